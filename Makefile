@@ -10,14 +10,11 @@ demo: $(VENV)/.with-core
 dashboard: $(VENV)/.with-dashboard
 	$(BIN)/abm-recourse dashboard
 
-# Every scenario script, and the tests that start and kill workers, clusters and commands.
-SLOW := tests/test_scenarios.py tests/studies/test_workers.py tests/studies/test_resuming.py
-
 test: $(VENV)/.with-test
-	$(BIN)/pytest -q -n 2 --dist loadfile $(addprefix --ignore=,$(SLOW))
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 test-slow: $(VENV)/.with-test
-	$(BIN)/pytest -q -n 2 --dist loadfile $(SLOW)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 lint: $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/ruff check .

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parents[1] / "scenarios"
 NEED_DATA = {"german_credit", "survey", "thesis", "thesis_pictures"}
 # The dashboard's script is served, not run; the dashboard's tests open it.

@@ -14,6 +14,8 @@ import abm_recourse as ar
 from abm_recourse.studies import manifest
 from abm_recourse.studies.study import FailedRunsWarning
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def undisturbed():

@@ -17,6 +17,8 @@ import abm_recourse as ar
 from abm_recourse.studies import manifest, workers
 from abm_recourse.studies.study import FailedRunsWarning
 
+pytestmark = pytest.mark.slow
+
 EAGERNESS = 0.9
 
 
