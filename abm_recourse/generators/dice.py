@@ -40,6 +40,10 @@ class Dice(Settling):
             jitter=0.1 * (self.count > 1),
         )
 
+    def _idle_settings(self) -> dict[str, str]:
+        alone = {"diversity": "with count = 1"} if self.count == 1 else {}
+        return super()._idle_settings() | alone
+
     def _sameness(self, point: Point) -> Tensor:
         gaps = (point.x[:, :, None] - point.x[:, None]).abs() @ point.ground.prices
         kernel = 1 / (1 + gaps) + 1e-4 * torch.eye(self.count, device=gaps.device)

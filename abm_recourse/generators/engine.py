@@ -4,10 +4,11 @@ The search descends on the recipe's objective, rounds to permitted rows, and wal
 across whatever gap is left, from new starting points if it stalls.
 """
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -64,6 +65,19 @@ class GradientGenerator(Generator):
 
     @abstractmethod
     def recipe(self, ground: Ground) -> Recipe: ...
+
+    def model_post_init(self, context: Any, /) -> None:
+        for name, reason in self._idle_settings().items():
+            if getattr(self, name) != type(self).model_fields[name].default:
+                # Level 4 is the caller of the constructor, past pydantic's and that of `Settings`.
+                message = f"{self.kind}: {name} does not change the advice {reason}"
+                warnings.warn(message, stacklevel=4)
+
+    def _idle_settings(self) -> dict[str, str]:
+        """The settings that the others leave without effect, each with its reason."""
+        if self.invalidation_rate is None:
+            return {"noise": "unless invalidation_rate is set"}
+        return {}
 
     def propose(self, problem: Problem) -> Floats:
         ground = Ground(problem)

@@ -22,8 +22,17 @@ class Wachter(GradientGenerator):
     def recipe(self, ground: Ground) -> Recipe:
         return Recipe(distance=self.distance, finish="trim")
 
+    @property
+    def _follows_path(self) -> bool:
+        return self.optimiser == "path" and not self.latent
+
+    def _idle_settings(self) -> dict[str, str]:
+        reason = 'with optimiser = "path", which does not descend. Set optimiser = "adam" to use it'
+        of_descent = ("distance", "rate", "iterations") if self._follows_path else ()
+        return super()._idle_settings() | dict.fromkeys(of_descent, reason)
+
     def _descend(self, ground: Ground, recipe: Recipe, goal: Term) -> Floats:
-        if self.optimiser == "path" and not self.latent:
+        if self._follows_path:
             return ground.problem.rows[:, None]
         return super()._descend(ground, recipe, goal)
 

@@ -33,7 +33,8 @@ def quick(kind):
     """The rules hold however short the descent is."""
     if kind == "thesis_wachter":  # it has no repair, so it must get there in strides
         return KINDS[kind](iterations=30, rate=0.3)
-    return KINDS[kind](**{"iterations": 8} if "iterations" in KINDS[kind].model_fields else {})
+    descends = getattr(KINDS[kind](), "optimiser", "path") != "path"
+    return KINDS[kind](**{"iterations": 8} if descends else {})
 
 
 def assert_sound(frame, rules, problem, advice):

@@ -22,8 +22,9 @@ def test_the_formula_agrees_with_simulation_on_a_linear_classifier():
 @pytest.mark.parametrize("classifier", ["logistic", "mlp", "ensemble"])
 def test_it_keeps_to_the_rate_and_a_lower_one_costs_more(classifier, optimiser):
     problem, costs = lending(classifier).subset(slice(30)), []
+    search = {} if optimiser == "path" else {"optimiser": optimiser, "iterations": 10}
     for rate in RATES:
-        rows = advice(Probe(invalidation_rate=rate, optimiser=optimiser, iterations=10), problem)
+        rows = advice(Probe(invalidation_rate=rate, **search), problem)
         assert invalidation(problem, rows).mean() <= rate + 0.02
         costs.append(cost(problem, rows))
     assert (np.diff(costs) < 0).all()
