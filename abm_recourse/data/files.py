@@ -1,6 +1,5 @@
 """Reading the cells of a CSV, Excel or Parquet file, below the row that names the columns."""
 
-import codecs
 import csv
 import io
 import unicodedata
@@ -14,11 +13,9 @@ from typing import Annotated, Any, Literal
 from zipfile import BadZipFile
 
 import pandas as pd
-from pandas.io.common import get_handle  # type: ignore[import-not-found]
-from pydantic import Field
-from webencodings import Encoding, iter_decode
+from pydantic import AfterValidator, Field
 
-from abm_recourse.data import limits
+from abm_recourse.data import limits, text
 from abm_recourse.data.constraints import Labels
 from abm_recourse.settings import Count, InputError, Settings, unknown
 
@@ -28,20 +25,28 @@ _TOP = 100  # rows in which the header is looked for
 _DAMAGE = (OSError, EOFError, ValueError, BadZipFile, TarError, LZMAError, zlib.error)
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError:
+        raise unknown("encoding", name, ["utf-8", "utf-16", "cp1252"]) from None
+    return name
+
+
 class Reading(Settings):
     """Settings for a file that can be read in more than one way."""
 
     separator: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
     decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     header_row: Count | None = None
     sheet: str | None = None
     missing: Labels | None = None
 
 
-def tidy(text: str) -> str:
+def tidy(cell: str) -> str:
     """Text without the differences that nobody can see."""
-    return " ".join(unicodedata.normalize("NFC", text).strip("\ufeff\u200b").split())
+    return " ".join(unicodedata.normalize("NFC", cell).strip("\ufeff\u200b").split())
 
 
 def read_cells(path: Path, reading: Reading, target: str) -> pd.DataFrame:
@@ -112,35 +117,32 @@ def _sheet(path: Path, reading: Reading, target: str) -> pd.DataFrame:
 
 
 def _csv(path: Path, reading: Reading) -> tuple[pd.DataFrame, str]:
-    from clevercsv import Detector
-
-    name = reading.encoding or "utf-8"
-    try:
-        "".encode(name)
-    except LookupError:
-        raise unknown("encoding", name, ["utf-8", "utf-16", "cp1252"], "encoding") from None
-    with get_handle(path, "rb", compression="infer", is_text=False) as file:
-        raw = iter(lambda: file.handle.read(1 << 22), b"")
-        blocks, _ = iter_decode(raw, Encoding(name, codecs.lookup(name)), errors="strict")
-        text = [next(blocks, "")]
-        if "\0" in text[0][:50_000]:
-            raise _not_text(path, reading)
-        top = text[0][:50_000].splitlines()[:_TOP]
-        if (separator := reading.separator) is None:
-            dialect = Detector().detect("\n".join(top), delimiters=[",", ";", "\t", "|"])
-            separator = (dialect and dialect.delimiter) or ","
-        # Counting lines is far quicker than parsing them, so too large a file is refused at once.
-        lines = text[0].count("\n")
-        width = max(map(len, csv.reader(top, delimiter=separator)), default=0)
-        for block in blocks:
-            text.append(block)
-            lines += block.count("\n")
-            limits.check_size(lines - 1, width)
-    rows, parts = _rows(io.StringIO("".join(text), newline=""), separator), []
+    blocks = text.blocks(path, reading.encoding)
+    read = [next(blocks, "")]
+    top = read[0][:50_000].splitlines()[:_TOP]
+    separator = reading.separator or _separator(top)
+    # Counting lines is far quicker than parsing them, so too large a file is refused at once.
+    lines = read[0].count("\n")
+    width = max(map(len, csv.reader(top, delimiter=separator)), default=0)
+    for block in blocks:
+        read.append(block)
+        lines += block.count("\n")
+        limits.check_size(lines - 1, width)
+    rows, parts = _rows(io.StringIO("".join(read), newline=""), separator), []
     while batch := dict(islice(rows, 5_000)):
         columns = (pd.array(x, dtype="string[pyarrow]") for x in zip_longest(*batch.values()))
         parts.append(pd.DataFrame(dict(enumerate(columns)), index=list(batch)))
     return (pd.concat(parts) if parts else pd.DataFrame()).rename_axis("line"), separator
+
+
+def _separator(lines: list[str]) -> str:
+    from clevercsv import Detector, Error
+
+    try:
+        dialect = Detector().detect("\n".join(lines), delimiters=[",", ";", "\t", "|"])
+    except Error as error:  # it refuses control characters
+        raise UnicodeError from error
+    return (dialect and dialect.delimiter) or ","
 
 
 def _rows(stream: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -186,7 +188,7 @@ def _header(grid: pd.DataFrame, reading: Reading, target: str) -> int:
         if target in top[line]:
             return int(line)
     fault = unknown("column", target, top[filled[0]]).problem
-    hint = "If those are not the column names, set header_row or separator."
+    hint = "If those are not the column names, set header_row, separator or encoding."
     where = f"The names were taken from {grid.index.name} {filled[0]}."
     raise InputError(f"{fault} {where} {hint}", "target")
 

@@ -1,7 +1,9 @@
 import io
+import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from abm_recourse.data import from_frame, limits, read
@@ -62,7 +64,10 @@ def test_text_as_people_save_it_reads_like_the_clean_file(form, saved):
     assert_clean(build(saved(FORMS[form])))
 
 
-@pytest.mark.parametrize("suffix", ["csv.gz", "csv.bz2", "csv.xz", "zip", "parquet", "XLSX"])
+PACKED = ["csv.gz", "CSV.GZ", "csv.bz2", "csv.xz", "zip", "tar", "tar.gz", "tar.xz", "csv.zst"]
+
+
+@pytest.mark.parametrize("suffix", [*PACKED, "parquet", "XLSX"])
 def test_other_formats_read_like_the_clean_file(suffix, tmp_path):
     path = tmp_path / f"loans [1].{suffix}"
     if suffix == "parquet":
@@ -70,9 +75,24 @@ def test_other_formats_read_like_the_clean_file(suffix, tmp_path):
     elif suffix == "XLSX":
         with path.open("wb") as file:
             FRAME.to_excel(file, engine="openpyxl", index=False, startrow=2, startcol=1)
+    elif suffix == "csv.zst":
+        path.write_bytes(pa.compress(CLEAN.encode(), "zstd", asbytes=True))
     else:
         FRAME.to_csv(path, index=False)
     assert_clean(build(path))
+
+
+def test_an_archive_holds_one_file_besides_those_of_the_finder(tmp_path):
+    path = tmp_path / "loans.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.mkdir("march")
+        archive.writestr("__MACOSX/march/._loans.csv", "resources")
+        archive.writestr("march/loans.csv", CLEAN)
+    assert_clean(build(path))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("april.csv", CLEAN)
+    with pytest.raises(InputError, match="one file, and holds 2"):
+        build(path)
 
 
 def test_a_workbook_may_mix_numbers_with_text_and_have_several_sheets(tmp_path):
@@ -91,10 +111,15 @@ def test_a_byte_order_mark_needs_no_setting(encoding, saved):
     assert_clean(build(saved("\ufeff" + CLEAN, encoding)))
 
 
-def test_another_encoding_needs_its_setting(saved):
+@pytest.mark.parametrize(
+    ("text", "encoding"), [(CLEAN, "cp1252"), (CLEAN.replace("ü", "u"), "utf-16-le")]
+)
+def test_another_encoding_needs_its_setting(text, encoding, saved):
     with pytest.raises(InputError, match=r"encoding: .*cp1252"):
-        build(saved(CLEAN, "cp1252"))
-    assert_clean(build(saved(CLEAN, "cp1252"), encoding="cp1252"))
+        build(saved(text, encoding))
+    with pytest.raises(InputError, match="encoding: unknown encoding 'ansi-1'"):
+        build(saved(text, encoding), encoding="ansi-1")
+    assert_clean(build(saved(CLEAN, encoding), encoding=encoding))
 
 
 @pytest.mark.parametrize(
