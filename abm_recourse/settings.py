@@ -65,6 +65,8 @@ class Settings(BaseModel):
 
     # Sets of keys of which at most one may be given.
     _exclusive: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    # Whether these settings override others, so that only what was given counts, None included.
+    _overrides: ClassVar[bool] = False
 
     if not TYPE_CHECKING:  # the checker keeps pydantic's typed constructor
 
@@ -86,10 +88,14 @@ class Settings(BaseModel):
         return hash(json.dumps(self.to_dict(), sort_keys=True))
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self.__dict__ == other.__dict__
+        return type(other) is type(self) and self._in_force() == other._in_force()
 
     def _given(self) -> dict[str, Any]:
         return {key: value for key, value in self if key in self.model_fields_set}
+
+    def _in_force(self) -> dict[str, Any]:
+        overrides = self._overrides or type(self).__name__ == "PersonType"
+        return self._given() if overrides else dict(self)
 
     def _rivals(self, key: str) -> set[str]:
         return {rival for keys in self._exclusive if key in keys for rival in keys} - {key}

@@ -12,9 +12,9 @@ from pydantic import BeforeValidator
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers.base import Classifier, Fitted, Training, log_chances
 from abm_recourse.classifiers.frames import raw_frame
-from abm_recourse.classifiers.held import Held
 from abm_recourse.data.constraints import position
 from abm_recourse.data.schema import Schema
+from abm_recourse.held import Held
 from abm_recourse.settings import InputError
 
 _LOGISTIC = {"LogisticRegression", "LogisticRegressionCV"}

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Classifier, Fitted, Training, log_chances
 from abm_recourse.classifiers.frames import raw_frame
-from abm_recourse.classifiers.held import Held, hold_function
+from abm_recourse.held import Held, hold_function
 from abm_recourse.settings import InputError
 
 

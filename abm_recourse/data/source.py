@@ -17,38 +17,23 @@ from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.files import Reading, read_cells
 from abm_recourse.data.layout import Layout
 from abm_recourse.data.table import understand
+from abm_recourse.held import Held
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.streams import Streams
 
 NAMES = ("lending", *synthetic.SETS, *public.SETS)
 
 
-class HeldFrame:
-    """A private copy of a DataFrame that compares by content."""
+class HeldFrame(Held):
+    """A private copy of a DataFrame."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
         limits.check_size(*frame.shape)
-        self.table = frame.reset_index(drop=True).set_axis(list(map(str, frame)), axis=1).copy()
-        content = hashlib.sha256()
-        for name, column in self.table.items():
-            listed = isinstance(column.dtype, pd.CategoricalDtype)
-            order = (list(column.cat.categories), column.cat.ordered) if listed else None
-            content.update(repr((name, pd.api.types.infer_dtype(column), order)).encode())
-            try:
-                content.update(pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes())
-            except (TypeError, ValueError):  # lists and the like, which are never features
-                content.update(repr(column.tolist()).encode())
-        self.digest = content.hexdigest()
-        self.__name__ = f"frame {self.digest[:12]}"
+        table = frame.reset_index(drop=True).set_axis(list(map(str, frame)), axis=1)
+        super().__init__(pd.DataFrame(table, copy=True), "frame")
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, HeldFrame) and other.digest == self.digest
-
-    def __hash__(self) -> int:
-        return hash(self.digest)
-
-    def __repr__(self) -> str:
-        return f"<{self.__name__}>"
+    def __fingerprint__(self) -> str:
+        return self.digest  # nobody else can change the copy
 
 
 def _hold(frame: object) -> HeldFrame | None:
@@ -169,8 +154,8 @@ def _defaults(name: str) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
 def _tabled(data: Data, file: _File | None) -> Dataset:
     if file is None:
         assert data.frame is not None
-        dtypes = {str(name): str(dtype) for name, dtype in data.frame.table.dtypes.items()}
-        return replace(understand(data.frame.table, data, keep_identifiers=True), dtypes=dtypes)
+        dtypes = {str(name): str(dtype) for name, dtype in data.frame.value.dtypes.items()}
+        return replace(understand(data.frame.value, data, keep_identifiers=True), dtypes=dtypes)
     if data.name:
         return understand(public.SETS[data.name].read(file.path), data)
     table, notes = file_table(data)

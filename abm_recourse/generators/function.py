@@ -11,9 +11,9 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.frames import frame_rows, raw_frame
-from abm_recourse.classifiers.held import hold_function
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import SAFE, Problem
+from abm_recourse.held import hold_function
 from abm_recourse.settings import InputError
 
 _MAX_OPTIONS = 50

@@ -9,8 +9,8 @@ import abm_recourse
 from abm_recourse.data import Data, public
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.schema import Schema
+from abm_recourse.fingerprint import package_digest
 from abm_recourse.simulation.measures import columns
-from abm_recourse.studies.fingerprint import package_digest
 from abm_recourse.studies.grid import Cell
 
 _LIBRARIES = ("kneed", "mesa", "networkx", "numba", "numpy", "pandas", "scikit-learn", "scipy")

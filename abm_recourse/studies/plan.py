@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
 from abm_recourse.simulation import start
 from abm_recourse.simulation.scenario import Scenario
 from abm_recourse.studies import effects, grid, manifest
-from abm_recourse.studies.fingerprint import Fingerprints
 from abm_recourse.studies.folder import Folder, pack
 from abm_recourse.studies.recording import World, run_worlds
 from abm_recourse.studies.workers import Failure, Pool

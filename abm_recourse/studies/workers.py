@@ -75,7 +75,7 @@ def _work(payload: bytes, source: str | None, modules: Iterable[str] = ()) -> An
     """A worker's side of a job. Gives bytes, a pickle in a list, or a Failure."""
 
     def work() -> bytes | list[bytes]:
-        from abm_recourse.studies.fingerprint import package_digest
+        from abm_recourse.fingerprint import package_digest
 
         if source not in (None, package_digest()):
             raise InputError("a worker has another version of abm-recourse; install the same one")

@@ -1,24 +1,29 @@
 """A user's Python object inside frozen settings."""
 
-import hashlib
-import io
 import pickle
 import uuid
 from typing import Any
 
 import cloudpickle
-import torch
 
+from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
+
+_PROCESS = uuid.uuid4().hex  # what cannot be looked into, such as a connection, equals only itself
 
 
 class Held:
     """Compares by content, names itself by a digest of that, and pickles even as a lambda."""
 
-    def __init__(self, value: Any) -> None:
-        self.value, self.digest = value, _digest(value)
-        self.name: str = getattr(value, "__name__", type(value).__name__).strip("<>")
+    def __init__(self, value: Any, name: str | None = None) -> None:
+        self.value = value
+        self.digest = Fingerprints(_PROCESS)(value)
+        self.name: str = name or getattr(value, "__name__", type(value).__name__).strip("<>")
         self.__name__ = f"{self.name} {self.digest[:12]}"
+
+    def __fingerprint__(self) -> Any:
+        """A study reads the value again, as the globals that its code uses may have changed."""
+        return self.value
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Held) and other.digest == self.digest
@@ -34,24 +39,6 @@ class Held:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, value=pickle.loads(state["value"]))
-
-
-class _Fingerprinter(cloudpickle.Pickler):  # type: ignore[misc]
-    def persistent_id(self, value: object) -> bytes | None:
-        """A tensor's own pickle holds its address, which differs from copy to copy."""
-        if isinstance(value, torch.Tensor):
-            return repr(value.shape).encode() + value.detach().cpu().double().numpy().tobytes()
-        return None
-
-
-def _digest(value: Any) -> str:
-    content = io.BytesIO()
-    try:
-        # A function that can be imported pickles as its name, so add what it does.
-        _Fingerprinter(content).dump((value, getattr(value, "__code__", None)))
-    except (TypeError, pickle.PicklingError):  # it holds a connection, say: it equals nothing else
-        return uuid.uuid4().hex
-    return hashlib.sha256(content.getbuffer()).hexdigest()
 
 
 def hold_function(value: Any) -> Held:

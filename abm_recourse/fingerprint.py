@@ -1,4 +1,4 @@
-"""Digests of settings, down to the user's own code and fitted models.
+"""Digests of content: settings, tables, and the user's own code and fitted models.
 
 Pickles will not do: they name importable code without its content, and their bytes differ from
 process to process.
@@ -17,14 +17,11 @@ from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
-import torch
+import pandas as pd
 
-from abm_recourse.classifiers.held import Held
-from abm_recourse.data.source import HeldFrame
 from abm_recourse.settings import Settings
-from abm_recourse.simulation.behaviour import PersonType
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parent
 _LIBRARIES = (_PACKAGE, Path(sysconfig.get_path("stdlib")))
 _READS_ANYTHING = {"open", "eval", "exec", "globals", "__import__"}
 # What Python, abc and pydantic keep in a class or module, beside what its author wrote.
@@ -75,28 +72,35 @@ def _written(owner: type | ModuleType) -> dict[str, Any]:
     return {name: member for name, member in members if not name.startswith(_BOOKKEEPING)}
 
 
-def _in_force(settings: Settings) -> dict[str, Any]:
-    """A type of person overrides only what was given, even where that equals the default."""
-    return settings._given() if isinstance(settings, PersonType) else dict(settings)
+def _column(values: "pd.Series[Any] | pd.Index[Any]") -> tuple[Any, ...]:
+    """What counts of a column or an index, however pandas has laid it out in memory."""
+    kind = pd.api.types.infer_dtype(values)
+    if kind.startswith(("mixed", "unknown")):  # pandas would hash 1 like "1", and no list at all
+        return str(values.dtype), values.tolist()
+    hashes = pd.util.hash_pandas_object(values, index=False).to_numpy()
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return _column(values.dtype.categories), values.dtype.ordered, hashes
+    return str(values.dtype), kind, hashes
 
 
 class Fingerprints:
     """Gives equal digests, in any process, to values that behave alike.
 
-    A value that cannot be looked into gets a digest that only this object will give again.
+    A value that cannot be looked into counts by its identity, and by `nonce`. By default, no other
+    object gives that digest again. A class may define `__fingerprint__` to give what counts of it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, nonce: str | None = None) -> None:
         self.modules: set[str] = set()  # the user's own, which workers may be unable to import
         self.opaque: set[str] = set()  # what could not be looked into
-        self._nonce = uuid.uuid4().hex
+        self._nonce = nonce or uuid.uuid4().hex
         self._known: dict[int, tuple[Any, str]] = {}
         self._met: dict[int, tuple[Any, int]] = {}
 
     def __call__(self, value: Any) -> str:
         """Settings are digested part by part, so a model that cells share is read once."""
         if isinstance(value, Settings):
-            value = (type(value), _in_force(value), value.__pydantic_private__)
+            value = (type(value), value._in_force(), value.__pydantic_private__)
         if type(value) is dict:
             value = (dict, *value.items())
         if type(value) in (tuple, list):
@@ -131,13 +135,16 @@ class Fingerprints:
             return value.items()
         if type(value) in (set, frozenset):
             return map(self._digest, sorted(value, key=repr))
-        if isinstance(value, Held):
-            return [value.value]
-        if isinstance(value, HeldFrame):
-            return [value.digest]
+        if hasattr(type(value), "__fingerprint__"):
+            return [value.__fingerprint__()]
         if isinstance(value, Settings):
-            return type(value), _in_force(value), value.__pydantic_private__
-        if isinstance(value, torch.Tensor):
+            return type(value), value._in_force(), value.__pydantic_private__
+        if type(value) is pd.DataFrame:
+            columns = [_column(column) for _, column in value.items()]
+            labels = [(list(axis.names), _column(axis)) for axis in value.axes]
+            return labels, columns, value.attrs
+        torch = sys.modules.get("torch")  # slow to load, and there is no tensor until it is
+        if torch and isinstance(value, torch.Tensor):
             flat = value.detach().cpu().reshape(-1).contiguous().view(torch.uint8)
             return str(value.dtype), tuple(value.shape), value.requires_grad, flat.numpy().tobytes()
         if type(value) is np.ndarray:
@@ -167,7 +174,7 @@ class Fingerprints:
             return value.fget, value.fset
         if isinstance(value, functools.cached_property):
             return [value.func]
-        if isinstance(value, staticmethod | classmethod | functools._lru_cache_wrapper):
+        if isinstance(value, staticmethod | classmethod):
             return [value.__wrapped__]
         if type(value).__name__ in ("member_descriptor", "_tuplegetter", "ellipsis"):
             return []

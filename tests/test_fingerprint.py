@@ -1,14 +1,16 @@
+import subprocess
 import sys
 import threading
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.ensemble import RandomForestClassifier
 
 import abm_recourse as ar
-from abm_recourse.studies.fingerprint import Fingerprints
+from abm_recourse.fingerprint import Fingerprints
 
 CODE = """
 import dataclasses, enum, functools
@@ -124,3 +126,46 @@ def reads_a_file(model):
 def test_what_cannot_be_read_never_matches_another_study(value):
     first, second = Fingerprints(), Fingerprints()
     assert first([value]) == first([value]) != second([value]) and first.opaque
+
+
+def test_a_held_function_that_cannot_be_read_still_equals_itself():
+    parse = ar.classifiers.parse
+    assert parse(reads_a_file) == parse(reads_a_file) != parse(lambda model: reads_a_file(model))
+
+
+def test_a_table_counts_by_its_values_types_and_labels_and_not_by_its_layout():
+    table = pd.DataFrame({"x": [1, 2], "y": [3, 4], "z": ["a", "b"], "odd": [[1], "1"]})
+    levels = pd.CategoricalDtype
+    others = [
+        table.assign(x=[2, 1]),
+        table.assign(z=["a", None]),
+        table.assign(odd=[[1], 1]),
+        table.assign(odd=["1", 1]),
+        table.assign(odd=[1, "1"]),
+        table.astype({"x": "int32"}),
+        table.astype({"z": levels(["a", "b"])}),
+        table.astype({"z": levels(["b", "a"])}),
+        table.astype({"z": levels(["a", "b"], ordered=True)}),
+        table.rename(columns={"x": "w"}),
+        table.set_axis([5, 6]),
+        table.rename_axis("person"),
+        table.set_index(["x", "y"]),
+        table.assign(x=pd.cut(table.x, 2)),
+    ]
+    fingerprints = Fingerprints()
+    assert len({fingerprints(each) for each in (table, *others)}) == 1 + len(others)
+    pieced = pd.concat([pd.concat([table[name]] * 2).iloc[2:] for name in table], axis=1)
+    assert fingerprints(pieced) == fingerprints(table) and not fingerprints.opaque
+
+
+@pytest.mark.slow
+def test_a_frame_has_the_same_digest_in_another_process_which_loads_no_torch():
+    code = """
+import sys, pandas as pd, abm_recourse as ar
+frame = pd.DataFrame({"x": [1.5, 2.5, 4, 8] * 5, "y": ["good", "bad"] * 10})
+digest = ar.data.from_frame(frame, target="y", favourable="good").digest()
+"""
+    exec(code, here := {})
+    code += "print(digest, 'torch' in sys.modules)"
+    there = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert there.stdout.split() == [here["digest"], "False"]
