@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from abm_recourse.studies import grid
-
-if TYPE_CHECKING:
-    from abm_recourse.studies.results import Results
+from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.stored import stored_cells
 
 FEW_SEEDS = 5
 _MOST_LINES = 12
@@ -47,20 +46,20 @@ def _estimate(row: dict[str, Any], form: str) -> str:
     return f"{effect} (95% interval {low} to {high}{unclear})"
 
 
-def _effects(results: "Results") -> Iterator[str]:
-    cells, fewest = results.manifest["cells"], []
+def _effects(folder: Folder, manifest: dict[str, Any]) -> Iterator[str]:
+    cells, fewest = manifest["cells"], []
+    stored = stored_cells(folder, manifest)
     recorded = {"twin_disagreement", *(name for cell in cells for name in cell["metrics"])}
     steps = {cell["settings"]["steps"] for cell in cells}
-    fixed = len(steps) == 1 and not results.manifest["matched"]
+    fixed = len(steps) == 1 and not manifest["matched"]
     when = f"at step {steps.pop()}" if fixed else "at each run's last step"
     yield f"The effect of recourse {when}, against the same people given no advice."
     for metric, (heading, form) in _LEADS.items():
         if metric in recorded:
-            curve = results.curve(metric)
+            rows = [cell.effect(metric) for cell in stored]
             if metric == "twin_disagreement":  # a share, whatever a t interval says
-                curve[["low", "high"]] = curve[["low", "high"]].clip(0, 1)
-            rows: list[Any] = curve.to_dict("records")
-            names = [f"{grid.name(cell)}: " if cell else "" for cell in results.cells]
+                rows = [row | {x: row[x].clip(0, 1) for x in ("low", "high")} for row in rows]
+            names = [f"{grid.name(cell.values)}: " if cell.values else "" for cell in stored]
             lines = [f"  {x}{_estimate(row, form)}" for x, row in zip(names, rows, strict=True)]
             yield "\n".join([heading, *_some(lines, "effects.csv")])
             fewest += [row["seeds"] for row in rows if row["seeds"]]
@@ -69,8 +68,8 @@ def _effects(results: "Results") -> Iterator[str]:
         yield f"Warning: too few seeds to tell; {what}. Use {FEW_SEEDS} or more."
 
 
-def _assumptions(results: "Results") -> Iterator[str]:
-    cells = results.manifest["cells"]
+def _assumptions(manifest: dict[str, Any]) -> Iterator[str]:
+    cells = manifest["cells"]
     for rule in dict.fromkeys(cell["label_rule"] for cell in cells):
         yield f'Assumed (labels = "{rule}"): {_LABEL_RULES[rule]}.'
     if any(cell["data"]["fixed"] for cell in cells):
@@ -82,21 +81,21 @@ def _assumptions(results: "Results") -> Iterator[str]:
     yield from _some([f"Note on the data: {note}" for note in notes], "manifest.json")
 
 
-def _failures(results: "Results") -> str:
-    failures = results.manifest["failures"]
+def _failures(manifest: dict[str, Any]) -> str:
+    failures = manifest["failures"]
     counts = Counter((grid.name(x["values"]), x["seed"], x["cause"]) for x in failures)
     lines = [f"  {cell}{', ' * bool(cell)}seed {seed}: {cause}" for cell, seed, cause in counts]
     failed = len({(cell, seed) for cell, seed, _ in counts})
-    total = len(results.cells) * len(results.manifest["seeds"])
+    total = len(manifest["cells"]) * len(manifest["seeds"])
     heading = f"{failed:,} of {total:,} runs failed, and the effects leave them out:"
     return "\n".join([heading, *_some(lines, "failures.csv")])
 
 
-def findings(results: "Results") -> str:
-    runs = (run for cell in results.manifest["cells"] for run in cell["runs"])
+def findings(folder: Folder, manifest: dict[str, Any]) -> str:
+    runs = (run for cell in manifest["cells"] for run in cell["runs"])
     paragraphs = []
     if any(run["recourse"] and run["control"] for run in runs):
-        paragraphs += [*_effects(results), "\n".join(_assumptions(results))]
-    if results.manifest["failures"]:
-        paragraphs.append(_failures(results))
+        paragraphs += [*_effects(folder, manifest), "\n".join(_assumptions(manifest))]
+    if manifest["failures"]:
+        paragraphs.append(_failures(manifest))
     return "\n\n".join(paragraphs)

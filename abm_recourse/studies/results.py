@@ -149,7 +149,7 @@ class Results:
 
     def findings(self) -> str:
         """What was found, how sure it is and what was assumed, in plain words."""
-        return findings(self)
+        return findings(self._folder, self.manifest)
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one HTML file that works offline."""

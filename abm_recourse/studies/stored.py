@@ -1,0 +1,95 @@
+"""One cell of a finished study, read from its stored runs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abm_recourse.arrays import Floats
+from abm_recourse.studies import tables
+from abm_recourse.studies.effects import interval
+from abm_recourse.studies.folder import Folder
+
+
+@dataclass(frozen=True, eq=False)
+class StoredCell:
+    """A run counts only if both its worlds finished, so that levels and effects add up."""
+
+    folder: Folder
+    entry: dict[str, Any]  # in the manifest's `cells`
+    values: dict[str, Any]  # of the varied keys
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.entry["settings"])
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return dict(self.entry["data"])
+
+    @cached_property
+    def runs(self) -> list[dict[str, Any]]:
+        return [run for run in self.entry["runs"] if run["recourse"] and run["control"]]
+
+    @property
+    def own_metrics(self) -> list[str]:
+        """The user's own. One of them may have the name of a built-in metric that came later."""
+        return list(self.settings["metrics"]["custom"])
+
+    def measured(self, metric: str, world: str = "recourse") -> bool:
+        """Whether this built-in metric has a value at the end of some run."""
+        known = metric in self._ends[world] or metric in self._differences
+        if not known or metric in self.own_metrics:
+            return False
+        table = self._ends[world] if metric in self._ends[world] else self._differences
+        return bool(np.isfinite(_column(table, metric)).any())
+
+    def by_seed(self, metric: str, world: str = "recourse") -> Floats:
+        """A metric at the end of each run."""
+        return _column(self._ends[world], metric)
+
+    def level(self, metric: str, world: str = "recourse") -> dict[str, Any]:
+        """Like a row of `Results.summary`."""
+        return interval(self.by_seed(metric, world), "mean")
+
+    def effect(self, metric: str) -> dict[str, Any]:
+        """Like a row of `Results.curve`."""
+        return interval(_column(self._differences, metric))
+
+    @cached_property
+    def last_steps(self) -> list[int]:
+        """The steps at which the runs ended, lowest first. Matched sets can stop early."""
+        return sorted(set(self._differences["step"].tolist()))
+
+    def read(
+        self, name: str, world: str = "recourse", columns: Sequence[str] | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """A stored table of each run in turn, so that only one is in memory."""
+        for run in self.runs:
+            key, position = run[world]
+            table = self.folder.read(key, position, name)
+            yield (table.select(columns) if columns else table).to_pandas()
+
+    @cached_property
+    def _ends(self) -> dict[str, pd.DataFrame]:
+        return {
+            world: pd.DataFrame([steps.iloc[-1] for steps in self.read("metrics", world)])
+            for world in tables.WORLDS
+        }
+
+    @cached_property
+    def _differences(self) -> pd.DataFrame:
+        steps = self.folder.read(self.entry["effects"], 0, "differences").to_pandas()
+        return pd.DataFrame(steps.drop_duplicates("seed", keep="last"))
+
+
+def _column(table: pd.DataFrame, name: str) -> Floats:
+    return table[name].to_numpy(dtype=float) if name in table else np.full(len(table), np.nan)
+
+
+def stored_cells(folder: Folder, manifest: dict[str, Any]) -> list[StoredCell]:
+    labelled = zip(manifest["cells"], tables.labels(manifest), strict=True)
+    return [StoredCell(folder, entry, values) for entry, values in labelled]
