@@ -9,7 +9,7 @@ from torch import Tensor
 from abm_recourse.arrays import Floats
 from abm_recourse.generators.engine import Recipe, Settling
 from abm_recourse.generators.problem import SAFE, Problem
-from abm_recourse.generators.sparsity import retreat, small_changes
+from abm_recourse.generators.sparsity import undo_small_changes
 from abm_recourse.generators.terms import Ground, Point
 from abm_recourse.settings import Count, NonNegative, Share
 
@@ -53,7 +53,7 @@ class Dice(Settling):
         rows = super().propose(problem)
         # Under PROBE's rule, the pass may not spend the margin that makes the advice robust.
         floor = SAFE if self.invalidation_rate is None else problem.margin(rows)
-        return retreat(problem, rows, small_changes(problem, self.sparsity), floor)
+        return undo_small_changes(problem, rows, self.sparsity, floor)
 
     def batch_size(self, width: int) -> int:
         return max(2**20 // (width * self.count**2), 1)

@@ -7,7 +7,7 @@ from abm_recourse.data.schema import Rules, reach
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.dice import Options
 from abm_recourse.generators.problem import SAFE, Problem
-from abm_recourse.generators.sparsity import retreat, small_changes
+from abm_recourse.generators.sparsity import undo_small_changes
 from abm_recourse.settings import Count, Share
 
 
@@ -35,7 +35,7 @@ class DiceRandom(Generator):
             todo = todo[found < self.count]
             if not len(todo):
                 break
-        return retreat(problem, picks, small_changes(problem, self.sparsity))
+        return undo_small_changes(problem, picks, self.sparsity)
 
     def _sample(self, problem: Problem, passes: int) -> tuple[Floats, Ints]:
         """Each person's first distinct valid copies, with `passes` features redrawn."""

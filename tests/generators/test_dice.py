@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import numpy as np
+import pandas as pd
 import pytest
 from generators.asking import lending, pose
 
@@ -31,15 +30,9 @@ def test_a_short_descent_is_about_as_diverse_as_a_long_one():
 @pytest.mark.parametrize("sparsity", [0.1, 0.4, 1.0])
 def test_the_sparsity_pass_takes_back_small_changes_and_no_others(sparsity):
     problem = lending()
-    own, rows = problem.rows[:, None], problem.reference.rows
-    deviations = np.abs(rows - np.median(rows, axis=0))
-    limits = np.minimum(np.median(deviations, axis=0), np.quantile(deviations, sparsity, axis=0))
-    limits *= problem.schema.numeric
-    assert small_changes(problem, sparsity) == pytest.approx(limits)
-
-    # With one step-0 row every deviation is 0, so the same draws go through no pass at all.
-    single = replace(problem.reference, rows=rows[:1], _derived={})
-    raw = DiceRandom().propose(replace(problem, reference=single))
+    own = problem.rows[:, None]
+    limits = small_changes(problem, sparsity)
+    raw = DiceRandom(sparsity=0).propose(problem)
     sparse = DiceRandom(sparsity=sparsity).propose(problem)
     touched, small = changed(raw, sparse), np.abs(raw - own) <= limits
     assert touched.any()
@@ -52,6 +45,21 @@ def test_the_sparsity_pass_takes_back_small_changes_and_no_others(sparsity):
     spare = alone & (problem.margin(undone) >= SAFE)
     assert spare.any()
     assert np.array_equal(sparse[spare], undone[spare])
+
+
+@pytest.mark.parametrize(
+    ("sparsity", "limits"), [(0.25, [10, 1, 1]), (0.5, [10, 1, 1]), (0.125, [5, 0.5, 1])]
+)
+def test_ties_do_not_shrink_the_limits_of_the_sparsity_pass(sparsity, limits):
+    # The distinct values lie 0, 1, 1, 2 and 2 steps from their median.
+    columns = {
+        "tens": [0, 10, 10, 20, 20, 20, 30, 30, 40],  # its median absolute deviation is 10
+        "count": [0, 0, 0, 0, 0, 1, 2, 3, 4],  # and here it is 0, so the limit is at most 1
+        "gains": [0, 0, 0, 0, 0, 100, 200, 300, 400],
+    }
+    frame = pd.DataFrame(columns).assign(y=[0, 1] * 4 + [0])
+    source = data.Data(frame=pd.concat([frame] * 5), target="y", favourable=1, holdout=0)
+    assert small_changes(pose(source), sparsity) == pytest.approx(limits)
 
 
 def test_min_max_units_do_not_make_it_overshoot():
