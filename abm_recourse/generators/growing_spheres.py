@@ -10,7 +10,7 @@ from abm_recourse.arrays import Floats, Ints, compiled
 from abm_recourse.data.schema import Rules, reach
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import SAFE, Problem
-from abm_recourse.generators.sparsity import retreat
+from abm_recourse.generators.sparsity import undo_smallest_first
 from abm_recourse.settings import Positive
 
 _NEAR = 12  # shells that grow by half; later ones grow fourfold, to span heavy tails
@@ -58,7 +58,7 @@ class GrowingSpheres(Generator):
             best[todo[found]] = points[found, costs[found].argmin(axis=1)]
             if not len(todo := todo[~found]):
                 break
-        return retreat(problem, best[:, None], np.full(len(schema.features), np.inf))
+        return undo_smallest_first(problem, best)[:, None]
 
     def _radii(self, problem: Problem, prices: Floats) -> Iterator[float]:
         ends = [(*f.span, *(f.bounds or ())) for f in problem.schema.features]

@@ -8,30 +8,16 @@ from abm_recourse.generators.problem import SAFE, Problem
 _BISECTIONS = 6
 
 
-def retreat(problem: Problem, rows: Floats, limits: Floats, floor: Floats | float = SAFE) -> Floats:
-    """Move features back towards their first values, in turn, while f stays above `floor`.
+def undo_smallest_first(problem: Problem, rows: Floats) -> Floats:
+    """Growing Spheres' pass: undo each change that is not needed, then shorten those that are.
 
-    `rows` is (person, option, feature). Only a change within its feature's limit is touched.
+    `rows` is (person, feature). Sizes are in scaled units.
     """
-    each = problem.subset(np.repeat(np.arange(len(rows)), rows.shape[1]))
-    flat = rows.reshape(each.rows.shape).copy()
-    floors = np.broadcast_to(floor, rows.shape[:2]).ravel()
-    for f in np.flatnonzero(problem.schema.mutable):
-        size = np.abs(flat[:, f] - each.rows[:, f])
-        todo = np.flatnonzero((size > 0) & (size <= limits[f]))
-        failed = each.rows[todo, f]  # the first value; after that, the nearest that was too far
-        for attempt in range(1 + _BISECTIONS * problem.schema.numeric[f]):
-            if not len(todo):
-                break
-            trial = flat[todo]
-            trial[:, f] = (trial[:, f] + failed) / 2 if attempt else failed
-            trial = each.subset(todo).enforce(trial)
-            valid = problem.margin(trial) >= floors[todo]
-            flat[todo[valid]] = trial[valid]
-            failed = np.where(valid, failed, trial[:, f])
-            if not attempt:
-                todo, failed = todo[~valid], failed[~valid]
-    return flat.reshape(rows.shape)
+    sizes = problem.encoding.changes(problem.rows, rows)
+    # Every change of category has size 1, so chance and not the order of columns settles ties.
+    order = np.lexsort((problem.uniform("undo order", rows.shape[1]), sizes))
+    rows = _retreat(problem, rows, order, allowed=True, floor=SAFE, bisections=0)
+    return _retreat(problem, rows, order, allowed=True, floor=SAFE, bisections=_BISECTIONS)
 
 
 def undo_small_changes(
