@@ -4,7 +4,7 @@ import difflib
 import inspect
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
@@ -84,6 +84,10 @@ class Settings(BaseModel):
             except ValidationError as error:
                 raise _first_fault(error) from None
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._overrides = cls._overrides or cls.__name__ == "PersonType"  # until it says so itself
+
     def __hash__(self) -> int:
         return hash(json.dumps(self.to_dict(), sort_keys=True))
 
@@ -94,20 +98,25 @@ class Settings(BaseModel):
         return {key: value for key, value in self if key in self.model_fields_set}
 
     def _in_force(self) -> dict[str, Any]:
-        overrides = self._overrides or type(self).__name__ == "PersonType"
-        return self._given() if overrides else dict(self)
+        return self._given() if self._overrides else dict(self)
 
     def _rivals(self, key: str) -> set[str]:
         return {rival for keys in self._exclusive if key in keys for rival in keys} - {key}
 
+    def _table(self, given: bool) -> dict[str, Any]:
+        """The keys to write down. None is left out wherever leaving it out means the same."""
+        fields = type(self).model_fields
+        chosen = {key for key, value in self._given().items() if value is not None}
+        return {
+            key: value
+            for key, value in (self._given() if given else self._in_force()).items()
+            if not self._rivals(key) & chosen
+            and (value is not None or self._overrides or fields[key].default is not None)
+        }
+
     def to_dict(self) -> dict[str, Any]:
         """Every setting in force, as plain data. Python objects appear as `<their name>`."""
-        given = {key for key, value in self._given().items() if value is not None}
-        return {
-            key: plain(value)
-            for key, value in self
-            if value is not None and not self._rivals(key) & given
-        }
+        return dict(plain(self))
 
     def updated(self, changes: Mapping[str, Any], *, displace: bool = False) -> Self:
         """A copy with new values at dotted keys, such as `{"behaviour.uptake": 0.3}`.
@@ -145,19 +154,41 @@ def _merge(
     return merged
 
 
-def plain(value: Any) -> Any:
-    """A setting's value as JSON-ready data."""
+def plain(value: Any, *, given: bool = False, convert: Callable[[Any], Any] | None = None) -> Any:
+    """Settings, or the value of one, as tables, lists, text, numbers and None.
+
+    With `given`, defaults are left out. `convert` sees each value first, and may replace it; an
+    InputError of its own gets that value's key. Any other Python object becomes `<its name>`.
+    """
+    if getattr(value, "shape", None) == ():  # a number of numpy's
+        value = value.item()
+    if convert:
+        value = convert(value)
     if isinstance(value, Settings):
-        return value.to_dict()
+        value = value._table(given)
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        table = {}
+        for key, item in value.items():
+            try:
+                table[str(key)] = plain(item, given=given, convert=convert)
+            except InputError as error:
+                raise error.under(key) from None
+        return table
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [plain(item, given=given, convert=convert) for item in value]
     if isinstance(value, PurePath):
         return str(value)
-    if value is None or isinstance(value, str | int | float):
-        return value
-    return f"<{getattr(value, '__name__', type(value).__name__)}>"
+    return f"<{name_of(value)}>" if is_object(value) else value
+
+
+def is_object(value: Any) -> bool:
+    """Whether `plain` can only name it."""
+    data = Settings | Mapping | list | tuple | PurePath | str | int | float | None
+    return not isinstance(value, data)
+
+
+def name_of(value: Any) -> str:
+    return str(getattr(value, "__name__", type(value).__name__))
 
 
 class Part(Settings):
@@ -200,8 +231,8 @@ class Part(Settings):
         values = dict(value)
         return cls._of_kind(values.pop("kind", default))(**values)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"kind": self.kind, **super().to_dict()}
+    def _table(self, given: bool) -> dict[str, Any]:
+        return {"kind": self.kind, **super()._table(given)}
 
     def updated(self, changes: Mapping[str, Any], *, displace: bool = False) -> Self:
         """A new `kind` keeps those of the given settings that it also has."""

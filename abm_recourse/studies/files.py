@@ -2,14 +2,12 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
 import tomlkit
 
-from abm_recourse.settings import InputError, Part, Settings, unknown
-from abm_recourse.simulation.behaviour import PersonType
+from abm_recourse.settings import InputError, Settings, is_object, plain, unknown
 from abm_recourse.simulation.scenario import Scenario
 
 _OWN_KEYS = ("seeds", "matched", "vary")
@@ -44,24 +42,14 @@ def _anchored(value: Any, key: str, folder: Path) -> Any:
     return value
 
 
-def _writable(value: Any, key: str) -> Any:
-    """What the user gave, as plain data."""
-    if isinstance(value, Settings):
-        built_in = type(value).__module__.startswith("abm_recourse.")
-        if built_in and getattr(value, "in_files", True):
-            given = value._given()
-            if not isinstance(value, PersonType):  # where None overrides, and so cannot be dropped
-                given = {name: item for name, item in given.items() if item is not None}
-            value = {"kind": value.kind, **given} if isinstance(value, Part) else given
-    if isinstance(value, Mapping):
-        return {str(name): _writable(item, f"{key}.{name}") for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_writable(item, key) for item in value]
+def _for_toml(value: Any) -> Any:
     if isinstance(value, PurePath):
         return str(Path(value).expanduser().absolute())
-    if not isinstance(value, str | int | float):
+    built_in = type(value).__module__.startswith("abm_recourse.")
+    wrapped = isinstance(value, Settings) and not (built_in and getattr(value, "in_files", True))
+    if value is None or wrapped or is_object(value):
         what = "None" if value is None else "a Python object"
-        raise InputError(f"holds {what}, which a TOML file cannot express", key.lstrip("."))
+        raise InputError(f"holds {what}, which a TOML file cannot express")
     return value
 
 
@@ -74,9 +62,11 @@ def _inline(values: list[Any]) -> Any:
 
 def write(scenario: Scenario, vary: dict[str, Any], seeds: tuple[int, ...], matched: bool) -> str:
     counted = seeds == tuple(range(len(seeds)))
-    values = {"seeds": len(seeds) if counted else list(seeds)} | _writable(scenario, "")
+    values: dict[str, Any] = {"seeds": len(seeds) if counted else list(seeds)}
+    values |= plain(scenario, given=True, convert=_for_toml)
     if matched:
         values["matched"] = True
     if vary:
-        values["vary"] = {key: _inline(item) for key, item in _writable(vary, "vary").items()}
+        values |= plain({"vary": vary}, given=True, convert=_for_toml)
+        values["vary"] = {key: _inline(item) for key, item in values["vary"].items()}
     return tomlkit.dumps(values)

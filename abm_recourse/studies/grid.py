@@ -9,7 +9,7 @@ from numbers import Integral
 from pathlib import PurePath
 from typing import Any
 
-from abm_recourse.settings import InputError, Part, Settings, plain
+from abm_recourse.settings import InputError, Settings, is_object, name_of, plain
 from abm_recourse.simulation.scenario import Scenario
 
 MAX_RUNS = 20_000  # cells times seeds
@@ -81,22 +81,27 @@ def read_seeds(seeds: Any, vary: Mapping[str, list[Any]]) -> tuple[int, ...]:
 
 def describe(value: Any) -> str:
     """A short name for a value, such as `probe(noise=0.5)`."""
-    if isinstance(value, Settings):
-        given = {key: item for key, item in value._given().items() if item is not None}
-        value = {"kind": value.kind, **given} if isinstance(value, Part) else given
-    if isinstance(value, Mapping):
-        head = next((key for key in ("kind", "name", "path") if key in value), None)
-        rest = ", ".join(f"{key}={describe(item)}" for key, item in value.items() if key != head)
-        if head is None:
-            return rest or "default"
-        return describe(value[head]) + (f"({rest})" if rest else "")
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(describe, value))}]"
+    return _in_words(plain(value, given=True, convert=_short))
+
+
+def _short(value: Any) -> Any:
     if isinstance(value, PurePath):
         return value.name
     if value is None or isinstance(value, bool):
         return str(value).lower()
-    return value if isinstance(value, str) else str(plain(value)).strip("<>")
+    return name_of(value).strip("<>") if is_object(value) else value
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_in_words, value))}]"
+    if not isinstance(value, dict):
+        return str(value)
+    head = next((key for key in ("kind", "name", "path") if key in value), None)
+    rest = ", ".join(f"{key}={_in_words(item)}" for key, item in value.items() if key != head)
+    if head is None:
+        return rest or "default"
+    return _in_words(value[head]) + (f"({rest})" if rest else "")
 
 
 def _labels(key: str, values: list[Any]) -> list[Label]:

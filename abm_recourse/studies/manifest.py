@@ -10,6 +10,7 @@ from abm_recourse.data import Data, public
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.schema import Schema
 from abm_recourse.fingerprint import package_digest
+from abm_recourse.settings import is_object, plain
 from abm_recourse.simulation.measures import columns
 from abm_recourse.studies.grid import Cell
 
@@ -25,16 +26,10 @@ def versions() -> dict[str, str]:
     } | {name: version(name) for name in (*_LIBRARIES, "torch")}
 
 
-def jsonable(value: Any) -> Any:
+def _for_json(value: Any) -> Any:
     """Strict JSON has no infinity, so that is written as text, like any other odd value."""
-    if isinstance(value, dict):
-        return {str(key): jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [jsonable(item) for item in value]
-    value = value.item() if hasattr(value, "item") else value
-    if value is None or isinstance(value, str | int):
-        return value
-    return value if isinstance(value, float) and math.isfinite(value) else str(value)
+    endless = isinstance(value, float) and not math.isfinite(value)
+    return str(value) if endless or is_object(value) else value
 
 
 def _features(schema: Schema) -> list[dict[str, Any]]:
@@ -74,7 +69,7 @@ def about_data(data: Data, dataset: Dataset, digest: str) -> dict[str, Any]:
         "max_features": dataset.schema.max_features,
         "notes": dataset.notes,
     }
-    return dict(jsonable(about))
+    return dict(plain(about, convert=_for_json))
 
 
 def about_cell(cell: Cell, dataset: Dataset, data: dict[str, Any]) -> dict[str, Any]:
@@ -82,8 +77,8 @@ def about_cell(cell: Cell, dataset: Dataset, data: dict[str, Any]) -> dict[str, 
     rule = scenario.label_rule(dataset)
     settings = scenario.to_dict() | {"data": scenario.data.resolved().to_dict(), "labels": rule}
     return {
-        "values": jsonable(cell.labels),
-        "settings": jsonable(settings),
+        "values": plain(cell.labels, convert=_for_json),
+        "settings": plain(settings, convert=_for_json),
         "label_rule": rule,
         "data": data,
         "metrics": [*columns(scenario.metrics, dataset), *scenario.metrics.custom],
