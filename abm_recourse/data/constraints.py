@@ -8,7 +8,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, model_validator
 
-from abm_recourse.data.schema import Feature, Link, Schema
+from abm_recourse.data.links import Link, Ratio, RisesWith, dependency_order
+from abm_recourse.data.schema import Feature, Schema
 from abm_recourse.settings import Count, InputError, Positive, Settings, unknown
 
 
@@ -29,7 +30,7 @@ def _pair(example: str) -> BeforeValidator:
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Labels = Annotated[tuple[str | int | float | bool, ...], BeforeValidator(_listed)]
 
-LINKS = ("ratio", "rises_with")
+LINKS: dict[str, type[Link]] = {"ratio": Ratio, "rises_with": RisesWith}
 DIRECTIONS = {"immutable": "none", "increase_only": "up", "decrease_only": "down"}
 RULES = (*DIRECTIONS, "bounds", "step", "max_change", "ordered", "permitted", "cost", *LINKS)
 
@@ -97,24 +98,23 @@ class Constraints(Settings):
         for name, size in (self.step or {}).items():
             if size > (self.max_change or {}).get(name, np.inf):
                 raise InputError(f"step and max_change contradict each other for {name!r}")
-        links = self._links()
-        for name, (key, sources) in links.items():
+        for name, (key, sources) in self._links().items():
             if len(set(sources)) < len(sources):
                 raise InputError("needs two different features", f"{key}.{name}")
-            for source in sources:
-                if source in links:
-                    problem = f"{source!r} is itself set by {links[source][0]}, so it is no source"
-                    raise InputError(problem, f"{key}.{name}")
         return self
 
     def _under(self, key: str) -> Any:
         return getattr(self, key) or {}
 
     def _links(self) -> dict[str, tuple[str, tuple[str, ...]]]:
-        """Each linked feature's key and sources."""
-        links: dict[str, tuple[str, tuple[str, ...]]]
-        links = {name: ("ratio", sources) for name, sources in (self.ratio or {}).items()}
-        return links | {name: ("rises_with", (s,)) for name, s in (self.rises_with or {}).items()}
+        """Each linked feature's key and sources, in dependency order."""
+        links = {
+            name: (key, tuple(_listed(sources)))
+            for key in LINKS
+            for name, sources in self._under(key).items()
+        }
+        order = dependency_order({name: sources for name, (_, sources) in links.items()})
+        return {name: links[name] for name in order}
 
     def mentions(self) -> list[tuple[str, str]]:
         """Every (key, feature) that a rule names, the sources of links included."""
@@ -152,11 +152,12 @@ class Constraints(Settings):
         for key, name in self.mentions():
             if key != "immutable":  # a column that is left out cannot change either
                 _check_kind(features[bare.index(name, key)], key, name in ranked)
-        links = tuple(
-            Link(bare.index(name), tuple(bare.index(source) for source in sources))
-            for name, (_, sources) in self._links().items()
-        )
-        schema = Schema(tuple(self._ruled(f) for f in features), links, self.max_features)
+        links = []
+        for name, (key, sources) in self._links().items():
+            at = bare.index(name)
+            whole = features[at].kind == "integer"
+            links.append(LINKS[key](at, tuple(map(bare.index, sources)), whole))
+        schema = Schema(tuple(map(self._ruled, features)), tuple(links), self.max_features)
         if not schema.mutable.any():
             raise InputError("no feature is left that a person can change", "immutable")
         return schema

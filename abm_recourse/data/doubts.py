@@ -6,6 +6,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats
 from abm_recourse.data.constraints import spelling
+from abm_recourse.data.links import Ratio
 from abm_recourse.data.schema import Schema
 
 
@@ -30,7 +31,7 @@ def doubts(schema: Schema, rows: Floats) -> Iterator[str]:
         if feature.step > high - low > 0:
             yield f"{name!r} has a step that is larger than its range."
     for link in schema.links:
-        if len(link.sources) == 2 and not is_ratio(*rows[:, [link.feature, *link.sources]].T):
+        if isinstance(link, Ratio) and not is_ratio(*rows[:, [link.feature, *link.sources]].T):
             own, above, below = (schema.names[at] for at in (link.feature, *link.sources))
             yield (
                 f"{own!r} is not {above!r} / {below!r} in most rows, so it will jump when either "

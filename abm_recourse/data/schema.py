@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
+from abm_recourse.data.links import Link, consequences
 from abm_recourse.settings import unknown
 
 
@@ -28,20 +29,6 @@ class Feature:
     max_change: float = np.inf
     permitted: tuple[Hashable, ...] | None = None  # the levels that one may move to
     cost: float = 1.0
-
-
-@dataclass(frozen=True)
-class Link:
-    """A feature that follows from others: their ratio, or the rises of a single source."""
-
-    feature: int
-    sources: tuple[int, ...]
-
-    def follow(self, own: Any, before: list[Any], after: list[Any]) -> Any:
-        """Its new value, given the sources' old and new ones. For numpy and torch alike."""
-        if len(self.sources) == 2:
-            return after[0] / after[1]
-        return own + (after[0] - before[0]).clip(min=0)
 
 
 class Rules(NamedTuple):
@@ -114,7 +101,7 @@ def changed(before: Floats, after: Floats) -> Mask:
 @dataclass(frozen=True)
 class Schema:
     features: tuple[Feature, ...]
-    links: tuple[Link, ...] = ()
+    links: tuple[Link, ...] = ()  # in dependency order
     max_features: int | None = None  # how many features one piece of advice may change
 
     @cached_property
@@ -176,17 +163,15 @@ class Schema:
 
     def follow(self, before: Floats, after: Floats) -> Floats:
         """Bring linked features up to date, in place. An undefined ratio undoes the move."""
+        if not self.links:
+            return after
+        known = ~np.isnan(before)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = consequences(self.links, before, after, known)
         undefined = np.zeros(len(before), dtype=bool)
-        for link in self.links:
-            sources, own = list(link.sources), before[:, link.feature]
-            old, new = before[:, sources], after[:, sources]
-            with np.errstate(divide="ignore", invalid="ignore"):
-                value = link.follow(own, list(old.T), list(new.T))
-            if self.features[link.feature].kind == "integer":
-                value = np.rint(value)
-            moved = changed(old, new).any(axis=1) & ~np.isnan(own + new.sum(axis=1))
-            after[:, link.feature] = np.where(moved, value, own)
-            undefined |= moved & ~np.isfinite(value)
+        for feature, value in values.items():
+            after[:, feature] = value
+            undefined |= known[:, feature] & ~np.isfinite(value)
         after[undefined] = before[undefined]
         return after
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from abm_recourse.arrays import Floats
+from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers.base import Classifier
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.links import Link
 from abm_recourse.generators.base import Generator, Proposal
 from abm_recourse.generators.problem import MARGIN, SAFE, Problem
 from abm_recourse.settings import InputError
@@ -29,9 +30,12 @@ class Exact(Generator):
         if len(dataset.classes) > 2:
             return "needs a target with two labels, as the score of more is not linear"
         schema = dataset.schema
+        moving = schema.mutable.copy()
         for link in schema.links:
-            if len(link.sources) == 2 and schema.mutable[list(link.sources)].any():
-                return f"cannot follow {schema.names[link.feature]!r}, as a ratio is not linear"
+            moving[link.feature] = moving[list(link.sources)].any()
+            if moving[link.feature] and not link.linear:
+                name = schema.names[link.feature]
+                return f"cannot follow {name!r}, as it is not linear in what it follows from"
         return None
 
     def propose(self, problem: Problem) -> Proposal:
@@ -88,7 +92,7 @@ def _moves(
     problem: Problem, weights: Floats, row: Floats, low: Floats, high: Floats
 ) -> Iterator[_Move]:
     encoding, rules = problem.encoding, problem.schema.rules
-    sources = {link.sources[0] for link in problem.schema.links}
+    sources = {source for link in problem.schema.links for source in link.sources}
     for f in np.flatnonzero(low < high).tolist():
         first, price, scale = encoding.first[f], encoding.prices[f], encoding.scale[f]
         if rules.levels[f]:
@@ -117,15 +121,13 @@ def _solve(
         return None, True
     schema, encoding, count = problem.schema, problem.encoding, len(moves)
     feature, change, gain, cost, room, whole = map(np.array, zip(*moves, strict=True))
-    links = [
-        link for link in schema.links if len(link.sources) == 1 and np.isfinite(row[link.feature])
-    ]
+    links = [link for link in schema.links if link.linear and np.isfinite(row[link.feature])]
     linked = [link.feature for link in links]
     if not links:  # no move need go further than would do alone, and tight bounds solve cleanly
         room = np.minimum(room, np.ceil(max(need, MARGIN) / gain))
     units, used, rises = np.split(np.eye(2 * count + len(links)), [count, 2 * count])
     rise_gains = weights[encoding.first[linked]] / encoding.scale[linked]
-    rounded = np.array([schema.features[f].kind == "integer" for f in linked], dtype=bool)
+    rounded = np.array([link.whole for link in links], dtype=bool)
 
     # In thousandths, as the solver's tolerance is absolute.
     rules = [LinearConstraint(1e3 * (gain @ units + rise_gains @ rises), lb=1e3 * need)]
@@ -135,9 +137,11 @@ def _solve(
             LinearConstraint((np.unique(feature)[:, None] == feature) @ used, ub=1),
             LinearConstraint(used.sum(axis=0), ub=schema.rules.max_features),
         ]
+    # For one unit of each variable, the change to the feature that it stands for.
+    owners = np.concatenate([feature, np.full(count, -1), linked])
+    changes = np.concatenate([change, np.zeros(count), np.ones(len(links))])
     for link, rise, slack in zip(links, rises, 0.4999 * rounded, strict=True):
-        source = (change.clip(min=0) * (feature == link.sources[0])) @ units
-        rules.append(LinearConstraint(rise - source, -slack, slack))
+        rules.append(LinearConstraint(rise - _response(link, owners, changes), -slack, slack))
     result = milp(
         cost @ units,
         constraints=rules,
@@ -148,3 +152,10 @@ def _solve(
         return None, result.status == _INFEASIBLE
     amounts = np.where(whole, np.rint(result.x[:count]), result.x[:count])
     return np.where(amounts > 1e-7, amounts, 0.0), False
+
+
+def _response(link: Link, owners: Ints, changes: Floats) -> Floats:
+    """How much a linear link changes for each of `changes`, made to the feature in `owners`."""
+    still = np.zeros(len(changes))
+    moved = [changes * (owners == source) for source in link.sources]
+    return np.asarray(link.value(still, [still] * len(moved), moved))

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from abm_recourse.arrays import Floats, Mask
 from abm_recourse.classifiers.base import Differentiable
+from abm_recourse.data.links import consequences
 from abm_recourse.generators.problem import Problem
 
 
@@ -18,7 +19,8 @@ class Ground:
 
     def __init__(self, problem: Problem) -> None:
         assert isinstance(problem.classifier, Differentiable)
-        self.problem, self.classifier = problem, problem.classifier
+        self.problem = problem
+        self.classifier = problem.classifier
         self.tensor = self.classifier.tensor
 
     def encode(self, rows: Floats) -> Tensor:
@@ -63,20 +65,22 @@ class Ground:
     def follow(self, x: Tensor, settled: Tensor) -> Tensor:
         """`x`, with linked features moved as far as their sources have moved since `settled`."""
         encoding = self.problem.encoding
-
-        def values(point: Tensor, features: tuple[int, ...]) -> list[Tensor]:
-            scale, centre = encoding.scale, encoding.centre
-            return [point[..., encoding.first[f]] * scale[f] + centre[f] for f in features]
-
-        for link in encoding.schema.links:
-            first = values(self.start, link.sources)
-            now, then = (link.follow(0, first, values(p, link.sources)) for p in (x, settled))
-            known = ~np.isnan(self.problem.rows[:, [link.feature, *link.sources]].sum(axis=1))
-            shift = (now - then).nan_to_num(0, 0, 0) * self.tensor(known[:, None] * 1.0)
+        if not encoding.schema.links:
+            return x
+        now, then = self._linked(x), self._linked(settled)
+        for feature in now:
             unit = x.new_zeros(x.shape[-1])
-            unit[encoding.first[link.feature]] = 1 / encoding.scale[link.feature]
-            x = x + shift[..., None] * unit
+            unit[encoding.first[feature]] = 1 / encoding.scale[feature]
+            x = x + (now[feature] - then[feature]).nan_to_num(0, 0, 0)[..., None] * unit
         return x
+
+    def _linked(self, x: Tensor) -> dict[int, Tensor]:
+        """What each linked feature is at `x`, in the user's units."""
+        encoding = self.problem.encoding
+        scale, centre = self.tensor(encoding.scale), self.tensor(encoding.centre)
+        before, after = (point[..., encoding.first] * scale + centre for point in (self.start, x))
+        known = self.tensor(np.isfinite(self.problem.rows[:, None]) * 1.0) > 0
+        return consequences(encoding.schema.links, before, after, known, torch, smooth=True)
 
 
 class Point:

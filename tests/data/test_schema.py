@@ -3,7 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from abm_recourse.data.schema import Feature, Link, Schema, changed
+from abm_recourse.data.links import Ratio, RisesWith
+from abm_recourse.data.schema import Feature, Schema, changed
 
 LEVELS = ("a", "b", "c", "d")
 
@@ -81,14 +82,14 @@ def test_past_max_features_the_largest_scaled_changes_are_kept():
 
 
 def test_a_ratio_follows_its_sources_and_never_divides_by_zero():
-    schema = numbers(3, links=(Link(2, (0, 1)),))
+    schema = numbers(3, links=(Ratio(2, (0, 1)),))
     before = np.tile([10.0, 20, 0.6], (3, 1))
     after = schema.enforce(before, np.array([[5.0, 20, 9], [10, 20, 9], [5, 0, 9]]))
     assert after.tolist() == [[5, 20, 0.25], [10, 20, 0.6], [10, 20, 0.6]]
 
 
 def test_a_follower_rises_with_its_source_and_never_falls():
-    schema = numbers(2, links=(Link(1, (0,)),))
+    schema = numbers(2, links=(RisesWith(1, (0,)),))
     after = schema.enforce(np.tile([5.0, 30], (2, 1)), np.array([[8.0, 0], [2, 0]]))
     assert after.tolist() == [[8, 33], [2, 30]]
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from abm_recourse.data import Data, from_frame, limits, load, read_csv, source
-from abm_recourse.data.schema import Link
+from abm_recourse.data.links import Ratio, RisesWith
 from abm_recourse.settings import InputError
 
 
@@ -62,7 +62,7 @@ def test_rules_reach_the_schema(frame):
     assert (pay.bounds, pay.step, pay.max_change, years.cost) == ((0, 9), 0.5, 2, 3)
     assert (home.levels, home.permitted) == (("free", "rent", "Own "), ("rent",))
     assert (home.direction, schema.max_features) == ("up", 2)
-    assert set(schema.links) == {Link(1, (2,)), Link(5, (0, 2))}
+    assert set(schema.links) == {RisesWith(1, (2,), whole=True), Ratio(5, (0, 2), whole=True)}
 
 
 @pytest.mark.parametrize(
@@ -71,8 +71,11 @@ def test_rules_reach_the_schema(frame):
         ({"immutable": "age", "increase_only": "age"}, "immutable and increase_only"),
         ({"decrease_only": "age", "increase_only": "age"}, "increase_only and decrease_only"),
         ({"cost": {"age": 2}, "rises_with": {"age": "years"}}, "cost and rises_with"),
-        ({"ratio": {"age": ["years", "region"]}, "rises_with": {"years": "same"}}, "no source"),
-        ({"rises_with": {"age": "age"}}, "no source"),
+        (
+            {"ratio": {"age": ["years", "same"]}, "rises_with": {"years": "age"}},
+            "'age' follows from 'years', which follows from 'age'",
+        ),
+        ({"rises_with": {"age": "age"}}, "'age' follows from 'age'. That is a circle"),
         ({"rises_with": {"age": "home"}}, "is a category"),
         ({"step": {"age": 5}, "max_change": {"age": 2}}, "step and max_change"),
         ({"ignore": "age", "bounds": {"age": [0, 1]}}, "ignore and bounds"),

@@ -42,6 +42,8 @@ def random_case(seed, ratio=True, size=150):
         rules["ratio"]["burden"] = ("owed", "pay")
     if maybe():
         rules["rises_with"]["age"] = random.choice(["years", "owed"]).item()
+        if seed % 2:
+            rules["rises_with"]["late"] = "age"
     freezing = random.choice([0, 0.25])  # so the list of immutable features is often empty
     for name in frame.columns[:9].drop(list(rules["rises_with"])):
         column = frame[name]
@@ -80,14 +82,16 @@ def as_person(schema, row):
 def followed(frame, rules, before, after):
     """What the linked features must be."""
     values = {}
-    for name, (top, bottom) in rules["ratio"].items():
-        known = None not in (before[name], before[top], before[bottom])
-        moved = (before[top], before[bottom]) != (after[top], after[bottom])
-        values[name] = after[top] / after[bottom] if known and moved else before[name]
-    for name, source in rules["rises_with"].items():
-        known = None not in (before[name], before[source])
-        rise = max(after[source] - before[source], 0) if known else 0
-        values[name] = round(before[name] + rise) if known else before[name]
+    for _ in range(3):  # once for each link of the longest chain
+        now = after | values
+        for name, (top, bottom) in rules["ratio"].items():
+            known = None not in (before[name], before[top], before[bottom])
+            moved = (before[top], before[bottom]) != (now[top], now[bottom])
+            values[name] = now[top] / now[bottom] if known and moved else before[name]
+        for name, source in rules["rises_with"].items():
+            known = None not in (before[name], before[source])
+            rise = max(now[source] - before[source], 0) if known else 0
+            values[name] = round(before[name] + rise) if known else before[name]
     return values
 
 

@@ -54,7 +54,7 @@ def cheapest(frame, rules, problem, row):
         after = before | {"years": years, "owed": before["owed"] + 0.7 * steps, "town": town}
         after |= followed(frame, rules, before, after)
         if not any(faults(frame, rules, before, after)):
-            permitted.append([years, after["owed"], "xyz".index(town), after["age"]])
+            permitted.append([after["years"], after["owed"], "xyz".index(town), after["age"]])
     rows = np.array(permitted)
     return problem.encoding.cost(row, rows[problem.margin(rows) >= SAFE]).min(initial=np.inf)
 
@@ -66,6 +66,7 @@ def cheapest(frame, rules, problem, row):
         {"immutable": ["age"], "max_features": 1, "decrease_only": ["years"]},
         {"rises_with": {"age": "years"}},
         {"rises_with": {"age": "owed"}, "max_features": 2},
+        {"rises_with": {"age": "years", "years": "owed"}, "bounds": {}, "cost": {}},
     ],
 )
 def test_it_gives_the_optimum_or_proves_that_there_is_none(more):
@@ -115,6 +116,11 @@ def test_it_refuses_what_is_not_linear():
             Exact().check(classifier, source.build())
     for changes, message in [
         ({"ratio": {"share": ("owed", "age")}}, "cannot follow 'share'.*wachter"),
+        (
+            {"ratio": {"share": ("owed", "age")}, "rises_with": {"age": "years"}}
+            | {"immutable": ["owed"]},
+            "cannot follow 'share'",
+        ),
         ({"target": "town", "favourable": "x"}, "two labels"),
     ]:
         with pytest.raises(InputError, match=message):
