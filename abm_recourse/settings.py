@@ -121,13 +121,15 @@ class Settings(BaseModel):
     def updated(self, changes: Mapping[str, Any], *, displace: bool = False) -> Self:
         """A copy with new values at dotted keys, such as `{"behaviour.uptake": 0.3}`.
 
-        With `displace`, a new value removes the ones that it contradicts.
+        A new value takes the place of a default that it contradicts, even of one that was written
+        out. With `displace`, it also removes any other value that it contradicts.
         """
+        heads = (key.partition(".")[0] for key, value in changes.items() if value is not None)
+        rivals = {rival for key in heads for rival in self._rivals(key)}
         values = self._given()
-        if displace:
-            heads = (key.partition(".")[0] for key, value in changes.items() if value is not None)
-            displaced = {rival for key in heads for rival in self._rivals(key)}
-            values = {key: value for key, value in values.items() if key not in displaced}
+        for key in rivals & values.keys():
+            if displace or values[key] == type(self).model_fields[key].default:
+                del values[key]
         return type(self)(**_merge(values, changes, dict(self), displace))
 
 

@@ -23,3 +23,35 @@ def test_numbers_of_numpy_are_numbers():
     scenario = ar.Scenario(changes=[{"step": 1, "institution.guarantee": np.int64(3)}])
     assert scenario.to_dict()["changes"] == [{"step": 1, "institution.guarantee": 3}]
     assert '"institution.guarantee" = 3' in ar.Study(scenario).to_toml()
+
+
+RIVALS = [
+    (ar.Policy, {"retrain_every": 1}, {"retrain_every": 2}, {"retrain_on_drift": 0.1}),
+    (ar.Policy, {"retrain_every": 1}, {"retrain_every": 0}, {"retrain_on_accuracy_loss": 0.1}),
+    (ar.Policy, {"threshold": 0.5}, {"threshold": 0.6}, {"accept_rate": 0.3}),
+    (ar.Policy, {"threshold": 0.5}, {"threshold": 0.6}, {"capacity": 3}),
+    (ar.Policy, {"train_on": "current"}, {"train_on": "history"}, {"window": 3}),
+    (ar.Behaviour, {"request": 0.2}, {"request": 0.3}, {"requests_per_step": 3}),
+]
+
+
+@pytest.mark.parametrize(("kind", "default", "chosen", "rival"), RIVALS)
+def test_equal_settings_are_updated_alike(kind, default, chosen, rival):
+    assert kind(**default) == kind()
+    assert kind(**default).updated(rival) == kind().updated(rival) == kind(**rival)
+    assert kind(**chosen).updated(rival, displace=True) == kind(**rival)
+
+
+@pytest.mark.parametrize(("kind", "default", "chosen", "rival"), RIVALS)
+def test_a_contradiction_that_is_really_written_is_refused(kind, default, chosen, rival):
+    for start, changes in ((chosen, rival), (rival, default), (default, default | rival)):
+        with pytest.raises(ar.InputError, match="contradict"):
+            kind(**start).updated(changes)
+
+
+def test_a_scenario_made_from_its_plain_form_can_be_swept_like_the_original():
+    written_out = ar.Scenario(**ar.Scenario().to_dict())
+    for kind, _, _, rival in RIVALS:
+        part = "institution" if kind is ar.Policy else "behaviour"
+        changes = {f"{part}.{key}": value for key, value in rival.items()}
+        assert written_out.updated(changes) == ar.Scenario().updated(changes)
