@@ -1,16 +1,12 @@
 """Reading the cells of a CSV, Excel or Parquet file, below the row that names the columns."""
 
-import csv
-import io
 import unicodedata
 import zlib
-from collections.abc import Iterator
-from itertools import islice, zip_longest
 from lzma import LZMAError
 from pathlib import Path
 from tarfile import TarError
 from typing import Annotated, Any, Literal
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import pandas as pd
 from pydantic import AfterValidator, Field
@@ -59,7 +55,8 @@ def read_cells(path: Path, reading: Reading, target: str) -> pd.DataFrame:
             return _parquet(path)
         if suffix in _WORKBOOKS:
             return _below_header(_sheet(path, reading, target), reading, target)
-        grid, separator = _csv(path, reading)
+        separator = text.measured(path, reading.encoding, reading.separator)
+        grid = text.grid(path, reading.encoding, separator)
     except InputError:
         raise
     except UnicodeError:
@@ -84,6 +81,8 @@ def _parquet(path: Path) -> pd.DataFrame:
 
     metadata = pyarrow.parquet.read_metadata(path)
     limits.check_size(metadata.num_rows, metadata.num_columns)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    limits.check_text(sum(group.total_byte_size for group in groups))
     table = pd.read_parquet(path)
     table = table.reset_index(drop=not all(table.index.names), allow_duplicates=True)
     table.index = pd.RangeIndex(1, len(table) + 1, name="row")
@@ -94,6 +93,9 @@ def _sheet(path: Path, reading: Reading, target: str) -> pd.DataFrame:
     """The sheet that was asked for, or else the only one that has the target."""
     from python_calamine import CalamineError, CalamineWorkbook
 
+    if is_zipfile(path):  # calamine unpacks a whole sheet before it tells its size
+        with ZipFile(path) as parts:
+            limits.check_text(max((part.file_size for part in parts.infolist()), default=0))
     try:
         with CalamineWorkbook.from_path(path) as book:
             if reading.sheet not in (None, *book.sheet_names):
@@ -114,58 +116,6 @@ def _sheet(path: Path, reading: Reading, target: str) -> pd.DataFrame:
     limits.check_size(sheet.height, sheet.width)
     grid = pd.DataFrame(sheet.to_python(skip_empty_area=False), dtype=object)
     return grid.set_axis(pd.RangeIndex(1, len(grid) + 1, name="row"))
-
-
-def _csv(path: Path, reading: Reading) -> tuple[pd.DataFrame, str]:
-    blocks = text.blocks(path, reading.encoding)
-    read = [next(blocks, "")]
-    top = read[0][:50_000].splitlines()[:_TOP]
-    separator = reading.separator or _separator(top)
-    # Counting lines is far quicker than parsing them, so too large a file is refused at once.
-    lines = read[0].count("\n")
-    width = max(map(len, csv.reader(top, delimiter=separator)), default=0)
-    for block in blocks:
-        read.append(block)
-        lines += block.count("\n")
-        limits.check_size(lines - 1, width)
-    rows, parts = _rows(io.StringIO("".join(read), newline=""), separator), []
-    while batch := dict(islice(rows, 5_000)):
-        columns = (pd.array(x, dtype="string[pyarrow]") for x in zip_longest(*batch.values()))
-        parts.append(pd.DataFrame(dict(enumerate(columns)), index=list(batch)))
-    return (pd.concat(parts) if parts else pd.DataFrame()).rename_axis("line"), separator
-
-
-def _separator(lines: list[str]) -> str:
-    from clevercsv import Detector, Error
-
-    try:
-        dialect = Detector().detect("\n".join(lines), delimiters=[",", ";", "\t", "|"])
-    except Error as error:  # it refuses control characters
-        raise UnicodeError from error
-    return (dialect and dialect.delimiter) or ","
-
-
-def _rows(stream: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that holds anything, with the line on which it starts."""
-    finished = False
-
-    def lines() -> Iterator[str]:
-        nonlocal finished
-        yield from stream
-        finished = True
-
-    reader, line = csv.reader(lines(), delimiter=separator, skipinitialspace=True), 1
-    try:
-        for row in reader:
-            if finished:  # only an open quote makes the reader look past the last line
-                raise csv.Error("the file ends inside it")
-            if len(row) > limits.MAX_COLUMNS:
-                limits.check_size(0, len(row))
-            if "".join(row).strip():
-                yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"a quote in line {line} is never closed: {error}", "path") from None
 
 
 def _names(row: Any) -> list[str]:

@@ -91,7 +91,7 @@ def test_an_archive_holds_one_file_besides_those_of_the_finder(tmp_path):
     assert_clean(build(path))
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("april.csv", CLEAN)
-    with pytest.raises(InputError, match="one file, and holds 2"):
+    with pytest.raises(InputError, match="more than one file"):
         build(path)
 
 
@@ -160,7 +160,7 @@ def test_numbers_with_words_are_not_silently_a_category(saved):
         (CLEAN.splitlines()[0], "no rows"),
         ("", "empty"),
         ("x," * limits.MAX_COLUMNS + "default\n", "more than 1,000 columns"),
-        ("x,default\n" + "1,0\n" * (limits.MAX_ROWS + 1), "more than 5,000,000 rows"),
+        (CLEAN.replace("Bern", "x" * 140_000), "a cell has more than 131,072 characters"),
     ],
     ids=lambda text: text[:20],
 )

@@ -1,0 +1,94 @@
+"""A file past a limit is refused with little of it read, and in little memory."""
+
+import gzip
+import lzma
+import resource
+import zipfile
+
+import pandas as pd
+import psutil
+import pytest
+
+from abm_recourse.data import limits, read, text
+from abm_recourse.settings import InputError
+
+MB = 2**20
+
+
+@pytest.fixture
+def unpacked(monkeypatch):
+    """The sizes of the blocks of bytes that have been decoded."""
+    sizes, decode = [], text.iter_decode
+
+    def counted(blocks, *args, **keywords):
+        return decode((sizes.append(len(x)) or x for x in blocks), *args, **keywords)
+
+    monkeypatch.setattr(text, "iter_decode", counted)
+    return sizes
+
+
+@pytest.fixture
+def memory_cap():
+    import clevercsv  # noqa: F401  so that loading it does not count
+
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    cap = psutil.Process().memory_info().vms + 100 * MB
+    resource.setrlimit(resource.RLIMIT_AS, (cap, before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+def pack(suffix, content):
+    return gzip.compress(content) if suffix == "gz" else lzma.compress(content, preset=0)
+
+
+@pytest.mark.parametrize("suffix", ["gz", "xz"])
+@pytest.mark.parametrize(
+    ("first", "piece", "message"),
+    [
+        (b"y,x\n", b"1,0\n", "5,000,000 rows"),
+        (b"y,x\r", b"1,0\r", "5,000,000 rows"),
+        (b'y,x\r0,"a\nb"\r', b"1,0\r", "5,000,000 rows"),
+        (b"y,x,t\n", b"1,0," + b"a" * 4_000 + b"\n", "the limit is 4 GB"),
+        (b"y,x\n", b"a", "a line has more than"),
+        (b"y,x\n", b",", "1,000 columns"),
+    ],
+    ids=["LF", "CR", "CR and one LF", "long cells", "endless cell", "endless row"],
+)
+def test_ten_gigabytes_are_refused_after_forty_megabytes(
+    suffix, first, piece, message, tmp_path, unpacked, memory_cap
+):
+    path = tmp_path / f"loans.csv.{suffix}"
+    path.write_bytes(pack(suffix, first) + pack(suffix, piece * (MB // len(piece))) * 10_000)
+    with pytest.raises(InputError, match=message):
+        read(path, target="y", favourable=1)
+    assert 0 < sum(unpacked) < 40 * MB
+
+
+@pytest.mark.parametrize("end", ["\n", "\r", "\r\n", "\r\r\n"])
+def test_a_file_at_the_limit_is_read_whatever_its_line_ends(end, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 40)
+    monkeypatch.setattr(text, "_BLOCK", 17)  # so that blocks end everywhere, within CR LF too
+    rows = ["y,x", *(f"{at % 2},{at * at}" for at in range(40))]
+    path = tmp_path / "loans.csv"
+    path.write_bytes(end.join([*rows, ""]).encode())
+    people = read(path, target="y", favourable=1).build().people
+    assert people.rows[:, 0].tolist() == [at * at for at in range(40)]
+    path.write_bytes(end.join([*rows, "1,7", ""]).encode())
+    with pytest.raises(InputError, match="more than 40 rows"):
+        read(path, target="y", favourable=1)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_other_packed_formats_are_refused_by_the_size_that_they_state(
+    suffix, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(limits, "MAX_TEXT", 50_000)
+    path = tmp_path / f"loans.{suffix}"
+    if suffix == "parquet":
+        pd.DataFrame({"y": [0, 1], "x": ["a" * 60_000, "b"]}).to_parquet(path)
+    else:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
+            book.writestr("xl/worksheets/sheet1.xml", "a" * 60_000)
+    with pytest.raises(InputError, match="unpacked, and the limit is"):
+        read(path, target="y", favourable=1)
