@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -11,6 +12,7 @@ from abm_recourse.settings import InputError, Settings, is_object, plain, unknow
 from abm_recourse.simulation.scenario import Scenario
 
 _OWN_KEYS = ("seeds", "matched", "vary")
+_PATH_KEYS = (".data.path", ".vary.data.path")
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -26,38 +28,43 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path} is not a TOML file in UTF-8: {error}") from None
     for key in values.keys() - {*Scenario.model_fields, *_OWN_KEYS}:
         raise unknown("key", key, [*Scenario.model_fields, *_OWN_KEYS])
-    values = _anchored(values, "", path.absolute().parent)
+    folder = path.absolute().parent
+    values = _with_paths(values, lambda text: folder / Path(text).expanduser())
+    values = {key: _with_none(value) for key, value in values.items()}
     own = {key: values.pop(key) for key in _OWN_KEYS if key in values}
     return {"scenario": Scenario(**values), **own}
 
 
-def _anchored(value: Any, key: str, folder: Path) -> Any:
-    """Take `data.path` as relative to the file, wherever and however it is spelt."""
+def _with_paths(value: Any, change: Callable[[str], Any], key: str = "") -> Any:
+    """A copy with each `data.path` changed, wherever and however it is spelt."""
     if isinstance(value, dict):
-        return {name: _anchored(item, f"{key}.{name}", folder) for name, item in value.items()}
+        return {name: _with_paths(item, change, f"{key}.{name}") for name, item in value.items()}
     if isinstance(value, list):
-        return [_anchored(item, key, folder) for item in value]
-    if isinstance(value, str) and key in (".data.path", ".vary.data.path"):
-        return folder / Path(value).expanduser()
-    return value
+        return [_with_paths(item, change, key) for item in value]
+    return change(value) if isinstance(value, str) and key in _PATH_KEYS else value
+
+
+def _with_none(value: Any) -> Any:
+    """TOML has no None, and any text may be a column's name, so it is spelt `{ none = true }`."""
+    if isinstance(value, list):
+        return [_with_none(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if len(value) == 1 and value.get("none") is True:
+        return None
+    return {name: _with_none(item) for name, item in value.items()}
 
 
 def _for_toml(value: Any) -> Any:
+    if value is None:
+        return {"none": True}
     if isinstance(value, PurePath):
         return str(Path(value).expanduser().absolute())
     built_in = type(value).__module__.startswith("abm_recourse.")
     wrapped = isinstance(value, Settings) and not (built_in and getattr(value, "in_files", True))
-    if value is None or wrapped or is_object(value):
-        what = "None" if value is None else "a Python object"
-        raise InputError(f"holds {what}, which a TOML file cannot express")
+    if wrapped or is_object(value):
+        raise InputError("holds a Python object, which a TOML file cannot express")
     return value
-
-
-def _inline(values: list[Any]) -> Any:
-    """As an array of tables, a key would move to the end, and so reorder the cells."""
-    array = tomlkit.array()
-    array.extend(values)
-    return array
 
 
 def write(scenario: Scenario, vary: dict[str, Any], seeds: tuple[int, ...], matched: bool) -> str:
@@ -68,5 +75,42 @@ def write(scenario: Scenario, vary: dict[str, Any], seeds: tuple[int, ...], matc
         values["matched"] = True
     if vary:
         values |= plain({"vary": vary}, given=True, convert=_for_toml)
-        values["vary"] = {key: _inline(item) for key, item in values["vary"].items()}
-    return tomlkit.dumps(values)
+    return _dumps(values)
+
+
+def _dumps(values: dict[str, Any]) -> str:
+    return tomlkit.dumps(_laid_out(values, ""))
+
+
+def _laid_out(value: Any, key: str) -> Any:
+    """None stays on its key's line. So does a varied list, or it would move and reorder cells."""
+    if _with_none(value) is None:
+        return tomlkit.value("{ none = true }")
+    if isinstance(value, dict):
+        return {name: _laid_out(item, f"{key}.{name}") for name, item in value.items()}
+    if isinstance(value, list) and key.startswith(".vary."):
+        array = tomlkit.array()
+        array.extend(value)
+        return array
+    return [_laid_out(item, key) for item in value] if isinstance(value, list) else value
+
+
+def beside_data(manifest: dict[str, Any]) -> dict[str, Any]:
+    """A manifest for other people: its study expects the data files next to its own file."""
+    study = tomllib.loads(manifest["toml"] or "")
+    found: set[str] = set()
+    _with_paths([study, *(cell["settings"] for cell in manifest["cells"])], found.add)
+    paths = {PurePath(text) for text in found if PurePath(text).is_absolute()}
+    namesakes = len({path.name for path in paths}) < len(paths)
+
+    def shortened(text: str) -> str:
+        path = PurePath(text)
+        if path not in paths:
+            return text
+        return path.relative_to(os.path.commonpath(paths)).as_posix() if namesakes else path.name
+
+    cells = [
+        cell | {"settings": _with_paths(cell["settings"], shortened)} for cell in manifest["cells"]
+    ]
+    toml = _dumps(_with_paths(study, shortened)) if study else None
+    return manifest | {"toml": toml, "cells": cells}

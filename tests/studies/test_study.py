@@ -10,7 +10,7 @@ from studies.tiny import UPTAKE
 import abm_recourse as ar
 from abm_recourse.classifiers import Logistic
 from abm_recourse.generators import DiceRandom, Probe, Wachter
-from abm_recourse.studies import grid
+from abm_recourse.studies import files, grid
 
 
 def test_a_cell_and_its_shared_control_equal_models_run_by_hand():
@@ -137,6 +137,45 @@ def test_toml_round_trips_or_names_the_python_object(tmp_path):
     assert [vars(cell) for cell in again._cells] == [vars(cell) for cell in study._cells]
     with pytest.raises(ar.InputError, match="individual: holds a Python object"):
         tiny.study(individual=ar.Individual).to_toml()
+
+
+def test_none_survives_a_file_and_the_word_stays_a_word(tmp_path):
+    scenario = tiny.scenario(
+        data=ar.data.Data(path=tmp_path / "a.csv", target="none", favourable=1, missing=["none"]),
+        classifier=Logistic(max_rows=None),
+        behaviour=ar.Behaviour(
+            budget=2, effort={"none": 1}, types={"rich": {"share": 0.3, "budget": None}}
+        ),
+        changes=[{"step": 2, "behaviour.budget": None}],
+    )
+    vary = {
+        "classifier": [Logistic(max_rows=None), Logistic()],
+        "behaviour.patience": [None, 3],
+        "data.group": ["sex", None],
+    }
+    study = ar.Study(scenario, vary)
+    assert "\nmax_rows = { none = true }\n" in study.to_toml()
+    (tmp_path / "study.toml").write_text(study.to_toml())
+    again = ar.Study.from_file(tmp_path / "study.toml")
+    assert again.scenario == scenario
+    assert [vars(cell) for cell in again._cells] == [vars(cell) for cell in study._cells]
+
+
+@pytest.mark.parametrize("names", [("a.csv", "b.csv"), ("2023/a.csv", "2024/a.csv")])
+def test_a_study_for_other_people_runs_beside_the_data(tmp_path, names):
+    paths = [tmp_path / "author" / name for name in names]
+    for size, path in enumerate(paths, 60):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tiny.write_loans(path, size)
+    data = ar.data.Data(path=paths[0], target="repaid", favourable=1)
+    results = ar.Study(tiny.scenario(data=data, steps=0), {"data.path": paths}, 1).run()
+    shared = files.beside_data(results.manifest)
+    assert "author" in results.manifest["toml"] and "author" not in json.dumps(shared)
+
+    elsewhere = (tmp_path / "author").rename(tmp_path / "reader")
+    (elsewhere / "study.toml").write_text(shared["toml"])
+    again, jobs = tiny.run_counting(ar.Study.from_file(elsewhere / "study.toml"), results.path)
+    assert jobs == 0 and again.cells == results.cells
 
 
 def test_a_temporary_folder_lives_as_long_as_its_results():

@@ -93,7 +93,10 @@ def test_a_whole_report(page, odd, tmp_path):
     # Odd names are text, in the page and in the plots.
     assert set(ODD) <= set(page.locator("#boundary svg text").all_text_contents())
     assert all(name in text("#groups tbody") for name in ODD)
-    assert tomllib.loads(page.inner_text("#toml")) == tomllib.loads(study.to_toml())
+    written = tomllib.loads(study.to_toml())
+    written["data"]["path"] = "people.csv"
+    assert tomllib.loads(page.inner_text("#toml")) == written
+    assert str(study.scenario.data.path.parent) not in page.content()
 
     # The mean that moved, against the table of features.
     rows = results.features.query("step == 3 and `behaviour.uptake` == 1 and feature == '<script>'")

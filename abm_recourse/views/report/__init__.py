@@ -6,6 +6,7 @@ from pathlib import Path
 import jinja2
 
 from abm_recourse.settings import InputError
+from abm_recourse.studies.files import beside_data
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.results import Results
 from abm_recourse.views import style, words
@@ -39,8 +40,9 @@ def _render(results: Results) -> str:
     )
     pages.filters |= {"describe": style.describe, "many": words.count, "number": words.number}
     pages.filters["share"] = words.share
-    values: dict[str, object] = {"manifest": results.manifest, "failures": tables.failures(results)}
-    values |= {"settings": tables.settings(results), "scope": (scope := Scope.of(results))}
+    manifest = beside_data(results.manifest)
+    values: dict[str, object] = {"manifest": manifest, "failures": tables.failures(results)}
+    values |= {"settings": tables.settings(manifest), "scope": (scope := Scope.of(results))}
     if scope:
         values |= {
             "summary": summary.first_screen(scope),

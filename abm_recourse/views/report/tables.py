@@ -87,9 +87,9 @@ def failures(results: Results) -> dict[str, Any]:
     return {"rows": rows[:_MOST_ROWS], "count": len(rows), "total": total}
 
 
-def settings(results: Results) -> dict[str, Any]:
+def settings(manifest: dict[str, Any]) -> dict[str, Any]:
     """The study's own file, if it has one, and what every cell resolved it to."""
-    cells = results.manifest["cells"]
+    cells = manifest["cells"]
     flat = [dict(_flat(cell["settings"])) for cell in cells]
     keys = {key: None for each in flat for key in each}
     found = {key: list(dict.fromkeys(each.get(key, "not set") for each in flat)) for key in keys}
