@@ -40,12 +40,12 @@ def _plain_errors(afterwards: str = "") -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         message, status = f"Stopped.{afterwards}", 130
-    except ar.InputError as error:
-        message, status = f"Error: {error}", 2
     except BrokenPipeError:  # typer ends quietly when the reader has gone
         raise
     except OSError as error:
         message, status = f"Error: {error}.{afterwards}", 1
+    except ar.InputError as error:  # after OSError, as a failed write is both
+        message, status = f"Error: {error}", 2
     else:
         return
     typer.echo(message, err=True)

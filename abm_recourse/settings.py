@@ -32,6 +32,10 @@ class InputError(ValueError):
         return InputError(self.problem, ".".join(str(p) for p in (*parents, self.key) if p != ""))
 
 
+class WriteError(InputError, OSError):
+    """The place that the user gave could not be written to, as when its disk is full."""
+
+
 def unknown(what: str, name: object, known: Iterable[object], key: str = "") -> InputError:
     """The error for a name that does not exist, pointing to the nearest one that does."""
     names = [str(item) for item in known]

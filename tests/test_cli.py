@@ -1,8 +1,10 @@
+import errno
 import os
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -93,6 +95,24 @@ def test_a_failed_run_exits_1_with_its_cause(folder, monkeypatch, brief_report):
     ran = command("run", "study.toml", "--out", "out")
     assert ran.exit_code == 1 and "data.size = 50, seed 0: MemoryError: [red]too much" in ran.stdout
     assert (folder / "out/report.html").exists()
+
+
+@pytest.mark.parametrize("arguments", ["report out", "run study.toml --out out"])
+def test_a_report_that_cannot_be_written_exits_1(folder, monkeypatch, arguments):
+    study = tiny.study([1], seeds=1, steps=0)
+    (folder / "study.toml").write_text(study.to_toml())
+    study.run("out")
+    replace = Path.replace
+
+    def full_disk(partial, final):
+        if final.name == "report.html":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return replace(partial, final)
+
+    monkeypatch.setattr("abm_recourse.views.report._render", lambda results: "")
+    monkeypatch.setattr(Path, "replace", full_disk)
+    ran = command(*arguments.split())
+    assert ran.exit_code == 1 and "report.html: No space left on device" in ran.stderr
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import filelock
 import pandas as pd
 import pyarrow as pa
 
-from abm_recourse.settings import InputError
+from abm_recourse.settings import InputError, WriteError
 
 FORMAT = 1
 STAMP = {"format": FORMAT, "software": "abm-recourse"}
@@ -80,7 +80,7 @@ class Folder:
         except filelock.Timeout:
             raise InputError(f"{self.path} is in use by a study that is running", "out") from None
         except OSError as error:
-            raise InputError(f"cannot write to {self.path}: {error.strerror}", "out") from None
+            raise WriteError(f"cannot write to {self.path}: {error.strerror}", "out") from None
         try:
             for leftover in self.path.glob(f"{_PARTIAL}*"):
                 _remove(leftover)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from abm_recourse.settings import InputError
+from abm_recourse.settings import InputError, WriteError
 from abm_recourse.studies.files import beside_data
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.results import Results
@@ -27,7 +27,7 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
         with Folder(path.parent).replacing(path.name) as partial:
             partial.write_text(page, encoding="utf-8")
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+        raise WriteError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _render(results: Results) -> str:
