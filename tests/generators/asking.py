@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
+from scipy.stats import ttest_rel
 
 from abm_recourse import classifiers, data
 from abm_recourse.data.encoding import Encoding
@@ -27,6 +28,18 @@ def pose(source, classifier="logistic", people=60, seed=0):
 @cache
 def lending(classifier="logistic"):
     return pose(data.load("lending", size=600), classifier)
+
+
+@cache
+def over_seeds(name, classifier="logistic", people=40):
+    """Problems with their own data, classifier and draws, for comparisons paired by seed."""
+    source = data.load(name, size=300) if name == "lending" else data.load(name)
+    return [pose(source, classifier, people, seed) for seed in range(5)]
+
+
+def clearly_below(lower, higher):
+    """Whether the 95% interval of the paired differences lies below 0."""
+    return ttest_rel(lower, higher).confidence_interval().high < 0
 
 
 @cache
