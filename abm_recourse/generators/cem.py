@@ -15,10 +15,19 @@ from abm_recourse.settings import NonNegative
 class Cem(Settling):
     """Clear the bar by `margin`, at the least `weight` d + |δ|² + `realism` |x - AE(x)|².
 
-    δ is the change, and the larger `weight` is, the fewer features it touches. The paper only adds
-    to features and bisects for the hinge's multiplier. Here a feature moves any way that the rules
-    allow, the multiplier grows while the advice falls short, any surplus is trimmed at the end,
-    and AE is a variational autoencoder.
+    Departures from the authors' code:
+
+    - It only adds to features. Here a feature moves any way that the rules allow.
+    - It bisects for the hinge's multiplier, and keeps the best valid row of all its searches. Here
+      one search starts from an accepted row, the multiplier grows while the advice falls short,
+      and any surplus is trimmed at the end.
+    - Here the hinge has a rounded corner, the rate falls linearly, and AE is a variational
+      autoencoder. The defaults are ours, for tables; theirs are for images.
+
+    Args:
+        weight: Of the cost d. The larger it is, the fewer features the change δ touches.
+        realism: The weight of the autoencoder's error.
+        margin: In log-odds.
     """
 
     weight: NonNegative = 5.0

@@ -14,9 +14,16 @@ from abm_recourse.settings import NonNegative
 class Clue(Revise):
     """REVISE's latent search, plus `weight` times the entropy of the prediction.
 
-    The paper explains uncertainty, and is content with a sure prediction of any class. Advice must
-    be accepted, so REVISE's loss stays, and being sure of a rejection earns nothing. The paper has
-    a Bayesian network; here the prediction is an ensemble's mean, or a single model's own.
+    Departures from the authors' code, besides those of `Revise`:
+
+    - It explains uncertainty, and is content with a sure prediction of any class. Advice must be
+      accepted, so REVISE's loss stays, and being sure of a rejection earns nothing.
+    - It has a Bayesian network, and can weigh the aleatoric and epistemic parts apart. Here the
+      entropy is the total, of an ensemble's mean prediction or a single model's own.
+    - It stops once the objective has stopped falling. Here every iteration runs.
+
+    Args:
+        weight: Of the entropy.
     """
 
     weight: NonNegative = 1.0

@@ -17,10 +17,14 @@ class Collective(Settling):
     The MMD is between the step-0 favourable rows and the advised rows, earlier movers included, so
     today's advice makes up for where yesterday's crowded. A person's advice therefore depends on
     who else asks. The kernel is measured at fixed landmarks, which keeps time linear in people.
-    `model_weight` adds ClaPROAR's term, which on some data damps the model's shift as well.
 
     Ehyaei, Shirali and Samadi (2025) keep recourse from crowding by optimal transport. Carrizosa,
     Ramírez-Ayerbe and Romero Morales (2023) link a group's counterfactuals to change few features.
+
+    Args:
+        weight: Of the squared MMD.
+        model_weight: Of ClaPROAR's term, which takes people further past the threshold.
+        distance: The weight of the cost d.
     """
 
     weight: NonNegative = 5.0

@@ -19,8 +19,19 @@ Options = Annotated[int, Field(ge=1, le=50)]
 class Dice(Settling):
     """`count` counterfactuals a person, optimised together to be valid, near and unlike.
 
-    Unlike the authors' code it runs a few iterations at a falling rate, keeps each category a
-    mixture of its levels in place of a penalty, and repairs what rounding has spoilt.
+    Departures from dice-ml's PyTorch method:
+
+    - It runs 500 to 5,000 iterations at a fixed rate, from fixed offsets. Here a few run at a
+      falling rate, from random ones, and what rounding has spoilt is repaired.
+    - A category is a mixture of its levels, in place of a penalty, and a change of level costs 1.
+    - It divides the cost by the number of encoded columns, and we by the number of features.
+    - Its sparsity pass steps back by one unit of precision at a time, and ours bisects.
+
+    Args:
+        count: The options that each person gets.
+        proximity: The weight of their mean cost.
+        diversity: The weight of the determinant that sets them apart.
+        sparsity: The quantile that says which changes are small enough to take back; 0 for none.
     """
 
     count: Options = 3

@@ -15,7 +15,19 @@ class DiceRandom(Generator):
     """Copy the person, and redraw one more feature of each copy until `count` are valid.
 
     Copies are independent, so the first valid ones are a random pick, and the rest are never made.
-    Unlike the authors' code, it draws only among the values that this person may take.
+
+    Departures from dice-ml:
+
+    - Values are drawn only among those that this person may take.
+    - Each pass redraws a feature that the copy has not had redrawn; there, one may come up twice.
+    - The options all come from one pass, the second or later. There, the valid copies of every
+      pass so far are pooled, so some options have fewer changes.
+    - Its sparsity pass steps back by one unit of precision at a time, and ours bisects.
+
+    Args:
+        count: The options that each person gets.
+        copies: The most that are tried in a pass.
+        sparsity: The quantile that says which changes are small enough to take back; 0 for none.
     """
 
     count: Options = 3

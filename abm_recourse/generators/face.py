@@ -17,10 +17,21 @@ _LEAP = 1e9  # added to a first leg that ends at no neighbour, so that any other
 class Face(Generator):
     """The shortest path, through neighbours, to someone whose features clear the bar by `margin`.
 
-    A leg counts for more where people are sparse, and no path ends at the sparsest `outliers`.
-    Unlike in the paper, the person takes over only what the rules let them from each stop, and it
-    is that row which is judged. Density comes from the distance to the last neighbour, and where
-    no path exists, as between separate clusters, the person makes one leap. It needs no gradients.
+    A leg counts for more where people are sparse. It needs no gradients.
+
+    Departures from the paper:
+
+    - Its graph has all the people. Ours has a sample of at most 1,000, as they were at step 0, so
+      in a large population the advice is farther away than it need be.
+    - The person takes over only what the rules let them from each stop, and it is that row which
+      is judged.
+    - A leg's length is its cost d, and density comes from the distance to the last neighbour.
+    - Where no path exists, as between separate clusters, the person makes one leap.
+
+    Args:
+        margin: In log-odds.
+        neighbours: The links of each person in the graph.
+        outliers: The share of people, the sparsest, at whom no path ends.
     """
 
     margin: NonNegative = 0.5

@@ -20,14 +20,23 @@ _CLIMBS = 12  # further rounds, around the best row so far, once a shell spans a
 class GrowingSpheres(Generator):
     """Sample growing shells until one holds an accepted row, then undo what it does not need.
 
-    The paper samples Euclidean shells of numbers uniformly. Ours are shells of cost, so they
-    have categories too. A sample moves a few features, within the rules, and every other sample
-    takes its directions from someone favourable, since blind ones fail among many features.
-    If no shell holds an accepted row, it climbs from the best that it has seen.
+    Departures from the authors' code:
+
+    - It shrinks the first ball until it holds no accepted row, then samples Euclidean shells of
+      one thickness, with 2,000 points each. Ours are shells of cost, so they have categories too.
+      They grow by a factor, and the first never shrinks.
+    - A sample moves a few features, within the rules, and every other sample takes its directions
+      from someone favourable, since blind ones fail among many features.
+    - If no shell holds an accepted row, ours climbs from the best that it has seen.
+    - Both undo whole changes, the smallest first. Ours then shortens those that are left.
+
+    Args:
+        samples: For each person, in each shell.
+        radius: Of the first shell, in scaled units.
     """
 
-    samples: Annotated[int, Field(ge=2, le=100_000)] = 48  # a person, in each shell
-    radius: Positive = 0.5  # of the first shell, in scaled units
+    samples: Annotated[int, Field(ge=2, le=100_000)] = 48
+    radius: Positive = 0.5
 
     def propose(self, problem: Problem) -> Floats:
         schema, encoding = problem.schema, problem.encoding

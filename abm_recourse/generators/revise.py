@@ -11,8 +11,11 @@ class Revise(Settling):
     """Minimise cross-entropy + `distance` d over the codes of a variational autoencoder.
 
     Unlike in the paper, the search starts from a code that is already accepted and runs until it
-    settles, decoded rows are held within the rules, and any gap that is left after rounding is
-    crossed by changing features directly.
+    settles, the cross-entropy is centred on the threshold, decoded rows are held within the rules,
+    and any gap that is left after rounding is crossed by changing features directly.
+
+    Args:
+        distance: The weight of the cost d.
     """
 
     distance: NonNegative = 0.2

@@ -21,6 +21,9 @@ class ThesisWachter(GradientGenerator):
 
     It changes no category, and has no restarts: whoever stalls gets no advice. Unlike the
     original it obeys the data's rules, so it stays in range and whole numbers stay whole.
+
+    Args:
+        distance: The weight of the cost d.
     """
 
     optimiser: Literal["adam", "amsgrad", "sgd", "fista"] = "amsgrad"
