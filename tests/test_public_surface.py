@@ -33,6 +33,7 @@ DOCUMENTED = {
     "Institution": "accept should_retrain",
     "Generator": "propose check kinds",
     "GradientGenerator": "recipe",
+    **dict.fromkeys(("Roar", "Probe", "Claproar", "Gravitational"), "published"),
     "Recipe": "",
     "Training": "rows labels encoding seed step device",
     "Fitted": "logits score",

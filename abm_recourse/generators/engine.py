@@ -15,12 +15,13 @@ import torch
 from scipy.special import ndtri
 
 from abm_recourse.arrays import Floats, Mask
-from abm_recourse.data.schema import changed
+from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.schema import Schema, changed
 from abm_recourse.generators import terms
 from abm_recourse.generators.adam import Adam
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.path import walk
-from abm_recourse.generators.problem import SAFE, Problem
+from abm_recourse.generators.problem import SAFE, Problem, Reference
 from abm_recourse.generators.spaces import FeatureSpace, LatentSpace, Space
 from abm_recourse.generators.terms import Ground, Point, Term
 from abm_recourse.settings import Count, OpenShare, Positive
@@ -49,9 +50,17 @@ class Recipe:
 
 
 class GradientGenerator(Generator):
-    """With `invalidation_rate`, any of them stops by PROBE's rule, under noise of size `noise`.
+    """A generator that descends on the objective of its `recipe`.
 
-    With `latent`, any of them searches the codes of an autoencoder of the data, until it settles.
+    Args:
+        optimiser: How each step follows the gradient.
+        rate: The size of the first step.
+        iterations: The most steps that a descent takes.
+        invalidation_rate: If set, go on until at most this share of imprecise attempts at the
+            advice is rejected, which is PROBE's rule.
+        noise: The standard deviation of those attempts, on each number that can change.
+        noise_units: `"scaled"` units, or shares of each number's `"range"` at step 0.
+        latent: Search the codes of an autoencoder of the data, until the search settles.
     """
 
     optimiser: Literal["adam", "amsgrad", "sgd", "fista"] = "adam"
@@ -59,6 +68,7 @@ class GradientGenerator(Generator):
     iterations: Count = 150
     invalidation_rate: OpenShare | None = None
     noise: Positive = 0.1
+    noise_units: Literal["scaled", "range"] = "scaled"
     latent: bool = False
 
     needs_gradients: ClassVar[bool] = True
@@ -76,13 +86,24 @@ class GradientGenerator(Generator):
     def _idle_settings(self) -> dict[str, str]:
         """The settings that the others leave without effect, each with its reason."""
         if self.invalidation_rate is None:
-            return {"noise": "unless invalidation_rate is set"}
+            return dict.fromkeys(("noise", "noise_units"), "unless invalidation_rate is set")
         return {}
+
+    def scaled_noise(self, encoding: Encoding, reference: Reference) -> Floats:
+        """The standard deviation of an imprecise attempt on each feature, in scaled units."""
+        if self.noise_units == "scaled":
+            return np.full(len(encoding.scale), self.noise)
+        ranges = reference.once("ranges", lambda: _ranges(reference.rows, encoding.schema))
+        return np.asarray(self.noise * ranges / encoding.scale)
+
+    def _noise_by_column(self, ground: Ground) -> torch.Tensor:
+        problem = ground.problem
+        return ground.by_column(self.scaled_noise(problem.encoding, problem.reference))
 
     def propose(self, problem: Problem) -> Floats:
         ground = Ground(problem)
         recipe = self.recipe(ground)
-        goal = self._goal(recipe)
+        goal = self._goal(ground, recipe)
         with torch.enable_grad():
             rows = self._descend(ground, recipe, goal)
             if recipe.finish == "none":
@@ -91,15 +112,17 @@ class GradientGenerator(Generator):
             trim = recipe.finish == "trim" and not self.latent  # it would leave the data again
             ends = _cross(each, rows.reshape(each.rows.shape), goal, trim)
             if self.invalidation_rate is not None and not ground.classifier.linear:
-                ends = _confirm(each, ends, goal, self.invalidation_rate, self.noise)
+                noise = self.scaled_noise(problem.encoding, problem.reference)
+                ends = _confirm(each, ends, goal, self.invalidation_rate, noise)
         return ends.reshape(rows.shape)
 
-    def _goal(self, recipe: Recipe) -> Term:
+    def _goal(self, ground: Ground, recipe: Recipe) -> Term:
         if self.invalidation_rate is None:
             return recipe.goal
         # IR <= r is f >= z * spread, which unlike IR has a useful gradient far from the boundary.
         z = max(float(ndtri(1 - self.invalidation_rate)), 0.0)
-        return lambda point: recipe.goal(point) - z * terms.spread(point, self.noise)
+        noise = self._noise_by_column(ground)
+        return lambda point: recipe.goal(point) - z * terms.spread(point, noise)
 
     def _objective(
         self, point: Point, recipe: Recipe, trade: torch.Tensor, distance: bool
@@ -107,7 +130,8 @@ class GradientGenerator(Generator):
         """Without the `distance` where a proximal step sees to it."""
         objective = recipe.loss(point)
         if self.invalidation_rate is not None:
-            excess = terms.invalidation(point, self.noise) - self.invalidation_rate
+            noise = self._noise_by_column(point.ground)
+            excess = terms.invalidation(point, noise) - self.invalidation_rate
             objective = objective + torch.relu(excess)
         for penalty in recipe.penalties:
             objective = objective + trade * penalty(point)
@@ -162,6 +186,15 @@ class Settling(GradientGenerator):
     iterations: Count = 30
 
 
+def _ranges(rows: Floats, schema: Schema) -> Floats:
+    """Of the values that `rows` hold. A feature's span alone may be wider than any of them."""
+    low, high = np.array([feature.span for feature in schema.features]).T
+    inside = (low <= rows) & (rows <= high)
+    highest = rows.max(axis=0, where=inside, initial=-np.inf)
+    lowest = rows.min(axis=0, where=inside, initial=np.inf)
+    return np.asarray((highest - lowest).clip(min=0))
+
+
 def _nearest(problem: Problem, goal: Term) -> Floats:
     return walk(problem, problem.rows, goal, trim=False)[0]
 
@@ -190,7 +223,7 @@ def _cross(
     return ends
 
 
-def _confirm(problem: Problem, rows: Floats, goal: Term, rate: float, noise: float) -> Floats:
+def _confirm(problem: Problem, rows: Floats, goal: Term, rate: float, noise: Floats) -> Floats:
     """Where simulation shows more invalidation than the first-order formula, walk further."""
     extra = np.zeros(len(rows))
     for start in range(0, len(rows), 512):

@@ -1,25 +1,43 @@
 """Gravitational advice (Altmeyer et al. 2023), which draws people to the favourable class."""
 
+from typing import Any, ClassVar, Literal
+
 import numpy as np
 from torch import Tensor
 
 from abm_recourse.generators import terms
 from abm_recourse.generators.engine import Recipe, Settling
+from abm_recourse.generators.presets import WithPreset
 from abm_recourse.generators.terms import Ground, Point
 from abm_recourse.settings import NonNegative
 
 _OUTLIER = 10  # in scaled units
 
 
-class Gravitational(Settling):
-    """Wachter's objective plus `weight` times the Euclidean distance to the mean favourable row.
+class Gravitational(WithPreset, Settling):
+    """Minimise `loss` + `distance` d + `weight` times the distance to the mean favourable row.
 
-    Unlike in the paper, the mean is that of step 0, with outliers clipped so that a heavy tail
-    cannot drag it away from everyone, and only features that the person can change count.
+    Departures from CounterfactualExplanations.jl, with either preset:
+
+    - It draws a few dozen favourable people and takes their mean or, in later versions, the mean
+      distance to them. Here the mean is that of all at step 0, with outliers clipped so that a
+      heavy tail cannot drag it away from everyone.
+    - Its first versions measure both distances as Euclidean, and later ones both as L1. Here d is
+      L1, and the pull is Euclidean, over the features that the person can change.
+    - The search starts from an accepted row, and always runs until it settles.
+
+    Args:
+        weight: Of the distance to the mean.
+        distance: The weight of the cost d.
+        loss: `"cross_entropy"`, as published, goes on pulling past the threshold. `"hinge"` lets
+            go there.
     """
 
     weight: NonNegative = 0.5
     distance: NonNegative = 0.1
+    loss: Literal["hinge", "cross_entropy"] = "hinge"
+
+    _published: ClassVar[dict[str, Any]] = {"loss": "cross_entropy"}
 
     def recipe(self, ground: Ground) -> Recipe:
         def mean() -> Tensor:
@@ -29,8 +47,8 @@ class Gravitational(Settling):
         centre = ground.problem.reference.once("favourable mean", mean)
 
         def gravity(point: Point) -> Tensor:
-            return ((point.x - centre) * ground.movable).square().sum(-1).add(
-                1e-12
-            ).sqrt() * self.weight
+            squares = ((point.x - centre) * ground.movable).square().sum(-1)
+            return self.weight * (squares + 1e-12).sqrt()
 
-        return Recipe(terms.validity, self.distance, (gravity,), stop_on_arrival=False, warm=True)
+        loss = terms.validity if self.loss == "hinge" else terms.cross_entropy
+        return Recipe(loss, self.distance, (gravity,), stop_on_arrival=False, warm=True)

@@ -1,37 +1,46 @@
 """ROAR (Upadhyay, Joshi and Lakkaraju 2021): advice that survives a change of the model."""
 
+from typing import Any, ClassVar, Literal
+
 import torch
 from torch import Tensor
 
 from abm_recourse.generators.engine import Recipe
-from abm_recourse.generators.terms import Ground, Point
+from abm_recourse.generators.presets import WithPreset
+from abm_recourse.generators.terms import Ground, Point, Term
 from abm_recourse.generators.wachter import Wachter
 from abm_recourse.settings import NonNegative
 
 
-class Roar(Wachter):
+class Roar(WithPreset, Wachter):
     """The nearest row that stays accepted if the weights and intercept move by up to `radius`.
 
-    The weights are those of a local linear model of standardised features, and `radius` is a
-    Euclidean length. The worst such change has a closed form: it takes `radius` |(x, 1)| from f.
-    The paper fits that model with LIME around the person, and trades the worst loss against cost.
-    Here it is the tangent at the advice, and whoever cannot withstand the worst gets no advice.
+    Departures from the authors' code, with either preset:
+
+    - They descend on the worst cross-entropy plus a multiple of the cost, tuned for each data set,
+      and may end on either side of the worst boundary. Here advice stops at that boundary, and
+      whoever cannot reach it gets none.
+    - For a network they take the weights of LIME's fit around the person. Here they are those of
+      the tangent at the advice.
+    - Their box is around the weights of standardised numbers, and ours around those of scaled
+      units. For a normal feature under robust scaling, ours is about 1.5 times as wide.
+
+    Args:
+        radius: How far the weights may move.
+        shape: `"box"`, as published, lets every weight move that far at once. `"ball"` limits the
+            Euclidean length of the change to the weights of standardised numbers, which asks less.
     """
 
     radius: NonNegative = 0.1
+    shape: Literal["ball", "box"] = "ball"
+
+    _published: ClassVar[dict[str, Any]] = {"shape": "box"}
 
     def recipe(self, ground: Ground) -> Recipe:
-        def moments() -> tuple[Tensor, Tensor]:
-            return torch.std_mean(ground.encode(ground.problem.reference.rows), 0, correction=0)
-
-        spread, mean = ground.problem.reference.once("moments", moments)
-        numeric = ground.by_column(ground.problem.schema.numeric) > 0
-        spread = spread.where(spread > 0, 1)
+        exposure = _box_exposure(ground) if self.shape == "box" else _ball_exposure(ground)
 
         def worst(point: Point) -> Tensor:
-            # A column of 0 or 1 is its own square, which is also right for a mixture of levels.
-            squares = ((point.x - mean) / spread).square().where(numeric, point.x)
-            return point.f - self.radius * (squares.sum(-1) + 1).sqrt()
+            return point.f - self.radius * exposure(point)
 
         return Recipe(
             loss=lambda point: torch.relu(1 - worst(point)),
@@ -39,3 +48,28 @@ class Roar(Wachter):
             goal=worst,
             finish="trim",
         )
+
+
+def _box_exposure(ground: Ground) -> Term:
+    """What the worst change within a box of ±1 takes from f: the L1 norm of (x, 1)."""
+    numeric = ground.by_column(ground.problem.schema.numeric) > 0
+    # A column of 0 or 1 is its own size. `abs` would give it no slope at 0.
+    return lambda point: point.x.abs().where(numeric, point.x).sum(-1) + 1
+
+
+def _ball_exposure(ground: Ground) -> Term:
+    """What the worst change of length 1 takes from f: the L2 norm of (standardised x, 1)."""
+
+    def moments() -> tuple[Tensor, Tensor]:
+        return torch.std_mean(ground.encode(ground.problem.reference.rows), 0, correction=0)
+
+    spread, mean = ground.problem.reference.once("moments", moments)
+    numeric = ground.by_column(ground.problem.schema.numeric) > 0
+    spread = spread.where(spread > 0, 1)
+
+    def exposure(point: Point) -> Tensor:
+        # A column of 0 or 1 is its own square, which is also right for a mixture of levels.
+        squares = ((point.x - mean) / spread).square().where(numeric, point.x)
+        return (squares.sum(-1) + 1).sqrt()
+
+    return exposure

@@ -126,11 +126,11 @@ def cross_entropy(point: Point) -> Tensor:
     return functional.softplus(-(point.f + point.ground.problem.bar))
 
 
-def spread(point: Point, noise: float) -> Tensor:
-    """The standard deviation of f under imprecise execution, to first order."""
-    return noise * ((point.slope * point.ground.noisy).square().sum(-1) + 1e-12).sqrt()
+def spread(point: Point, noise: Tensor | float) -> Tensor:
+    """The standard deviation of f, to first order, under `noise` for all columns or for each."""
+    return ((point.slope * point.ground.noisy * noise).square().sum(-1) + 1e-14).sqrt()
 
 
-def invalidation(point: Point, noise: float) -> Tensor:
+def invalidation(point: Point, noise: Tensor | float) -> Tensor:
     """The chance that advice carried out imprecisely is rejected, to first order."""
     return torch.special.ndtr(-point.f / spread(point, noise))  # type: ignore[no-any-return]

@@ -1,9 +1,10 @@
 """Wachter, Mittelstadt and Russell (2018), and PROBE, which adds a stopping rule to it."""
 
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 from abm_recourse.arrays import Floats
 from abm_recourse.generators.engine import GradientGenerator, Recipe
+from abm_recourse.generators.presets import WithPreset
 from abm_recourse.generators.terms import Ground, Term
 from abm_recourse.settings import NonNegative, OpenShare
 
@@ -11,9 +12,14 @@ from abm_recourse.settings import NonNegative, OpenShare
 class Wachter(GradientGenerator):
     """The nearest accepted row: minimise hinge + λ d, lowering λ until the advice is valid.
 
-    The paper has a squared loss, and leaves categories open. The optimiser `path` follows the
-    minimiser as λ falls, with no descent; the others descend from λ = `distance` first.
-    A latent space has no such path, so there `path` means Adam.
+    The paper descends with Adam on a squared loss, and leaves categories open. Ours is another
+    search for the same row, and a small fee for each feature keeps out trifling changes.
+
+    Args:
+        optimiser: `"path"` follows the minimiser as λ falls, with no descent, so it has no use for
+            `distance`, `rate` or `iterations`. The others descend first. A latent space has no
+            such path, so there `"path"` means Adam.
+        distance: The λ from which a descent starts.
     """
 
     optimiser: Literal["path", "adam", "amsgrad", "sgd"] = "path"  # type: ignore[assignment]
@@ -37,11 +43,26 @@ class Wachter(GradientGenerator):
         return super()._descend(ground, recipe, goal)
 
 
-class Probe(Wachter):
+class Probe(WithPreset, Wachter):
     """PROBE (Pawelczyk et al. 2022): advice that survives being carried out imprecisely.
 
-    The chance of rejection under Gaussian noise of size `noise` is at most `invalidation_rate`.
-    The paper trusts its first-order formula; on a curved classifier, we confirm by simulation.
+    Departures from the authors' code, with either preset:
+
+    - Their noise falls on every column, fixed and one-hot ones too. Ours falls on the numbers that
+      the person can change.
+    - They descend on a sum of cross-entropy, cost and excess invalidation. Here the search is
+      Wachter's, to the nearest row that keeps to the rate.
+    - Both steer by the first-order formula and confirm by simulation. They draw 10,000 copies. We
+      draw 400, and none for a linear classifier, where the formula is exact.
+
+    Args:
+        invalidation_rate: The highest chance of rejection under Gaussian noise. Their code's
+            default is 0.45, and their script tries 0.15 to 0.3.
+        noise: Its standard deviation.
+        noise_units: As published, `"range"`: shares of each number's range. The default is
+            `"scaled"` units, which under robust scaling are far smaller.
     """
 
     invalidation_rate: OpenShare = 0.35
+
+    _published: ClassVar[dict[str, Any]] = {"noise_units": "range"}

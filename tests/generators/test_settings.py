@@ -24,17 +24,21 @@ OTHER = {
     "diversity": 5.0,
     "invalidation_rate": 0.001,
     "iterations": 2,
+    "loss": "cross_entropy",
     "margin": 1.5,
     "model_weight": 1.0,
     "neighbours": 3,
     "noise": 3.0,
+    "noise_units": "range",
     "optimiser": "sgd",
     "outliers": 0.8,
+    "preset": "published",
     "proximity": 5.0,
     "radius": 0.25,
     "rate": 0.9,
     "realism": 5.0,
     "samples": 6,
+    "shape": "box",
     "sparsity": 0.9,
     "weight": 0.05,
 }
@@ -44,6 +48,7 @@ NEEDS = {
     "iterations": {"optimiser": "adam"},
     "rate": {"optimiser": "adam"},
     "noise": {"invalidation_rate": 0.001},
+    "noise_units": {"invalidation_rate": 0.001},
 }
 
 
