@@ -1,4 +1,4 @@
-"""Reading the cells of a CSV, Excel or Parquet file, below the row that names the columns."""
+"""Reading the cells of a user's file, below the row that names the columns."""
 
 import unicodedata
 import zlib
@@ -11,12 +11,12 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 import pandas as pd
 from pydantic import AfterValidator, Field
 
-from abm_recourse.data import limits, text
+from abm_recourse.data import formats, limits, text
 from abm_recourse.data.constraints import Labels
 from abm_recourse.settings import Count, InputError, Settings, unknown
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
+_FORMATS = "CSV, Excel, OpenDocument, Parquet, Stata, SAS or ARFF"
 _TOP = 100  # rows in which the header is looked for
 _DAMAGE = (OSError, EOFError, ValueError, BadZipFile, TarError, LZMAError, zlib.error)
 
@@ -51,16 +51,20 @@ def read_cells(path: Path, reading: Reading, target: str) -> pd.DataFrame:
     if reading.sheet is not None and suffix not in _WORKBOOKS:
         raise InputError(f"is for Excel files, and {path.name} is none", "sheet")
     try:
-        if suffix in _PARQUET:
-            return _parquet(path)
+        if suffix in formats.READERS:
+            table = formats.READERS[suffix](path, reading.encoding)
+            table.index = pd.RangeIndex(1, len(table) + 1, name="row")
+            return table.rename(columns=lambda name: tidy(str(name)))
         if suffix in _WORKBOOKS:
             return _below_header(_sheet(path, reading, target), reading, target)
-        separator = text.measured(path, reading.encoding, reading.separator)
+        separator = text.survey(path, reading.encoding, reading.separator)
         grid = text.grid(path, reading.encoding, separator)
     except InputError:
         raise
     except UnicodeError:
         raise _not_text(path, reading) from None
+    except StopIteration:  # from a reader that found nothing
+        raise InputError("the data has no rows", "path") from None
     except (*_DAMAGE, ImportError) as error:
         raise InputError(f"cannot read {path}: {error}", "path") from error
     cells = _below_header(grid, reading, target)
@@ -71,22 +75,9 @@ def read_cells(path: Path, reading: Reading, target: str) -> pd.DataFrame:
 def _not_text(path: Path, reading: Reading) -> InputError:
     problem = (
         f"{path.name} is not {reading.encoding or 'UTF-8'} text. Set encoding: Excel on Windows "
-        'saves "cp1252"'
+        f'saves "cp1252". If it is no text at all, save it as {_FORMATS}'
     )
     return InputError(problem, "encoding")
-
-
-def _parquet(path: Path) -> pd.DataFrame:
-    import pyarrow.parquet
-
-    metadata = pyarrow.parquet.read_metadata(path)
-    limits.check_size(metadata.num_rows, metadata.num_columns)
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    limits.check_text(sum(group.total_byte_size for group in groups))
-    table = pd.read_parquet(path)
-    table = table.reset_index(drop=not all(table.index.names), allow_duplicates=True)
-    table.index = pd.RangeIndex(1, len(table) + 1, name="row")
-    return table.rename(columns=lambda name: tidy(str(name)))
 
 
 def _sheet(path: Path, reading: Reading, target: str) -> pd.DataFrame:

@@ -48,7 +48,7 @@ def _members(file: IO[bytes], name: str) -> Iterator[Any]:
         yield unpack(file) if unpack else file
 
 
-def _blocks(path: Path, encoding: str | None) -> Iterator[str]:
+def blocks(path: Path, encoding: str | None) -> Iterator[str]:
     """The file's text, a block at a time. A byte-order mark overrides `encoding`."""
     codec = codecs.lookup(encoding or "utf-8")
     characters = 0
@@ -65,10 +65,10 @@ def _blocks(path: Path, encoding: str | None) -> Iterator[str]:
                 yield block
 
 
-def _measure(blocks: Iterator[str], width: int) -> None:
+def measure(text: Iterator[str], width: int) -> None:
     """Refuse too large a file. Counting lines is far quicker than parsing them, and keeps none."""
     feeds = returns = unbroken = 0
-    for block in blocks:
+    for block in text:
         feeds += block.count("\n")
         returns += block.count("\r")
         # Lines end in LF, CR LF, CR alone, or CR CR LF where Windows has converted them twice.
@@ -81,18 +81,18 @@ def _measure(blocks: Iterator[str], width: int) -> None:
 def _lines(path: Path, encoding: str | None) -> Iterator[str]:
     """The file's lines, each with its own line end."""
     rest = ""
-    for block in _blocks(path, encoding):
+    for block in blocks(path, encoding):
         *whole, rest = io.StringIO(rest + block, newline="")
         yield from whole
     yield rest
 
 
-def measured(path: Path, encoding: str | None, separator: str | None) -> str:
+def survey(path: Path, encoding: str | None, separator: str | None) -> str:
     """The separator, stated or found, of a file whose size is within the limits."""
-    top = next(_blocks(path, encoding), "")[:50_000].splitlines()[:100]
+    top = next(blocks(path, encoding), "")[:50_000].splitlines()[:100]
     separator = separator or _separator(top)
     width = max(map(len, csv.reader(top, delimiter=separator)), default=0)
-    _measure(_blocks(path, encoding), max(width, 1))
+    measure(blocks(path, encoding), max(width, 1))
     return separator
 
 
