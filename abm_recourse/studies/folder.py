@@ -22,6 +22,7 @@ STAMP = {"format": FORMAT, "software": "abm-recourse"}
 
 _LOCK, _PARTIAL = ".abm-recourse.lock", ".abm-recourse.partial-"
 _IGNORED = (_LOCK, _PARTIAL, ".DS_Store")
+_KEY = "[0-9a-f]" * 32
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -44,23 +45,27 @@ class Folder:
         self.path = Path(path).expanduser().absolute()
 
     def manifest(self) -> dict[str, Any] | None:
-        """None unless this package wrote the folder."""
+        """None unless this package wrote it, and it is whole."""
         try:
             found = json.loads((self.path / "manifest.json").read_bytes())
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
             return None
         if not isinstance(found, dict) or found.get("software") != STAMP["software"]:
             return None
-        if found.get("format") != FORMAT:
+        if isinstance(found.get("format"), int) and found["format"] > FORMAT:
             raise InputError(
-                f"{self.path} is in format {found.get('format')}, which is newer than format "
+                f"{self.path} is in format {found['format']}, which is newer than format "
                 f"{FORMAT} that this version reads. Upgrade abm-recourse."
             )
-        return found
+        return found if found.get("format") == FORMAT else None
+
+    def holds_runs(self) -> bool:
+        """Whether this package has stored runs here, whatever became of the manifest."""
+        return any(self.has(path.stem) for path in self.path.glob(f"runs/{_KEY}.zip"))
 
     def check(self) -> None:
         """Refuse a place where writing could destroy someone's files."""
-        if not self.path.exists() or self.manifest():
+        if not self.path.exists() or self.manifest() or self.holds_runs():
             return
         if not self.path.is_dir():
             raise InputError(f"{self.path} is a file, not a folder", "out")
@@ -117,10 +122,12 @@ class Folder:
 
     def has(self, key: str) -> bool:
         """Whether a run is stored, and its checksums hold."""
+        path = self.run_path(key)
         try:
-            with zipfile.ZipFile(self.run_path(key)) as archive:
-                return archive.testzip() is None
-        except (OSError, EOFError, zipfile.BadZipFile):
+            with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+                names = archive.namelist()
+                return names[0].endswith(".arrow") and archive.testzip() is None
+        except (OSError, EOFError, IndexError, zipfile.BadZipFile):
             return False
 
     def store(self, key: str, content: bytes) -> None:

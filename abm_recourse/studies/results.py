@@ -233,6 +233,9 @@ def load(path: str | os.PathLike[str]) -> Results:
     """Open a results folder. Nothing in it is run as code."""
     folder = Folder(path)
     manifest = folder.manifest()
+    if manifest is None and folder.holds_runs():
+        problem = f"{folder.path / 'manifest.json'} is missing or damaged."
+        raise InputError(f"{problem} Run the study again to mend it: its finished runs are kept.")
     if manifest is None:
         raise InputError(f"{folder.path} is not a results folder of abm-recourse")
     if "cells" not in manifest:
