@@ -126,8 +126,11 @@ class Folder:
         try:
             with path.open("rb") as file, zipfile.ZipFile(file) as archive:
                 names = archive.namelist()
-                return names[0].endswith(".arrow") and archive.testzip() is None
-        except (OSError, EOFError, IndexError, zipfile.BadZipFile):
+                # A fault in the list of members can hide some. The end record has their number.
+                file.seek(-12, os.SEEK_END)
+                listed = int.from_bytes(file.read(2), "little") == min(len(names), 0xFFFF)
+                return listed and names[0].endswith(".arrow") and archive.testzip() is None
+        except Exception:  # zipfile has a different error for almost every field that is wrong
             return False
 
     def store(self, key: str, content: bytes) -> None:
@@ -138,7 +141,9 @@ class Folder:
         try:
             with zipfile.ZipFile(self.run_path(key)) as archive:
                 return pa.ipc.open_file(archive.read(f"{position}/{name}.arrow")).read_all()
-        except (FileNotFoundError, EOFError, zipfile.BadZipFile):
+        except Exception as error:
+            if isinstance(error, PermissionError) or self.has(key):
+                raise
             problem = f"{self.run_path(key)} is missing or damaged. Run the study again to mend it."
             raise InputError(problem) from None
 

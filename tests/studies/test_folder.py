@@ -1,10 +1,13 @@
 import shutil
 import zipfile
+from itertools import product
 
+import pandas as pd
 import pytest
 from studies import tiny
 
 import abm_recourse as ar
+from abm_recourse.studies.folder import Folder, pack
 
 STUDY = tiny.study([1], seeds=1, steps=1)
 
@@ -43,3 +46,25 @@ def test_the_runs_of_another_program_do_not_make_a_folder_ours(tmp_path):
             archive.writestr("weights.txt", "1")
     with pytest.raises(ar.InputError, match="holds other files"):
         STUDY.run(tmp_path)
+
+
+def test_after_any_flipped_bit_a_run_reads_whole_or_counts_as_damaged(tmp_path):
+    tables = {"first": pd.DataFrame({"x": [1.5]}), "last": pd.DataFrame({"x": [2.5]})}
+    content = pack([tables])
+    folder = Folder(tmp_path)
+    (tmp_path / "runs").mkdir()
+    # Every bit of the first header and of the directory. Checksums cover what is between.
+    directory = content.index(b"PK\1\2")
+    places = [*range(50), *range(50, directory, 97), *range(directory, len(content))]
+    damaged = 0
+    for place, bit in product(places, range(8)):
+        flipped = bytearray(content)
+        flipped[place] ^= 1 << bit
+        folder.run_path("run").write_bytes(flipped)
+        damaged += not (kept := folder.has("run"))
+        for name, frame in tables.items():
+            try:
+                assert folder.read("run", 0, name)["x"].to_pylist() == frame.x.tolist()
+            except ar.InputError as error:
+                assert not kept and "is missing or damaged" in str(error)
+    assert damaged > 4 * len(places)
