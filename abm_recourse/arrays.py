@@ -16,4 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compile with numba, keeping the function's type for the checker."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # there is nowhere to write a cache, so each process compiles anew
+        return cast(Function, numba.njit(**options)(function))
