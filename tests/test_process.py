@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import abm_recourse as ar
+from abm_recourse.studies.temporary import temporary_folder
 
 pytestmark = pytest.mark.slow
 
@@ -27,3 +29,39 @@ def test_it_works_where_neither_the_install_nor_the_home_can_be_written_to(tmp_p
         [sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True
     )
     assert printed == f"{package / '__init__.py'} {ar.data.load('lending').build().people}\n"
+
+
+TERMINATED = """
+import os, signal
+from studies import tiny
+
+def stop(done, total):
+    if done == 1:
+        os.kill(os.getpid(), signal.SIGTERM)
+
+finished = tiny.study([1], seeds=1, steps=0).run()
+if (child := os.fork()) == 0:
+    stop(1, 1)
+os.waitpid(child, 0)
+print(finished.path, len(finished.metrics), flush=True)
+tiny.study(steps=0).run(progress=stop)
+"""
+
+
+def test_sigterm_removes_the_temporary_folders_of_its_own_process(tmp_path):
+    ended = subprocess.run(
+        [sys.executable, "-c", TERMINATED],
+        cwd=Path(__file__).parent,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    folder, rows = ended.stdout.split()
+    assert (Path(folder).parent, rows, ended.returncode) == (tmp_path, "2", -signal.SIGTERM)
+    assert not list(tmp_path.glob("abm-recourse-*"))
+
+
+def test_a_programs_own_handler_of_sigterm_stays():
+    before = signal.signal(signal.SIGTERM, print)
+    temporary_folder()
+    assert signal.signal(signal.SIGTERM, before) is print

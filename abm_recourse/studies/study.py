@@ -1,10 +1,7 @@
 """A what-if study: a grid of scenarios, each run over seeds beside its control."""
 
 import os
-import shutil
-import tempfile
 import warnings
-import weakref
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Self
@@ -15,6 +12,7 @@ from abm_recourse.studies import files, grid, tables
 from abm_recourse.studies.folder import STAMP, Folder
 from abm_recourse.studies.plan import Plan, Progress
 from abm_recourse.studies.results import Results
+from abm_recourse.studies.temporary import temporary_folder
 from abm_recourse.studies.workers import pool
 
 
@@ -65,9 +63,7 @@ class Study:
         `progress` is called with the number of jobs done and their total.
         """
         plan = Plan(self._cells, self.seeds, self.matched)
-        folder = Folder(tempfile.mkdtemp(prefix="abm-recourse-") if out is None else out)
-        if out is None:
-            weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
+        folder = temporary_folder() if out is None else Folder(out)
         with pool(workers, scheduler, plan.fingerprints.modules, plan.versions["source"]) as place:
             place.check([unit.worlds for unit in plan.units.values()])
             with folder.claimed():
