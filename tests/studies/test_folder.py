@@ -48,6 +48,7 @@ def test_the_runs_of_another_program_do_not_make_a_folder_ours(tmp_path):
         STUDY.run(tmp_path)
 
 
+@pytest.mark.slow
 def test_after_any_flipped_bit_a_run_reads_whole_or_counts_as_damaged(tmp_path):
     tables = {"first": pd.DataFrame({"x": [1.5]}), "last": pd.DataFrame({"x": [2.5]})}
     content = pack([tables])
