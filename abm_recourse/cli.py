@@ -168,7 +168,9 @@ def report(
 
 @app.command()
 def init(
-    data: Annotated[Path, Argument(help="A CSV, Excel or Parquet file.", metavar="DATA")],
+    data: Annotated[
+        Path, Argument(help="CSV, Excel, Parquet, Stata, SAS or ARFF.", metavar="DATA")
+    ],
     target: Annotated[str, Option(help="The column with the outcome.")],
     favourable: Annotated[list[str], Option(help="Its favourable label. May be repeated.")],
     out: Annotated[Path | None, Option(help="The file to write. [default: NAME.toml]")] = None,
@@ -179,9 +181,10 @@ def init(
     separator: Annotated[str | None, Option(help=r"Between cells; \t for a tab.")] = None,
     decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
     encoding: Annotated[str | None, Option(help="Of the text, such as cp1252.")] = None,
-    header_row: Annotated[int | None, Option(help="The row that names the columns.")] = None,
+    header_row: Annotated[int | None, Option(help="The row of column names; 0 for none.")] = None,
     sheet: Annotated[str | None, Option(help="Of an Excel file.")] = None,
     missing: Annotated[list[str] | None, Option(help="What stands for no value.")] = None,
+    columns: Annotated[str | None, Option(help="Names for a file without: a,b,c")] = None,
 ) -> None:
     """Write a first study for your own data."""
     with _plain_errors():
@@ -195,7 +198,7 @@ def init(
 
         from abm_recourse.data.starter import starter
 
-        columns, text = starter(
+        summary, text = starter(
             data,
             target,
             favourable,
@@ -210,11 +213,12 @@ def init(
             header_row=header_row,
             sheet=sheet,
             missing=missing,
+            columns=[name.strip() for name in columns.split(",")] if columns else None,
         )
         with out.open("x", encoding="utf-8") as file:
             file.write(text)
-        table = Table(*(Column(str(name), overflow="fold") for name in columns), box=None)
-        for row in columns.itertuples(index=False):
+        table = Table(*(Column(str(name), overflow="fold") for name in summary), box=None)
+        for row in summary.itertuples(index=False):
             table.add_row(*map(str, row))
         width = None if sys.stdout.isatty() else 200
         Console(markup=False, emoji=False, highlight=False, width=width).print(table)

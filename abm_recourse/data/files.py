@@ -12,8 +12,8 @@ import pandas as pd
 from pydantic import AfterValidator, Field
 
 from abm_recourse.data import formats, limits, text
-from abm_recourse.data.constraints import Labels
-from abm_recourse.settings import Count, InputError, Settings, unknown
+from abm_recourse.data.constraints import Labels, Names
+from abm_recourse.settings import InputError, Settings, Whole, unknown
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FORMATS = "CSV, Excel, OpenDocument, Parquet, Stata, SAS or ARFF"
@@ -35,7 +35,8 @@ class Reading(Settings):
     separator: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
-    header_row: Count | None = None
+    header_row: Whole | None = None  # 0 if there is no header
+    columns: Names | None = None  # in place of the header, if there is one
     sheet: str | None = None
     missing: Labels | None = None
 
@@ -50,6 +51,8 @@ def read_cells(path: Path, reading: Reading, target: str) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if reading.sheet is not None and suffix not in _WORKBOOKS:
         raise InputError(f"is for Excel files, and {path.name} is none", "sheet")
+    if reading.columns is not None and suffix in formats.READERS:
+        raise InputError(f"cannot be set, as {path.name} names its own", "columns")
     try:
         if suffix in formats.READERS:
             table = formats.READERS[suffix](path, reading.encoding)
@@ -129,7 +132,10 @@ def _header(grid: pd.DataFrame, reading: Reading, target: str) -> int:
         if target in top[line]:
             return int(line)
     fault = unknown("column", target, top[filled[0]]).problem
-    hint = "If those are not the column names, set header_row, separator or encoding."
+    hint = (
+        "If those are not the column names, set header_row, separator or encoding. "
+        "If the file has no header, set columns, or header_row = 0."
+    )
     where = f"The names were taken from {grid.index.name} {filled[0]}."
     raise InputError(f"{fault} {where} {hint}", "target")
 
@@ -137,19 +143,38 @@ def _header(grid: pd.DataFrame, reading: Reading, target: str) -> int:
 def _below_header(grid: pd.DataFrame, reading: Reading, target: str) -> pd.DataFrame:
     if grid.empty:
         raise InputError("the file is empty", "path")
-    header = _header(grid, reading, target)
-    names = _names(grid.loc[header])
+    headless = reading.header_row == 0 or (bool(reading.columns) and reading.header_row is None)
+    header = 0 if headless else _header(grid, reading, target)
     body = grid[grid.index > header]
     filled = body.fillna("").apply(lambda column: column.astype("string").str.strip() != "")
     filled = filled.astype(bool)
-    body, filled = body[filled.any(axis=1)], filled[filled.any(axis=1)]
+    anything = filled.any(axis=1)
+    body = body[anything]
+    filled = filled[anything]
+
+    first = grid.iloc[0] if headless else grid.loc[header]
+    names = _names(first)
+    if headless or reading.columns:
+        names = _given_names(reading.columns, filled.any() & first.notna())
     last = max((at for at, name in enumerate(names) if name), default=0)
-    beyond = filled.loc[:, grid.loc[header].isna().to_numpy()].any(axis=1)
+    beyond = filled.loc[:, first.isna().to_numpy()].any(axis=1)
     for uneven, word in ((beyond, "more"), (body.iloc[:, last].isna(), "fewer")):
         if uneven.any():
-            problem = f"line {uneven.idxmax()} has {word} values than the header in line {header}"
+            standard = f"line {first.name}" if headless else f"the header in line {header}"
+            problem = f"line {uneven.idxmax()} has {word} values than {standard}"
             raise InputError(f"{problem}; mend it, or set separator or header_row", "path")
     used = [at for at, name in enumerate(names) if name or filled.iloc[:, at].any()]
     return pd.DataFrame(body.take(used, axis=1)).set_axis(
         [names[at] or f"Unnamed: {at}" for at in used], axis=1
     )
+
+
+def _given_names(columns: Names | None, filled: pd.Series) -> list[str]:
+    """The user's names, or else numbered ones. `filled` says which columns hold anything."""
+    width = max((at + 1 for at, used in enumerate(filled) if used), default=0)
+    if not columns:
+        return [f"column_{at + 1}" for at in range(width)]
+    if not width <= len(columns) <= len(filled):
+        problem = f"has {len(columns)} names, and the file has {width} columns"
+        raise InputError(f"{problem}; check them, and separator", "columns")
+    return list(columns)

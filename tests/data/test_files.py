@@ -140,6 +140,23 @@ def test_settings_settle_the_rest(saved):
     assert [f.levels for f in codes.schema.features] == [("007", "7", "8"), ("1", "2", "3+")]
 
 
+def test_a_file_without_a_header_takes_names_or_numbers(saved, tmp_path):
+    path, names = saved(CLEAN.partition("\n")[2].replace("\n", ",\n")), list(FRAME)
+    with pytest.raises(InputError, match="has no header, set columns"):
+        build(path)
+    assert_clean(build(path, columns=names))
+    numbered = build(path, header_row=0, target="column_6")
+    assert numbered.schema.names == tuple(f"column_{at}" for at in range(1, 6))
+    np.testing.assert_array_equal(numbered.people.rows, build(path, columns=names).people.rows)
+    with pytest.raises(InputError, match="columns: has 5 names, and the file has 6"):
+        build(path, columns=names[1:])
+    with pytest.raises(InputError, match="line 2 has fewer values than line 1"):
+        build(saved("1,2,0\n1,2\n"), columns=["a", "b", "default"])
+    assert_clean(build(saved(CLEAN.upper()[:36] + CLEAN[36:]), columns=names, header_row=1))
+    FRAME.to_excel(tmp_path / "loans.xlsx", header=False, index=False, startrow=1)
+    assert_clean(build(tmp_path / "loans.xlsx", columns=names))
+
+
 def test_numbers_with_words_are_not_silently_a_category(saved):
     dataset = build(saved("x,default\n1 year,0\n2 years,1\n"))
     assert dataset.notes == ("'x' has words beside its numbers, so it is a category.",)
