@@ -90,8 +90,6 @@ _SETTINGS = {
     "behaviour.uptake": "uptake: the share of people who act on advice",
     "behaviour.request": "request: the chance of asking for advice",
     "institution.retrain_every": "steps between retrainings",
-    "generator.kind": "generator",
-    "classifier.kind": "classifier",
 }
 
 
@@ -116,15 +114,42 @@ def is_share(metric: str) -> bool:
     return metric.partition("_gap.")[0] in _SHARES
 
 
+def _phrase(key: str) -> tuple[str, str]:
+    """The words that go before and after a value of this dotted key."""
+    part, _, rest = key.partition(".")
+    setting, _, whose = rest.partition(".")
+    if part == "changes" and whose:
+        change = "change" if setting == "0" else f"change {int(setting) + 1}"
+        if whose == "step":
+            return f"{change} at step", ""
+        before, after = _phrase(whose)
+        return (
+            before,
+            f"{after} after the {change}" if setting == "0" else f"{after} after {change}",
+        )
+    if rest in ("", "kind", "name", "path"):
+        return part, ""
+    if part in ("generator", "classifier"):
+        return f"{part} {rest}", ""
+    if setting == "types" and "." in whose:
+        kind, _, inner = whose.partition(".")
+        before, after = _phrase(f"{part}.{inner}")
+        return before, f"{after} of type {kind}"
+    return setting, f" for {whose}" if whose else ""
+
+
 def setting_name(key: str) -> str:
-    return _SETTINGS.get(key, key)
+    """A varied key, for an axis."""
+    return _SETTINGS.get(key) or "".join(_phrase(key))
 
 
 def cell_name(cell: Mapping[str, object]) -> str:
-    """A short name for some varied values, such as `uptake 0.5, generator dice`."""
-    short = [key.removesuffix(".kind").removesuffix(".name").rpartition(".")[2] for key in cell]
-    keys = short if len(set(short)) == len(short) else list(cell)
-    return ", ".join(f"{key} {label(x)}" for key, x in zip(keys, cell.values(), strict=True))
+    """A short name for some varied values, such as `uptake 0.5 for A, generator dice`."""
+    phrases = [_phrase(key) for key in cell]
+    if len(set(phrases)) < len(phrases):
+        phrases = [(key, "") for key in cell]
+    named = zip(phrases, cell.values(), strict=True)
+    return ", ".join(f"{before} {label(value)}{after}" for (before, after), value in named)
 
 
 def label(value: object) -> str:

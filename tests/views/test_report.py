@@ -12,7 +12,6 @@ from browser import open_page
 import abm_recourse as ar
 from abm_recourse.simulation.measures import columns
 from abm_recourse.studies import thesis
-from abm_recourse.views import words
 from abm_recourse.views.style import describe
 
 ODD = ["<script>", "$x$", "=1+1"]
@@ -207,13 +206,3 @@ def test_every_built_in_metric_has_plain_words():
     for data in (ar.data.load("lending", size=50), _frame(3, x=RISING)):
         names += columns(ar.Metrics(), data.build())
     assert [name for name in names if not describe(name).meaning] == []
-
-
-def test_numbers_keep_what_tells_them_apart():
-    assert words.values(41250.2, 41250.4, None) == ["41,250.2", "41,250.4", "missing"]
-    assert words.values(0.000012341, 100) == ["0.00001234", "100"]
-    assert words.share(0.00002) == "0.002%"
-    wide = {"mean": 0.9, "low": 0.3, "high": 1.5, "seeds": 2}
-    assert words.estimate(wide, "reliability")[:2] == ("90.0%", "30.0% to 100.0%")
-    row = {"effect": -0.031, "low": -0.07, "high": 0.008, "seeds": 5}
-    assert words.estimate(row, "accept_rate") == ("−3.1 points", "−7.0 to +0.8", -0.031, 5, False)

@@ -1,0 +1,29 @@
+import pytest
+
+from abm_recourse.views import words
+from abm_recourse.views.style import cell_name
+
+
+@pytest.mark.parametrize(
+    ("cell", "name"),
+    [
+        ({"behaviour.uptake.f": 0.9, "changes.0.step": 3}, "uptake 0.9 for f, change at step 3"),
+        ({"changes.1.institution.guarantee": 2}, "guarantee 2 after change 2"),
+        ({"behaviour.types.keen.share": 0.2}, "share 0.2 of type keen"),
+        ({"population.drift.a.b": 1, "data.name": "german"}, "drift 1 for a.b, data german"),
+        ({"generator.noise": 1, "behaviour.noise": 2}, "generator noise 1, noise 2"),
+        ({"metrics.noise": 1, "behaviour.noise": 2}, "metrics.noise 1, behaviour.noise 2"),
+    ],
+)
+def test_a_cell_has_a_name_that_can_be_read(cell, name):
+    assert cell_name(cell) == name
+
+
+def test_numbers_keep_what_tells_them_apart():
+    assert words.values(41250.2, 41250.4, None) == ["41,250.2", "41,250.4", "missing"]
+    assert words.values(0.000012341, 100) == ["0.00001234", "100"]
+    assert words.share(0.00002) == "0.002%"
+    wide = {"mean": 0.9, "low": 0.3, "high": 1.5, "seeds": 2}
+    assert words.estimate(wide, "reliability")[:2] == ("90.0%", "30.0% to 100.0%")
+    row = {"effect": -0.031, "low": -0.07, "high": 0.008, "seeds": 5}
+    assert words.estimate(row, "accept_rate") == ("−3.1 points", "−7.0 to +0.8", -0.031, 5, False)
