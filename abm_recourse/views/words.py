@@ -1,6 +1,7 @@
 """Numbers as a reader would write them."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -77,15 +78,27 @@ def estimate(row: Any, metric: str = "", digits: int = 3) -> Estimate:
 
 
 def values(*cells: Any) -> list[str]:
-    """One feature's values, with enough digits to tell different ones apart."""
+    """One feature's values, with enough digits to tell different ones apart.
+
+    Thousands are marked only from five digits on, so that a year stays a year.
+    """
+    numbers = [cell for cell in cells if type(cell) in (int, float)]
+    grouped = any(10_000 <= abs(cell) < math.inf for cell in numbers)
     for digits in range(4, 16):
-        texts = [_value(cell, digits) for cell in cells]
-        if len(set(texts)) >= len({_value(cell, 15) for cell in cells}):
+        texts = [_value(cell, digits, grouped) for cell in cells]
+        if len(set(texts)) >= len({_value(cell, 15, grouped) for cell in cells}):
             break
     return texts
 
 
-def _value(cell: Any, digits: int) -> str:
+def _value(cell: Any, digits: int, grouped: bool) -> str:
     if pd.isna(cell):
         return "missing"
-    return number(cell, digits) if type(cell) in (int, float) else str(cell)
+    if type(cell) not in (int, float):
+        return str(cell)
+    return number(cell, digits).replace(",", "," if grouped else "")
+
+
+def span(ends: Sequence[Any]) -> str:
+    """A feature's range or bounds. The manifest holds an infinite end as text."""
+    return " to ".join(values(*map(float, ends)))

@@ -27,3 +27,9 @@ def test_numbers_keep_what_tells_them_apart():
     assert words.estimate(wide, "reliability")[:2] == ("90.0%", "30.0% to 100.0%")
     row = {"effect": -0.031, "low": -0.07, "high": 0.008, "seeds": 5}
     assert words.estimate(row, "accept_rate") == ("−3.1 points", "−7.0 to +0.8", -0.031, 5, False)
+
+
+def test_a_year_has_no_comma():
+    assert words.values(2014, 2016.0) == ["2014", "2016"]
+    assert words.span([1990.0, "inf"]) == "1990 to ∞"
+    assert words.values(9500, 12500, "a,b") == ["9,500", "12,500", "a,b"]

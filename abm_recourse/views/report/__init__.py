@@ -39,7 +39,7 @@ def _render(results: Results) -> str:
         lstrip_blocks=True,
     )
     pages.filters |= {"describe": style.describe, "many": words.count, "number": words.number}
-    pages.filters["share"] = words.share
+    pages.filters |= {"share": words.share, "span": words.span}
     manifest = beside_data(results.manifest)
     values: dict[str, object] = {"manifest": manifest, "failures": tables.failures(results)}
     values |= {"settings": tables.settings(manifest), "scope": (scope := Scope.of(results))}
