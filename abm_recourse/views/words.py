@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from abm_recourse.views.style import is_share
@@ -55,25 +56,44 @@ def count(many: int, noun: str) -> str:
     return f"{many:,} {noun}{'s' * (many != 1)}"
 
 
+def limits(metric: str, effect: bool = False) -> tuple[float, float]:
+    """What a metric or its effect can be. A t interval may reach beyond that."""
+    if _in_points(metric, effect):
+        return -math.inf, math.inf
+    if is_share(metric) or (metric in ("auc", "f1") and not effect):
+        return 0, 1
+    return (-math.inf if _signed(metric) or not effect else 0), math.inf
+
+
+def _signed(metric: str) -> bool:
+    return not metric.startswith("twin_")  # those are distances already
+
+
+def _in_points(metric: str, effect: bool) -> bool:
+    difference = "_gap." in metric or metric.endswith("_gain")
+    return is_share(metric) and (difference or (effect and _signed(metric)))
+
+
 def estimate(row: Any, metric: str = "", digits: int = 3) -> Estimate:
     """A row of `summary` or of `curve`. A difference of shares is in percentage points."""
     effect = "effect" in row
-    value, low, high = (float(row[key]) for key in ("effect" if effect else "mean", "low", "high"))
+    value = float(row["effect" if effect else "mean"])
     if not math.isfinite(value):
         return UNMEASURED
-    signed = effect and not metric.startswith("twin_")  # those are distances already
-    if is_share(metric):
-        if signed or "_gap." in metric or metric.endswith("_gain"):
-            text, *ends = (_percent(x, signed=True) for x in (value, low, high))
-            text += " points"
-        else:  # a t interval may reach beyond what a share can be
-            text, *ends = (share(min(max(x, 0), 1)) for x in (value, low, high))
-    elif high - low > 1e-12:
+    low, high = np.clip([row["low"], row["high"]], *limits(metric, effect)).tolist()
+    has_interval = high - low > 1e-12
+    signed = effect and _signed(metric)
+    if _in_points(metric, effect):
+        text, *ends = (_percent(x, signed=True) for x in (value, low, high))
+        text += " points"
+    elif is_share(metric):
+        text, *ends = map(share, (value, low, high))
+    elif has_interval:
         places = _places(max(abs(low), abs(high)), digits)
         text, *ends = (_fixed(x, places, signed) for x in (value, low, high))
     else:
         text, ends = number(value, digits, signed), []
-    interval = " to ".join(ends) if high - low > 1e-12 else ""
+    interval = " to ".join(ends) if has_interval else ""
     return Estimate(text, interval, value, int(row["seeds"]), low > 1e-12 or high < -1e-12)
 
 

@@ -106,3 +106,12 @@ def test_nothing_varied_is_one_bar_and_nothing_measured_says_so():
 def test_a_misspelt_metric_is_named(results, plot):
     with pytest.raises(ar.InputError, match="accept_rate"):
         getattr(ar.plots, plot)(results, "acept_rate", axes())
+
+
+@pytest.mark.parametrize("plot", ["metric_curve", "over_time"])
+def test_the_band_of_a_share_stays_within_0_and_100_percent(results, plot):
+    summary = results.summary("share_kept")
+    assert summary["high"].max() > 1 or summary["low"].min() < 0
+    bands = getattr(ar.plots, plot)(results, "share_kept", axes()).collections
+    heights = np.concatenate([path.vertices[:, 1] for x in bands for path in x.get_paths()])
+    assert heights.min() >= 0 and heights.max() <= 1

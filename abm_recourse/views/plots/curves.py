@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.studies.effects import TWIN_METRICS, interval
 from abm_recourse.studies.results import Results, within
-from abm_recourse.views import style
+from abm_recourse.views import style, words
 from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
 from abm_recourse.views.style import FAINT, GREY, INK, cell_name, colour, describe, label, literal
 
@@ -36,7 +36,8 @@ def effect_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
 
     Each combination of the other keys has its own line, or bar if the first is not a number.
     """
-    table, ax = results.curve(metric).rename(columns={"effect": "mean"}), canvas(ax)
+    table = _possible(results.curve(metric), metric)
+    ax = canvas(ax)
     if table["seeds"].any():
         ax.axhline(0, color=GREY, lw=0.8, zorder=1)
         ax.set_ylabel("" if metric in TWIN_METRICS else "with recourse less without")
@@ -47,7 +48,7 @@ def metric_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
     """Like `effect_curve`, but the metric's own value in the world with recourse."""
     if metric in TWIN_METRICS:
         return effect_curve(results, metric, ax)
-    table = results.summary(metric)
+    table = _possible(results.summary(metric), metric)
     return _against(canvas(ax), table, results.varied, metric)
 
 
@@ -59,7 +60,7 @@ def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
     for index, cell in enumerate(results.cells):
         if metric in TWIN_METRICS:
             rows = within(results.effects, {**cell, "metric": metric})
-            course = rows.rename(columns={"effect": "mean"}).set_index("step")
+            course = _possible(rows, metric).set_index("step")
         else:
             rows = within(results.metrics, cell)
             course, control = (_course(rows[rows["world"] == w], metric) for w in style.WORLDS)
@@ -117,7 +118,8 @@ def advice_quality(
     if not names:
         raise InputError(f"the study recorded none of {', '.join(_QUALITY)}", "metrics")
     keys = sorted(results.varied, key=lambda key: not key.startswith("generator"))
-    tables, axes = [results.summary(name) for name in names], row(ax, len(names), (3.2, 3.6))
+    tables = [_possible(results.summary(name), name) for name in names]
+    axes = row(ax, len(names), (3.2, 3.6))
     for each, table, name in zip(axes, tables, names, strict=True):
         _against(each, table, keys, name, bars=True)
         if each is not axes[-1] and (repeated := each.get_legend()):
@@ -133,7 +135,15 @@ def _course(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
     rows = rows.reindex(columns=["seed", "step", metric])
     wide = rows.pivot(index="seed", columns="step", values=metric)
     wide = wide.dropna(axis=1, how="all")  # some metrics are read only every few steps
-    return pd.DataFrame(interval(wide.to_numpy(dtype=float), "mean"), index=wide.columns)
+    course = pd.DataFrame(interval(wide.to_numpy(dtype=float), "mean"), index=wide.columns)
+    return _possible(course, metric)
+
+
+def _possible(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Levels or effects as `mean`, with intervals that stop where the metric must."""
+    least, most = words.limits(metric, effect="effect" in table)
+    ends = {end: table[end].clip(least, most) for end in ("low", "high")}
+    return table.assign(**ends).rename(columns={"effect": "mean"})
 
 
 def _against(
