@@ -10,7 +10,7 @@ from abm_recourse.studies.files import beside_data
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.results import Results
 from abm_recourse.views import style, words
-from abm_recourse.views.report import figures, people, summary, tables
+from abm_recourse.views.report import figures, groups, people, summary, tables
 from abm_recourse.views.report.scope import Scope
 
 __all__ = ["write_report"]
@@ -48,7 +48,7 @@ def _render(results: Results) -> str:
             "summary": summary.first_screen(scope),
             "figures": figures.draw(scope),
             "effects": tables.effects(scope),
-            "groups": tables.groups(scope),
+            "groups": groups.table(scope),
             "metrics": tables.metrics(scope),
             "features": people.features(scope),
             "requests": people.requests(scope),

@@ -3,9 +3,7 @@
 import json
 from typing import Any
 
-import pandas as pd
-
-from abm_recourse.studies.effects import TWIN_METRICS, comparable, interval
+from abm_recourse.studies.effects import TWIN_METRICS, comparable
 from abm_recourse.studies.results import Results
 from abm_recourse.views.plots.curves import recorded
 from abm_recourse.views.report.scope import Scope
@@ -13,7 +11,6 @@ from abm_recourse.views.style import WORLDS, cell_name
 from abm_recourse.views.words import UNMEASURED, Estimate, estimate
 
 _MOST_ROWS = 40  # of a table; the CSV files have the rest
-_BY_GROUP = ("accept_rate", "cost", "reliability", "success", "time_to_acceptance")
 
 
 def effects(scope: Scope) -> dict[str, Any]:
@@ -41,40 +38,6 @@ def metrics(scope: Scope) -> dict[str, list[Estimate]]:
         if any(each.seeds for each in found):
             table[name] = [UNMEASURED] * (3 - len(found)) + found
     return table
-
-
-def groups(scope: Scope) -> dict[str, Any] | None:
-    """Each group at the last step, and its gap to the first, paired by seed."""
-    names, table = scope.cell["data"]["groups"], scope.focus.groups
-    if not names or not len(table):
-        return None
-    last = table.drop_duplicates(["seed", "world", "group"], keep="last")
-    wide = last.pivot(index="seed", columns=["world", "group"])
-    names = [name for name in names if ("people", "recourse", name) in wide]
-    columns = [("accept_rate", "control"), *((name, "recourse") for name in _BY_GROUP)]
-
-    def by_seed(group: str) -> Any:
-        return wide.reindex(columns=[(*column, group) for column in columns]).to_numpy(float)
-
-    def estimates(values: Any, centre: str) -> list[Estimate]:
-        found = pd.DataFrame(interval(values, centre))
-        return [estimate(found.iloc[at], name) for at, (name, _) in enumerate(columns)]
-
-    rows: list[dict[str, Any]] = []
-    first = by_seed(names[0])
-    for name in names[: _MOST_ROWS // 2]:
-        own = by_seed(name)
-        rows.append(
-            {
-                "name": name,
-                "people": round(
-                    last["people"][(last["group"] == name) & (last["world"] == "recourse")].mean()
-                ),
-                "own": estimates(own, "mean"),
-                "gaps": estimates(own - first, "effect") if rows else None,
-            }
-        )
-    return {"metrics": _BY_GROUP, "rows": rows, "more": len(names) - len(rows)}
 
 
 def failures(results: Results) -> dict[str, Any]:
