@@ -13,6 +13,8 @@ from abm_recourse.studies import tables
 from abm_recourse.studies.effects import interval
 from abm_recourse.studies.folder import Folder
 
+PROMISED = ("kept", "model_changed", "bar_raised")  # the outcomes of doing all that was asked
+
 
 @dataclass(frozen=True, eq=False)
 class StoredCell:

@@ -3,9 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtri
 
 from abm_recourse.arrays import Floats
 from abm_recourse.studies.effects import interval
+from abm_recourse.studies.stored import PROMISED
 from abm_recourse.views.report.scope import Scope
 from abm_recourse.views.words import estimate
 
@@ -23,6 +26,8 @@ def table(scope: Scope) -> dict[str, Any] | None:
     wide = last.pivot(index="seed", columns=["world", "group"])
     names = [x for x in scope.cell["data"]["groups"] if ("people", "recourse", x) in wide]
     first = names[0]
+    # Where each seed draws new people, the seeds already show the chance of who is in a group.
+    variances = sampling_variances(scope) if scope.cell["data"]["fixed"] else None
 
     def by_seed(column: tuple[str, str], group: str) -> Floats:
         return wide[(*column, group)].to_numpy(dtype=float)
@@ -32,7 +37,10 @@ def table(scope: Scope) -> dict[str, Any] | None:
         own, gaps = [], []
         for column in _COLUMNS:
             own.append(estimate(interval(by_seed(column, name), "mean"), column[0]))
-            gaps.append(estimate(gap(by_seed(column, name), by_seed(column, first)), column[0]))
+            found = gap(by_seed(column, name), by_seed(column, first))
+            if variances is not None:
+                found = _widened(found, variances[column].reindex([name, first]).sum(skipna=False))
+            gaps.append(estimate(found, column[0]))
         people = round(by_seed(("people", "recourse"), name).mean())
         rows.append({"name": name, "people": people, "own": own, "gaps": name != first and gaps})
     return {"metrics": _METRICS, "rows": rows, "more": len(names) - len(rows)}
@@ -47,3 +55,59 @@ def gap(ours: Floats, theirs: Floats) -> dict[str, Any]:
     half = np.hypot(*(side["high"] - side["effect"] for side in sides))
     seeds = min(side["seeds"] for side in sides)
     return {"effect": centre, "low": centre - half, "high": centre + half, "seeds": seeds}
+
+
+def _widened(row: dict[str, Any], variance: float) -> dict[str, Any]:
+    half = np.hypot(row["high"] - row["effect"], ndtri(0.975) * np.sqrt(variance))
+    return row | {"low": row["effect"] - half, "high": row["effect"] + half}
+
+
+def sampling_variances(scope: Scope) -> dict[tuple[str, str], pd.Series]:
+    """By group, the variance of each column that comes from which people are in the file.
+
+    Each is one person's variance, pooled over the groups, over the number of people who count.
+    """
+    groups = scope.focus.groups
+    start = groups[groups["step"] == 0].groupby("group")[["people", "accept_rate"]].mean()
+    last = groups.drop_duplicates(["seed", "world", "group"], keep="last")
+
+    def overall(metric: str, world: str, people: pd.Series) -> float:
+        means = last[last["world"] == world].groupby("group")[metric].mean().dropna()
+        return float((means * people).sum() / (people[means.index].sum() or np.nan))
+
+    variances = {}
+    for world in ("control", "recourse"):
+        rate = overall("accept_rate", world, start["people"])
+        variances["accept_rate", world] = rate * (1 - rate) / start["people"]
+
+    # No waits are stored, so theirs is the largest variance that their mean and range allow.
+    data = scope.cell["settings"]["data"]
+    may_act = 1 if data.get("holdout_acts") else 1 - data["holdout"]
+    waiting = (start["people"] * (1 - start["accept_rate"]) * may_act).clip(lower=1)
+    wait = overall("time_to_acceptance", "recourse", waiting)
+    longest = scope.ends[-1] - 1
+    variances["time_to_acceptance", "recourse"] = max((wait - 1) * (longest - wait), 0) / waiting
+
+    columns = ["person", "group", "cost", "outcome", "accepted"]
+    ledger = pd.concat(scope.stored.read("ledger", columns=columns), ignore_index=True)
+    promised = ledger["outcome"].isin(PROMISED)
+    finished = promised | (ledger["outcome"] == "fell_short")
+    requests = {
+        "cost": ledger["cost"].dropna(),
+        "reliability": ledger["outcome"][promised] == "kept",
+        "success": ledger["accepted"][finished],
+    }
+    for metric, values in requests.items():
+        variances[metric, "recourse"] = _by_person(ledger.loc[values.index], values.astype(float))
+    return variances
+
+
+def _by_person(ledger: pd.DataFrame, values: pd.Series) -> pd.Series:
+    """The variance of each group's mean over requests, of which one person's go together."""
+    group = ledger["group"].astype(str)
+    residuals = values - values.groupby(group).transform("mean")
+    people = residuals.groupby([group, ledger["person"]]).agg(["sum", "size"])
+    spare = len(people) - group.nunique()  # degrees of freedom
+    pooled = (people["sum"] ** 2).sum() / spare if spare else np.nan
+    requests = people["size"].groupby(level=0)
+    return pd.Series(pooled * requests.size() / requests.sum() ** 2)

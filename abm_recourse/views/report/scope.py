@@ -10,6 +10,7 @@ import numpy as np
 from abm_recourse.studies.effects import TWIN_METRICS, comparable
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.results import Results
+from abm_recourse.studies.stored import StoredCell
 from abm_recourse.views.plots.curves import recorded
 from abm_recourse.views.style import cell_name, describe
 
@@ -77,6 +78,10 @@ class Scope:
     @property
     def cell(self) -> dict[str, Any]:
         return dict(self.focus.manifest["cells"][0])
+
+    @cached_property
+    def stored(self) -> StoredCell:
+        return StoredCell(Folder(self.results.path), self.cell, self.results.cells[self.position])
 
     @property
     def name(self) -> str:
