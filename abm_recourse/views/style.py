@@ -12,7 +12,7 @@ INK, GREY, FAINT = "#1F2933", "#7B8794", "#E4E7EB"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, INK, YELLOW)
 STATES = {"accepted": BLUE, "rejected": ORANGE, "moving": GREEN, "broken": INK}
 WORLDS = {"recourse": BLUE, "control": GREY}
-OUTCOMES = {"kept": BLUE, "fell_short": GREY, "model_changed": VERMILION, "bar_raised": ORANGE}
+OUTCOMES = {"kept": BLUE, "model_changed": VERMILION, "bar_raised": ORANGE, "fell_short": GREY}
 
 
 class Words(NamedTuple):
@@ -87,8 +87,8 @@ _SHARES = {
 }
 # fmt: on
 _SETTINGS = {
-    "behaviour.uptake": "uptake: the share of people who act on advice",
-    "behaviour.request": "request: the chance of asking for advice",
+    "behaviour.uptake": "uptake: the share willing to act",
+    "behaviour.request": "request: the chance of asking",
     "institution.retrain_every": "steps between retrainings",
 }
 
@@ -160,6 +160,11 @@ def literal(text: object) -> str:
     """Text that matplotlib shows as it is: never as mathematics, never left out of a legend."""
     escaped = str(text).replace("$", r"\$")
     return "\N{ZERO WIDTH SPACE}" + escaped if escaped.startswith("_") else escaped
+
+
+def unescaped(text: str) -> str:
+    """What `literal` was given."""
+    return text.removeprefix("\N{ZERO WIDTH SPACE}").replace(r"\$", "$")
 
 
 def colour(index: int) -> str:

@@ -35,11 +35,11 @@ def show(page, results, folder):
     page.goto(results.report(folder / "shown.html").as_uri())
     assert not page.errors and not page.outside
     assert page.locator("script").count() == 0
-    assert page.locator("figure").count() == page.locator("figure svg").count()
-    marks = page.locator("figure svg").evaluate_all(
+    assert page.locator("figure").count() == page.locator("figure:has(.panels svg)").count()
+    marks = page.locator(".panels svg").evaluate_all(
         "all => all.map(svg => [svg.clientHeight, svg.querySelectorAll('path').length])"
     )
-    assert all(height > 80 and paths > 5 for height, paths in marks)
+    assert all(height > 80 and paths > 3 for height, paths in marks)
     assert page.evaluate("document.documentElement.scrollWidth") <= 1280
     assert not re.search(
         r"\b(nan|None|inf|NaN)\b", page.locator("body").text_content().split("Runs that failed")[0]
@@ -73,7 +73,7 @@ def test_a_whole_report(page, odd, tmp_path):
     text = show(page, results, tmp_path)
     assert dict(matplotlib.rcParams) == before
     assert "ledger" not in vars(results)  # it was never read whole
-    assert page.locator("figure svg").count() == 6
+    assert page.locator("figure").count() == 6
     assert not re.search(r"(src|href)=\"(?!#|data:)", (tmp_path / "shown.html").read_text())
 
     # The first screen.
@@ -113,6 +113,29 @@ def test_a_whole_report(page, odd, tmp_path):
     assert (float(had), float(told)) == pytest.approx(expected, abs=0.5)
 
 
+def test_every_cell_of_a_grid_is_drawn_and_a_colour_keeps_its_meaning(page, tmp_path):
+    kinds = ["wachter", "exact", "dice_random"]
+    scenario = TINY.updated({"metrics": ["accept_rate", "auc"], "steps": 1})
+    vary = {"behaviour.uptake": [0.2, 0.6, 1], "generator.kind": kinds}
+    text = show(page, ar.Study(scenario, vary, seeds=1).run(), tmp_path)
+    assert "settings drawn" not in text("body")
+
+    def colours(locator):
+        return re.findall(r"stroke: (#\w+); stroke-width: 1.6", locator.inner_html())
+
+    legends = [
+        {entry.inner_text(): colours(entry) for entry in figure.locator(".legend li").all()[:3]}
+        for figure in (page.locator(f"{x} figure").first for x in ("#effects", "#time", "#risk"))
+    ]
+    assert list(legends[0]) == [f"generator {kind}" for kind in kinds]
+    assert legends[0] == legends[1] == legends[2]
+    three = [colour for (colour,) in legends[0].values()]
+    for part in ("#time", "#risk"):
+        panels = page.locator(f"{part} .panels").first
+        assert re.findall(r"uptake ([\d.]+)", panels.text_content()) == ["0.2", "0.6", "1"]
+        assert [x for x in colours(panels) if x in three] == three * 3
+
+
 def _frame(classes=2, **columns):
     table = pd.DataFrame(columns).assign(y=np.repeat(np.arange(classes), 60 // classes))
     return ar.data.from_frame(table, target="y", favourable=list(range(1, classes)))
@@ -149,7 +172,7 @@ CASES = {
     "many cells": (
         {"steps": 1, "behaviour.request": 0},
         {"generator.kind": ["wachter", "exact"], "behaviour.delay": list(range(7))},
-        ["12 of the 14 settings drawn", "6 of the 14", "In no setting did"],
+        ["12 of the 14 settings drawn", "In no setting did"],
     ),
     "some runs failed": (
         {"metrics": FAILING},

@@ -16,6 +16,7 @@ from abm_recourse.views import style, words
 from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
 from abm_recourse.views.style import FAINT, GREY, INK, cell_name, colour, describe, label, literal
 
+MOST_LINES = 6  # that a small plot can tell apart
 _MARKERS = "osD^vPX"  # as well as colours, for print in black and white
 _MOST_NAMED = 16  # a longer legend would hide the plot
 _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
@@ -64,7 +65,7 @@ def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
         else:
             rows = within(results.metrics, cell)
             course, control = (_course(rows[rows["world"] == w], metric) for w in style.WORLDS)
-            controls.append(control)
+            controls += [control] if len(control) else []
         name = cell_name(cell) or "with recourse"
         dots = _dots(index, len(course))
         _line(ax, course.index, course, name, lines, color=colour(index), **dots)
@@ -85,7 +86,7 @@ def promises(results: Results, ax: Axes | None = None) -> Axes:
     """How each cell's finished moves ended, as shares that add up to 1."""
     shares = {cause: results.summary(f"share_{cause}")["mean"].to_numpy() for cause in _CAUSES}
     names, count = [_tick(cell_name(cell), 34) for cell in results.cells], len(results.cells)
-    ax, left = canvas(ax, (7.2, promises_height(results))), np.zeros(count)
+    ax, left = canvas(ax, (7.2, _promises_height(results))), np.zeros(count)
     title(ax, "How promises ended")
     for cause, share in shares.items():
         widths = np.nan_to_num(share.astype(float))
@@ -104,7 +105,7 @@ def promises(results: Results, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def promises_height(results: Results) -> float:
+def _promises_height(results: Results) -> float:
     """In inches, so that the cells' names do not overlap."""
     lines = max(_tick(cell_name(cell), 34).count("\n") + 1 for cell in results.cells)
     return min(1 + len(results.cells) * (0.18 + 0.18 * lines), 24)
@@ -156,19 +157,24 @@ def _against(
     places = {value: at for at, value in enumerate(across.unique())}
     for index, (values, rows) in enumerate(series):
         name, x = cell_name(dict(zip(others, values, strict=True))), across[rows.index]
+        # With one key, each cell has the colour that `over_time` gives it.
+        shades = [colour(index)] * len(rows)
+        if not others:
+            shades = [colour(at) if len(rows) <= MOST_LINES else GREY for at in range(len(rows))]
         if numeric:
+            look = {"color": colour(index), **_dots(index, 1)} if others else {"color": GREY}
+            if not others:
+                ax.scatter(x, rows["mean"], 30, shades, zorder=3)
             x = x.sort_values()
-            _line(
-                ax, x, rows.loc[x.index], name, len(series), color=colour(index), **_dots(index, 1)
-            )
+            _line(ax, x, rows.loc[x.index], name, len(series), **look)
             continue
         width = 0.7 / len(series)
         x = x.map(places).astype(float) + (index + 0.5) * width - 0.35
-        ax.bar(x, rows["mean"], width, color=colour(index), label=literal(name))
+        ax.bar(x, rows["mean"], width, color=shades, label=literal(name))
         ax.vlines(x, rows["low"], rows["high"], color=INK, lw=1.2)
     if not numeric:
         many, shown = len(places) > 4, list(places)[:: -(-len(places) // 30)]
-        names = [_tick(label(value), 24 if many else 48 // len(places)) for value in shown]
+        names = [_tick(label(value), 24 if many else 36 // len(places)) for value in shown]
         slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if many else {}
         ax.set_xticks([places[value] for value in shown], names, **slant)
         ax.set_xlim(-0.5 - (len(places) == 1) / 2, len(places) - 0.5 + (len(places) == 1) / 2)

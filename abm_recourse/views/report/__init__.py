@@ -48,6 +48,7 @@ def _render(results: Results) -> str:
             "summary": summary.first_screen(scope),
             "figures": figures.draw(scope),
             "effects": tables.effects(scope),
+            "promises": tables.promises(scope),
             "groups": groups.table(scope),
             "metrics": tables.metrics(scope),
             "features": people.features(scope),

@@ -1,12 +1,11 @@
-"""The report's figures, as inline SVG whose text stays text."""
+"""The report's figures: small panels of inline SVG, which a narrow page can stack."""
 
 import io
-import math
 import re
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
@@ -19,16 +18,17 @@ from matplotlib.ticker import PercentFormatter
 from abm_recourse.streams import Streams
 from abm_recourse.studies.results import Results
 from abm_recourse.views import plots
-from abm_recourse.views.plots.canvas import canvas, legend, say, title
-from abm_recourse.views.plots.curves import promises_height
+from abm_recourse.views.plots.canvas import canvas, legend, title
 from abm_recourse.views.plots.recording import Recording
 from abm_recourse.views.report.scope import Scope
-from abm_recourse.views.style import BLUE, GREY, INK, VERMILION
+from abm_recourse.views.style import GREY, INK, VERMILION, literal, unescaped
 
-_WIDTH = 9.6  # inches, for the full width of the page
+_PANEL = (3.4, 2.7)  # inches; three fill the page's width, and one a telephone's
+_SQUARE = (3.4, 3.3)
+_LETTERS = 34  # that fit along a panel's side
 _PEOPLE = 450  # in the pictures of people; more would hide each other
-_SHIFTS = (
-    *("domain_mmd", "disagreement", "population_mmd", "accept_rate"),
+_COURSES = (
+    *("accept_rate", "domain_mmd", "disagreement", "population_mmd"),
     *("thesis_mmd", "thesis_disagreement", "model_mmd"),
 )
 _LOOK: Any = {
@@ -41,63 +41,91 @@ _LOOK: Any = {
 Plot = Callable[[Results, str, Axes], Axes]
 
 
-def draw(scope: Scope) -> dict[str, Any]:
-    """Each figure by name, and the metrics in it. One with nothing to show is left out."""
-    varied = len(scope.results.cells) > 1
-    shifts = scope.among(_SHIFTS, 4) or scope.leads[:2]
-    watched = scope.among(("psi", "auc", "accuracy"), 2)
+class Drawing(NamedTuple):
+    """A figure as the page sets it. Its legend is the page's text, so that long names wrap."""
+
+    rows: list[list[Markup]]  # of panels
+    legend: dict[str, Markup]  # a sample of each line or mark, by its name
+    metrics: Sequence[str]
+    cells: int  # how many it shows
+
+
+def draw(scope: Scope) -> dict[str, Drawing | None]:
+    """Each figure by name. One with nothing to show is None."""
+    courses = scope.among(_COURSES, 3) or scope.leads[:2]
     with matplotlib.style.context(["default", _LOOK]):
-        if varied:
-            lead = _grid(plots.effect_curve, scope.curves, scope.leads[:1], (4.3, 3.1))
+        if len(scope.results.cells) > 1:
+            effects = _multiples(plots.effect_curve, scope.against_first_key, scope.leads)
+            name = scope.panel_in_detail
+            lead = _multiples(
+                plots.effect_curve, {name: scope.against_first_key[name]}, scope.leads[:1]
+            )
         else:
-            lead = _grid(plots.over_time, scope.focus, scope.leads[:1], (4.3, 3.1))
-        found = {
+            effects = None
+            lead = _multiples(plots.over_time, scope.over_time, scope.leads[:1])
+        return {
             "lead": lead,
-            "effects": _grid(plots.effect_curve, scope.curves, scope.leads) if varied else None,
-            "shifts": _grid(plots.over_time, scope.few, shifts),
+            "effects": effects,
+            "courses": _multiples(plots.over_time, scope.over_time, courses),
             "boundary": _boundary(scope),
-            "promises": _promises(scope),
-            "watched": _watched(scope, watched),
+            "watched": _multiples(
+                plots.over_time, scope.over_time, scope.among(("psi", "auc", "accuracy"), 2)
+            ),
+            "calibration": _calibration(scope),
         }
-        drawn = {name: figure and _svg(figure) for name, figure in found.items()}
-    return drawn | {"shift_metrics": shifts, "watched_metrics": watched}
 
 
-def _figure(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
-    rows = math.ceil(count / columns)
-    figure = Figure((size[0] * columns, size[1] * rows))
-    figure.set_layout_engine("constrained", hspace=0.08, wspace=0.04)
-    return figure, [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
+def _panel(size: tuple[float, float] = _PANEL) -> Axes:
+    return Figure(size, layout="constrained").add_subplot()
 
 
-def _grid(
-    plot: Plot, results: Results, metrics: Sequence[str], size: tuple[float, float] | None = None
-) -> Figure:
-    figure, axes = _figure(len(metrics), 1 if size else 2, size or (_WIDTH / 2, 2.9))
-    for ax, metric in zip(axes, metrics, strict=True):
-        plot(results, metric, ax)
-    return _one_legend(figure, axes)
+def _multiples(plot: Plot, parts: Mapping[str, Results], metrics: Sequence[str]) -> Drawing | None:
+    """A row for each metric, with a panel for each part of the study, all on one scale."""
+    if not metrics:
+        return None
+    rows = [[plot(part, metric, _panel()) for part in parts.values()] for metric in metrics]
+    for row in rows:
+        drawn = [ax for ax in row if len(ax.get_yticks())]
+        ends = [end for ax in drawn for end in ax.get_ylim()]
+        for ax in drawn:
+            ax.set_ylim(min(ends), max(ends))
+        for ax, name in zip(row, parts, strict=True):
+            title(ax, f"{unescaped(ax.get_title())}\n{name}".strip())
+    if len(parts) == 1:
+        rows = [[ax for (ax,) in rows]]
+    return _drawing(rows, metrics, sum(len(part.cells) for part in parts.values()))
 
 
-def _one_legend(figure: Figure, axes: Sequence[Axes]) -> Figure:
-    entries: dict[str, Any] = {}
-    for ax in axes:
+def _drawing(rows: list[list[Axes]], metrics: Sequence[str] = (), cells: int = 1) -> Drawing:
+    handles: dict[str, Any] = {}
+    for ax in (ax for row in rows for ax in row):
         if found := ax.get_legend():
             found.remove()
-            entries |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
-    if entries:
-        letters = int(figure.get_figwidth() * 14)  # that fit across the figure
-        names = [textwrap.fill(name, letters - 12, break_long_words=False) for name in entries]
-        rows = math.ceil(len(names) / max(letters // (max(map(len, names)) + 7), 1))
-        columns = math.ceil(len(names) / rows)
-        place: Any = "outside lower center"
-        figure.legend(entries.values(), names, loc=place, ncols=columns, frameon=False)
-        lines = rows + sum(name.count("\n") for name in names)
-        figure.set_figheight(figure.get_figheight() + 0.2 * lines)
-    return figure
+            handles |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+        for text in (ax.title, ax.xaxis.label, ax.yaxis.label):
+            lines = unescaped(text.get_text()).splitlines()
+            text.set_text(literal("\n".join(textwrap.fill(line, _LETTERS) for line in lines)))
+        _make_room(ax)
+    samples = {unescaped(name): _sample(handle) for name, handle in handles.items()}
+    return Drawing([[_svg(ax.figure) for ax in row] for row in rows], samples, metrics, cells)
 
 
-def _boundary(scope: Scope) -> Figure | None:
+def _make_room(ax: Axes) -> None:
+    """A taller panel for each further line of text, so that long names do not squash the plot."""
+    ticks = [tick.get_text() for tick in ax.get_xticklabels()]
+    lines = sum(text.count("\n") for text in (ax.get_title(), ax.get_xlabel()))
+    lines += max((tick.count("\n") for tick in ticks), default=0)
+    figure: Any = ax.figure
+    figure.set_figheight(figure.get_figheight() + 0.15 * lines)
+
+
+def _sample(handle: Any) -> Markup:
+    figure = Figure((0.34, 0.16))
+    figure.legend([handle], [""], loc="center", frameon=False, handletextpad=0, markerscale=1.3)
+    return _svg(figure)
+
+
+def _boundary(scope: Scope) -> Drawing | None:
     panel = scope.focus.panel()
     if not len(panel):
         return None
@@ -105,11 +133,11 @@ def _boundary(scope: Scope) -> Figure | None:
     people = panel["person"].unique()
     panel = panel[panel["person"].isin(people[Streams(0).sample("shown", people, _PEOPLE)])]
     recording = Recording.from_panel(panel)
-    figure, axes = _figure(3, 3, (_WIDTH / 3, 3.3))
-    plots.boundary(recording, min(recording.frames), axes[0])
-    plots.boundary(recording, None, axes[1])
-    _rescored(panel, canvas(axes[2]))
-    return _one_legend(figure, axes)
+    first, last, rescored = (_panel(_SQUARE) for _ in range(3))
+    plots.boundary(recording, min(recording.frames), first)
+    plots.boundary(recording, None, last)
+    _rescored(panel, canvas(rescored))
+    return _drawing([[first, last, rescored]])
 
 
 def _rescored(panel: pd.DataFrame, ax: Axes) -> None:
@@ -135,43 +163,24 @@ def _chances(ax: Axes, heading: str) -> None:
     legend(ax)
 
 
-def _promises(scope: Scope) -> Figure | None:
-    causes = ["share_kept", "share_fell_short", "share_model_changed", "share_bar_raised"]
-    if scope.among(causes) != causes or not scope.few.summary("share_kept")["seeds"].any():
-        return None
-    figure, axes = _figure(1, 1, (_WIDTH, promises_height(scope.few)))
-    plots.promises(scope.few, axes[0])
-    return _one_legend(figure, axes)
-
-
-def _watched(scope: Scope, metrics: list[str]) -> Figure | None:
-    if not metrics and not len(scope.focus.calibration):
-        return None
-    figure, (*axes, last) = _figure(len(metrics) + 1, 3, (_WIDTH / 3, 2.9))
-    for ax, metric in zip(axes, metrics, strict=True):
-        plots.over_time(scope.few, metric, ax)
-    _calibration(scope, canvas(last))
-    return _one_legend(figure, axes)
-
-
-def _calibration(scope: Scope, ax: Axes) -> None:
+def _calibration(scope: Scope) -> Drawing | None:
     table = scope.focus.calibration
     if not len(table):
-        title(ax, "Calibration")
-        say(ax, "Nobody was held out")
-        return
+        return None
+    ax = canvas(_panel())
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.6)
-    for world, shade, form in (("recourse", BLUE, "o-"), ("control", INK, "--")):
+    for world, shade, form in (("recourse", scope.colour, "o-"), ("control", INK, "--")):
         rows = table[table["world"] == world]
         totals = rows[["predicted", "observed"]].mul(rows["people"], axis=0).groupby(rows["bin"])
         x, y = totals.sum().div(rows.groupby("bin")["people"].sum(), axis=0).to_numpy().T
-        name = "with recourse" if world == "recourse" else "no recourse"
-        ax.plot(x, y, form, color=shade, ms=3.5, lw=1.4, label=name)
+        name = (scope.name or "with recourse") if world == "recourse" else "no recourse"
+        ax.plot(x, y, form, color=shade, ms=3.5, lw=1.4, label=literal(name))
     ax.set(xlabel="predicted chance", ylabel="observed share")
     _chances(ax, "Calibration at the end")
+    return _drawing([[ax]])
 
 
-def _svg(figure: Figure) -> Markup:
+def _svg(figure: Any) -> Markup:
     text = io.StringIO()
     with warnings.catch_warnings():
         # The browser draws the text, with fonts of its own.

@@ -1,6 +1,7 @@
 """Which cells and metrics the report shows, however large the study."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,10 +12,10 @@ from abm_recourse.studies.effects import TWIN_METRICS, comparable
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.results import Results
 from abm_recourse.studies.stored import StoredCell
-from abm_recourse.views.plots.curves import recorded
-from abm_recourse.views.style import cell_name, describe
+from abm_recourse.views.plots.curves import MOST_LINES, recorded
+from abm_recourse.views.style import cell_name, colour, describe
 
-_LINES = 6  # in one plot
+_MOST_PANELS = 9  # for one metric
 _LEADS = (
     *("twin_disagreement", "domain_mmd", "accept_rate", "default_rate"),
     *("accuracy", "thesis_mmd", "population_mmd", "time_to_acceptance"),
@@ -26,9 +27,9 @@ def paired(cell: dict[str, Any]) -> list[dict[str, Any]]:
     return [run for run in cell["runs"] if run["recourse"] and run["control"]]
 
 
-def _some(values: list[Any], chosen: Any) -> list[Any]:
+def _some(values: list[Any], chosen: Any, most: int) -> list[Any]:
     """Evenly spaced values, with `chosen` in the place of the nearest."""
-    places = np.linspace(0, len(values) - 1, min(len(values), _LINES)).round().astype(int)
+    places = np.linspace(0, len(values) - 1, min(len(values), most)).round().astype(int)
     places[np.abs(places - values.index(chosen)).argmin()] = values.index(chosen)
     return [values[at] for at in places]
 
@@ -51,29 +52,62 @@ class Scope:
             acted = results.summary("share_acted")["mean"].fillna(0)
         return cls(results, finished, max(finished, key=lambda at: (changed[at], acted[at], at)))
 
-    def only(self, positions: Iterable[int]) -> Results:
-        """Some cells, each with only the seeds that have both worlds."""
+    def only(self, positions: Iterable[int], keys: Sequence[str]) -> Results:
+        """Some cells, as if only `keys` were varied, with the seeds that have both worlds."""
         manifest = self.results.manifest
-        cells = [manifest["cells"][at] for at in positions]
-        kept = [cell | {"runs": paired(cell)} for cell in cells]
-        return Results(Folder(self.results.path), manifest | {"cells": kept})
+        cells = [
+            cell | {"runs": paired(cell), "values": {key: cell["values"][key] for key in keys}}
+            for cell in (manifest["cells"][at] for at in positions)
+        ]
+        return Results(Folder(self.results.path), manifest | {"cells": cells, "varied": list(keys)})
 
     @cached_property
     def focus(self) -> Results:
-        return self.only([self.position])
+        return self.only([self.position], self.results.varied)
 
     @cached_property
-    def few(self) -> Results:
-        """As many cells as one plot can tell apart."""
-        return self.only(_some(self.finished, self.position))
+    def _lines(self) -> list[Any]:
+        """The values of the last varied key that are drawn. Each has one colour throughout."""
+        last = [tuple(cell.values())[-1:] for cell in self.results.cells]
+        return _some(list(dict.fromkeys(last)), last[self.position], MOST_LINES)
+
+    @property
+    def colour(self) -> str:
+        """Of the cell in detail."""
+        return colour(self._lines.index(tuple(self.results.cells[self.position].values())[-1:]))
+
+    def _multiples(self, fixed: list[str]) -> dict[str, Results]:
+        """By name, a part of the study for each combination of the `fixed` keys."""
+        cells = self.results.cells
+        free = [key for key in self.results.varied if key not in fixed]
+        parts: dict[str, list[int]] = defaultdict(list)
+        names = [cell_name({key: cell[key] for key in fixed}) for cell in cells]
+        for at, cell in enumerate(cells):
+            if tuple(cell.values())[-1:] in self._lines:
+                parts[names[at]].append(at)
+        shown = _some(list(parts), names[self.position], _MOST_PANELS)
+        return {name: self.only(parts[name], free) for name in shown}
 
     @cached_property
-    def curves(self) -> Results:
-        """Every value of the first key, for a few combinations of the others."""
-        others = [tuple(cell.values())[1:] for cell in self.results.cells]
-        kept = _some(list(dict.fromkeys(others)), others[self.position])
-        shown = [at for at, values in enumerate(others) if values in kept]
-        return self.results if len(shown) == len(others) else self.only(shown)
+    def over_time(self) -> dict[str, Results]:
+        """Panels with a line for each value of the last key."""
+        return self._multiples(self.results.varied[:-1])
+
+    @cached_property
+    def against_first_key(self) -> dict[str, Results]:
+        """The same, with the first key along the axis."""
+        if len(self.results.varied) == 1:
+            return {"": self.only(range(len(self.results.cells)), self.results.varied)}
+        return self._multiples(self.results.varied[1:-1])
+
+    @property
+    def panel_in_detail(self) -> str:
+        """Which of those holds the cell in detail."""
+        return cell_name(dict(list(self.results.cells[self.position].items())[1:-1]))
+
+    def listed(self, most: int = 40) -> list[int]:
+        """The cells in a table. The CSV files have the rest."""
+        return sorted({*range(min(len(self.results.cells), most)), self.position})
 
     @property
     def cell(self) -> dict[str, Any]:

@@ -3,11 +3,13 @@
 import json
 from typing import Any
 
+import numpy as np
+
 from abm_recourse.studies.effects import TWIN_METRICS, comparable
 from abm_recourse.studies.results import Results
 from abm_recourse.views.plots.curves import recorded
 from abm_recourse.views.report.scope import Scope
-from abm_recourse.views.style import WORLDS, cell_name
+from abm_recourse.views.style import OUTCOMES, WORLDS, cell_name
 from abm_recourse.views.words import UNMEASURED, Estimate, estimate
 
 _MOST_ROWS = 40  # of a table; the CSV files have the rest
@@ -16,7 +18,6 @@ _MOST_ROWS = 40  # of a table; the CSV files have the rest
 def effects(scope: Scope) -> dict[str, Any]:
     results, names = scope.results, scope.leads[:4]
     curves = {name: results.curve(name) for name in names}
-    shown = sorted({*range(min(len(results.cells), _MOST_ROWS)), scope.position})
     rows = [
         {
             "name": cell_name(results.cells[at]) or "with recourse",
@@ -24,9 +25,25 @@ def effects(scope: Scope) -> dict[str, Any]:
             "seeds": int(curves["twin_disagreement"]["seeds"][at]),
             "estimates": [estimate(curves[name].iloc[at], name) for name in names],
         }
-        for at in shown
+        for at in scope.listed()
     ]
     return {"metrics": names, "rows": rows, "more": len(results.cells) - len(rows)}
+
+
+def promises(scope: Scope) -> dict[str, Any] | None:
+    """Each cell's finished moves, by how they ended."""
+    names = [f"share_{outcome}" for outcome in OUTCOMES]
+    if scope.among(names) != names:
+        return None
+    shares = np.column_stack([scope.results.summary(name)["mean"] for name in names])
+    if np.isnan(shares).all():
+        return None
+    rows = [
+        (cell_name(scope.results.cells[at]) or "with recourse", np.nan_to_num(shares[at]).tolist())
+        for at in scope.listed()
+        if at in scope.finished
+    ]
+    return {"colours": dict(zip(names, OUTCOMES.values(), strict=True)), "rows": rows}
 
 
 def metrics(scope: Scope) -> dict[str, list[Estimate]]:
