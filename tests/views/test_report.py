@@ -136,6 +136,40 @@ def test_every_cell_of_a_grid_is_drawn_and_a_colour_keeps_its_meaning(page, tmp_
         assert [x for x in colours(panels) if x in three] == three * 3
 
 
+LONG = ["months_since_most_recent_delinquency", "employment_status_at_time_of_request"]
+OVERFLOW = """() => [...document.querySelectorAll("td, th, p, li, .box, .wide, .panels text")]
+  .filter(x => x.checkVisibility()).filter(x => {
+    const own = x.getBoundingClientRect();
+    const room = x.parentElement.closest("svg, .box, .wide, body").getBoundingClientRect();
+    const inside = own.left > room.left - 1 && own.right < room.right + 1;
+    return !inside || (x.tagName != "text" && x.scrollWidth > x.clientWidth + 1);
+  }).map(x => x.textContent)"""
+SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll(".panels text")].map(x => {
+  const scale = x.getScreenCTM();
+  return parseFloat(getComputedStyle(x).fontSize) * Math.hypot(scale.a, scale.b);
+}))"""
+
+
+def test_long_names_fit_a_telephone_and_a_sheet_of_a4(page, tmp_path):
+    levels = np.where(np.arange(60) % 3, LONG[1] + "_a", LONG[0] + "_b")
+    data = _frame(**{LONG[0]: 1000 * RISING, LONG[1]: levels}).updated({"group": LONG[1]})
+    scenario = TINY.updated({"data": data, "metrics": ["accept_rate", "auc", "share_kept"]})
+    vary = {f"population.drift.{LONG[0]}": [0, 100]}
+    text = show(page, ar.Study(scenario, vary, seeds=2).run(), tmp_path)
+    assert LONG[0] in text(".story tbody")
+    page.click("#metrics summary")
+    try:
+        for media, width, smallest in (("screen", 390, 10), ("print", 688, 8)):  # A4 less margins
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.evaluate(OVERFLOW) == []
+            assert page.evaluate(SMALLEST_TEXT) >= smallest
+    finally:
+        page.emulate_media(media="screen")
+        page.set_viewport_size({"width": 1280, "height": 800})
+
+
 def _frame(classes=2, **columns):
     table = pd.DataFrame(columns).assign(y=np.repeat(np.arange(classes), 60 // classes))
     return ar.data.from_frame(table, target="y", favourable=list(range(1, classes)))
