@@ -26,6 +26,7 @@ from abm_recourse.views.style import GREY, INK, VERMILION, literal, unescaped
 _PANEL = (3.4, 2.7)  # inches; three fill the page's width, and one a telephone's
 _SQUARE = (3.4, 3.3)
 _LETTERS = 34  # that fit along a panel's side
+_LONG_NAME = 22
 _PEOPLE = 450  # in the pictures of people; more would hide each other
 _COURSES = (
     *("accept_rate", "domain_mmd", "disagreement", "population_mmd"),
@@ -104,10 +105,16 @@ def _drawing(rows: list[list[Axes]], metrics: Sequence[str] = (), cells: int = 1
             handles |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
         for text in (ax.title, ax.xaxis.label, ax.yaxis.label):
             lines = unescaped(text.get_text()).splitlines()
-            text.set_text(literal("\n".join(textwrap.fill(line, _LETTERS) for line in lines)))
+            text.set_text(literal("\n".join(map(_wrapped, lines))))
         _make_room(ax)
     samples = {unescaped(name): _sample(handle) for name, handle in handles.items()}
     return Drawing([[_svg(ax.figure) for ax in row] for row in rows], samples, metrics, cells)
+
+
+def _wrapped(line: str) -> str:
+    """A column's long name is broken sooner, as its levels may have pushed the axes aside."""
+    longest = max(map(len, line.split()), default=0)
+    return textwrap.fill(line, _LETTERS if longest <= _LONG_NAME else _LONG_NAME)
 
 
 def _make_room(ax: Axes) -> None:
