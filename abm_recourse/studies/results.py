@@ -73,7 +73,8 @@ class Results:
         return tables.failures(self.manifest)
 
     @cached_property
-    def _differences(self) -> pd.DataFrame:
+    def differences(self) -> pd.DataFrame:
+        """Recourse less control for each cell, seed and step, with a column for each metric."""
         return self._read("differences")
 
     def panel(
@@ -103,7 +104,7 @@ class Results:
         if metric in self._metric_names and not effects.comparable([metric]):
             raise InputError(f"{metric} is a p-value, which has no effect; use summary", "metric")
         known = self._known(metric, [*self._metric_names, *effects.TWIN_METRICS])
-        return self._by_cell(self._differences, known, step, "effect")
+        return self._by_cell(self.differences, known, step, "effect")
 
     def largest_within(self, metric: str, limit: float, over: str = "behaviour.uptake") -> Any:
         """The largest value tried up to which the effect's whole interval stays within ±limit.
@@ -137,7 +138,7 @@ class Results:
         """Cell a less cell b for each metric, paired by seed, with a 95% interval."""
         names = effects.comparable(self._metric_names)
         own = self._at(self.metrics[self.metrics["world"] == "recourse"], step)
-        twins = self._at(self._differences, step)
+        twins = self._at(self.differences, step)
         sides = []
         for cell in (self.cells[self._position(cell)] for cell in (cell_a, cell_b)):
             ours, twin = (within(rows, cell).set_index("seed") for rows in (own, twins))

@@ -44,6 +44,8 @@ def test_effects_summaries_and_comparisons_agree_with_scipy(results):
         paired = stats.ttest_rel(ours, control).confidence_interval()
         row = results.curve("disagreement", step).iloc[-1]
         assert list(row) == pytest.approx([1, np.mean(ours - control), *paired, 5], nan_ok=True)
+    each_seed = results.differences.query(f"`{UPTAKE}` == 1 and step == 2").disagreement
+    assert list(each_seed) == pytest.approx(ours - control)
     stored = results.effects.query("metric == 'disagreement'").iloc[-1]
     assert [stored["low"], stored["high"]] == pytest.approx(paired)
     row = results.summary("disagreement").iloc[-1]
