@@ -1,20 +1,28 @@
 """Multilayer perceptrons, alone or as a deep ensemble."""
 
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn import functional
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Classifier, Fitted, Training
-from abm_recourse.classifiers.network import Activation, Layers, Network, propagate, tame
+from abm_recourse.classifiers.network import (
+    Activation,
+    Layers,
+    Network,
+    check_weights,
+    propagate,
+    tame,
+)
 from abm_recourse.settings import Count, Positive
 
+_MAX_WEIGHTS = 2**31 // 25  # scipy's L-BFGS keeps 25 numbers for each, behind a 32-bit index
 _ACTIVATIONS: dict[str, Activation] = {
     "silu": functional.silu,
     "tanh": torch.tanh,
@@ -34,6 +42,11 @@ class MLP(Classifier):
     penalty: Positive = 0.3  # the prior's precision, for each input of a layer
     iterations: Count = 150  # at most; a warm retraining gets a fifth as many
     max_rows: Count | None = 50_000
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        check_weights([1, *self.hidden, 2], self._members(), _MAX_WEIGHTS)  # on the narrowest data
+        return self
 
     @property
     def differentiable(self) -> bool:
@@ -56,6 +69,7 @@ class MLP(Classifier):
     def _initial(self, training: Training) -> Layers:
         random = np.random.default_rng(training.seed)
         widths = [training.encoding.width, *self.hidden, len(training.dataset.classes)]
+        check_weights(widths, self._members(), _MAX_WEIGHTS)
         layers = []
         for inputs, outputs in pairwise(widths):
             drawn = random.normal(0, inputs**-0.5, (self._members(), outputs, inputs + 1))

@@ -1,6 +1,7 @@
 """A fitted feed-forward network, or a stack of them that is evaluated as one."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -9,10 +10,19 @@ from torch.nn import functional
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Differentiable, Training
+from abm_recourse.settings import InputError
 
 # Weights are (member, output, input) and biases (member, output, 1).
 Layers = Sequence[tuple[Tensor, Tensor]]
 Activation = Callable[[Tensor], Tensor]
+
+
+def check_weights(widths: Sequence[int], members: int, limit: int) -> None:
+    """Refuse networks that are too large to train. `widths` run from the inputs to the classes."""
+    weights = members * sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths))
+    if weights > limit:
+        cause = "hidden and members give" if members > 1 else "hidden gives"
+        raise InputError(f"{cause} at least {weights:,} weights, and the limit is {limit:,}")
 
 
 def propagate(layers: Layers, activation: Activation, columns: Tensor) -> Tensor:

@@ -10,9 +10,11 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers.base import Classifier, Fitted, Training, log_chances
 from abm_recourse.settings import Count, Positive
 
+TreeCount = Annotated[int, Field(ge=1, le=100_000_000)]
+
 
 class _Trees(Classifier):
-    trees: Count = 100
+    trees: TreeCount = 100
     min_leaf: Count = 10  # the fewest records in a leaf
 
     @abstractmethod
@@ -31,7 +33,7 @@ class _Trees(Classifier):
 class Forest(_Trees):
     """A random forest. Each tree is grown on at most `tree_rows` records, drawn at random."""
 
-    trees: Count = 50
+    trees: TreeCount = 50
     min_leaf: Count = 5
     tree_rows: Count = 10_000
     max_rows: Count | None = 200_000
@@ -40,14 +42,16 @@ class Forest(_Trees):
         from sklearn.ensemble import RandomForestClassifier
 
         return RandomForestClassifier(
-            self.trees, min_samples_leaf=self.min_leaf, max_samples=min(records, self.tree_rows)
+            self.trees,
+            min_samples_leaf=min(self.min_leaf, records),
+            max_samples=min(records, self.tree_rows),
         )
 
 
 class Boosting(_Trees):
     """Gradient-boosted trees on binned features."""
 
-    trees: Count = 60
+    trees: TreeCount = 60
     rate: Positive = 0.1
     leaves: Annotated[int, Field(ge=2)] = 12
     max_rows: Count | None = 200_000
@@ -59,7 +63,7 @@ class Boosting(_Trees):
             max_iter=self.trees,
             learning_rate=self.rate,
             max_leaf_nodes=self.leaves,
-            min_samples_leaf=self.min_leaf,
+            min_samples_leaf=min(self.min_leaf, records),
             l2_regularization=1.0,
             early_stopping=False,  # its random split would move the model when the records do not
         )

@@ -141,7 +141,8 @@ class Schema:
                 rise[i] = 0 if feature.direction == "down" else feature.max_change
             step[i] = feature.step or float(feature.kind != "numeric")
         levels = np.array([len(f.levels) * (f.kind == "categorical") for f in self.features])
-        return Rules(lower, upper, fall, rise, step, levels, permitted, self.max_features or count)
+        most = min(self.max_features or count, count)
+        return Rules(lower, upper, fall, rise, step, levels, permitted, most)
 
     def box(self, rows: Floats) -> tuple[Floats, Floats]:
         """The lowest and highest value that each person may give each feature."""

@@ -8,10 +8,11 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
+from pydantic import Field
 from scipy.special import ndtri
 
 from abm_recourse.arrays import Floats, Mask
@@ -24,10 +25,14 @@ from abm_recourse.generators.path import walk
 from abm_recourse.generators.problem import SAFE, Problem, Reference
 from abm_recourse.generators.spaces import FeatureSpace, LatentSpace, Space
 from abm_recourse.generators.terms import Ground, Point, Term
-from abm_recourse.settings import Count, OpenShare, Positive
+from abm_recourse.settings import Count, InputError, OpenShare, Positive
 
 _RESTARTS = (0.0, 0.3, 0.6, 1.0, 1.0)  # how far towards a random favourable person each one begins
 _BRIEF = (0.5, 0.9)  # Adam's memory in a descent that settles, which has few iterations
+_MAX_ITERATIONS = 100_000_000
+_TRIAL = 20_000  # iterations that a descent gets, to show that it needs no more than the limit
+
+Iterations = Annotated[int, Field(ge=1, le=_MAX_ITERATIONS)]  # of a descent that uses them all
 _TRIALS = 400  # noisy copies that confirm an invalidation rate
 
 
@@ -151,6 +156,9 @@ class GradientGenerator(Generator):
         # The long first strides of a descent that settles must not cross the whole data.
         stride = self.rate * (problem.encoding.spread if settle and not self.latent else 1.0)
         for done in range(self.iterations):
+            if self.iterations > _MAX_ITERATIONS and (settle or done == _TRIAL):
+                fault = f"the limit is {_MAX_ITERATIONS:,}, as this search does not end early"
+                raise InputError(fault, "generator.iterations")
             x = space.decode(variables.requires_grad_())
             point = Point(ground, ground.follow(x, ground.start))
             short = goal(point).detach()[..., None] < SAFE
@@ -183,7 +191,7 @@ class Settling(GradientGenerator):
     """Defaults for a recipe that settles: few iterations, which begin with long strides."""
 
     rate: Positive = 0.5
-    iterations: Count = 30
+    iterations: Iterations = 30
 
 
 def _ranges(rows: Floats, schema: Schema) -> Floats:
