@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_scalar
 
+from abm_recourse.arrays import Floats
 from abm_recourse.data import limits
 from abm_recourse.settings import InputError
 
@@ -45,6 +46,18 @@ def is_number(column: pd.Series) -> bool:
     return infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
+def deviations(values: Floats, centre: float) -> Floats:
+    """Each value's distance from `centre`; 0 if it is only rounding, as in 0.1 + 0.2 - 0.3."""
+    distances = np.abs(values - centre)
+    largest = np.abs(values).max()
+    residue = max(min(1e-6, 1e-9 * largest), 1e-14 * abs(centre))
+    if 0 < largest < 1e-9:  # tiny units, or nothing but residue, which has only a few binary digits
+        digits = np.ldexp(values, 12 - np.frexp(largest)[1])
+        if np.abs(digits - np.rint(digits)).max() < 1e-6:
+            residue = np.inf
+    return np.where(distances > residue, distances, 0.0)
+
+
 def oddity(column: pd.Series) -> str | None:
     """Why nobody can be advised on a column: it is empty, constant, a date, and so on."""
     values, name = column.dropna(), words(str(column.name))
@@ -68,6 +81,8 @@ def oddity(column: pd.Series) -> str | None:
 
 def _odd_numbers(distinct: Any, rows: int, name: list[str]) -> str | None:
     low, high = distinct.min(), distinct.max()
+    if high - low < 1 and not deviations(distinct, low).any():
+        return "constant"
     if {"date", "timestamp", "dob"} & {*name} and "to" not in name and low > 10_000:
         return "a date"  # counted in days or seconds, or written like 20240131
     if (distinct != np.rint(distinct)).any():

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, compiled
+from abm_recourse.data.columns import deviations
 from abm_recourse.data.schema import Schema, changed
 
 
@@ -52,11 +53,12 @@ class Encoding:
             if not len(values):
                 continue
             if scaling == "minmax":
-                centre[f], scale[f] = values.min(), np.ptp(values) or 1.0
+                centre[f] = values.min()
+                scale[f] = deviations(values, centre[f]).max() or 1.0
             else:
                 centre[f] = np.median(values)
-                deviations = np.abs(values - centre[f])
-                scale[f] = np.median(deviations) or deviations.mean() or 1.0
+                distances = deviations(values, centre[f])
+                scale[f] = np.median(distances) or distances.mean() or 1.0
         gaps = np.flatnonzero(np.isnan(rows).any(axis=0))
         return cls(schema, centre, scale, gaps, 0.15 if scaling == "minmax" else 1.0)
 
