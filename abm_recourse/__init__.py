@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from abm_recourse import classifiers, data, generators, testing
     from abm_recourse.settings import InputError
-    from abm_recourse.simulation.advice import Advice
-    from abm_recourse.simulation.behaviour import Behaviour
-    from abm_recourse.simulation.individual import Individual
-    from abm_recourse.simulation.institution import Institution
+    from abm_recourse.simulation.config.behaviour import Behaviour
+    from abm_recourse.simulation.config.metrics import Metrics
+    from abm_recourse.simulation.config.policy import Policy
+    from abm_recourse.simulation.config.population import Population
+    from abm_recourse.simulation.config.scenario import Scenario
+    from abm_recourse.simulation.lender.institution import Institution
     from abm_recourse.simulation.model import RecourseModel
-    from abm_recourse.simulation.policy import Policy
-    from abm_recourse.simulation.population import Population
-    from abm_recourse.simulation.scenario import Metrics, Scenario
+    from abm_recourse.simulation.people.individual import Individual
+    from abm_recourse.simulation.promises.advice import Advice
     from abm_recourse.studies.results import Results, load
     from abm_recourse.studies.study import Study
     from abm_recourse.views import plots
@@ -50,17 +51,17 @@ _MODULES = {
     "testing": "testing",
 }
 _MEMBERS = {
-    "Advice": "simulation.advice",
-    "Behaviour": "simulation.behaviour",
-    "Individual": "simulation.individual",
+    "Advice": "simulation.promises.advice",
+    "Behaviour": "simulation.config.behaviour",
+    "Individual": "simulation.people.individual",
     "InputError": "settings",
-    "Institution": "simulation.institution",
-    "Metrics": "simulation.scenario",
-    "Policy": "simulation.policy",
-    "Population": "simulation.population",
+    "Institution": "simulation.lender.institution",
+    "Metrics": "simulation.config.metrics",
+    "Policy": "simulation.config.policy",
+    "Population": "simulation.config.population",
     "RecourseModel": "simulation.model",
     "Results": "studies.results",
-    "Scenario": "simulation.scenario",
+    "Scenario": "simulation.config.scenario",
     "Study": "studies.study",
     "load": "studies.results",
 }

@@ -88,10 +88,6 @@ class Settings(BaseModel):
             except ValidationError as error:
                 raise _first_fault(error) from None
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        cls._overrides = cls._overrides or cls.__name__ == "PersonType"  # until it says so itself
-
     def __hash__(self) -> int:
         return hash(json.dumps(self.to_dict(), sort_keys=True))
 

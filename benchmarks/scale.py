@@ -55,11 +55,12 @@ def held(model):
 
     records = model.institution._records
     folders = [array for folder in (*records._waiting, *records._replaced) for array in folder]
+    per_person = (model.people, model.moves, model.institution.decisions)
     return {
         "the ledger": size(model.ledger[name] for name in model.ledger._columns),
         "records": size([*vars(records).values(), *folders]),
-        "people's rows": size(vars(model.people).values()),
-        "rivals of open promises": size(terms.rivals for terms in model.institution.terms.values()),
+        "people's rows": size(x for part in per_person for x in vars(part).values()),
+        "rivals of open promises": size(x.rivals for x in model.promises.by_step.values()),
     }
 
 

@@ -16,9 +16,9 @@ import abm_recourse as ar
 from abm_recourse import cli
 from abm_recourse.generators.base import REASONS
 from abm_recourse.settings import plain
-from abm_recourse.simulation.ledger import Outcome
-from abm_recourse.simulation.measures import _MEASURES
-from abm_recourse.simulation.people import STATES
+from abm_recourse.simulation.measures.catalogue import MEASURES
+from abm_recourse.simulation.people.individual import STATES
+from abm_recourse.simulation.promises.outcomes import Outcome
 from abm_recourse.studies import thesis
 from abm_recourse.views import dashboard
 
@@ -114,9 +114,8 @@ def surface():
     yield from (f"state {state}" for state in STATES)
     for name, command in typer.main.get_command(cli.app).commands.items():
         yield from (f"command {name} {flag}" for option in command.params for flag in option.opts)
-    for measure in _MEASURES:
-        listed = measure.names(model.dataset) if callable(measure.names) else measure.names
-        yield from (f"metric {name}" for name in listed)
+    for measure in MEASURES:
+        yield from (f"metric {name}" for name in measure.names(model.dataset))
     results = ar.Study(scenario.updated({"metrics": ["auc"]}), seeds=1).run()
     tables = {name: getattr(results, name) for name in TABLES} | {"panel": results.panel()}
     yield from (f"column {name} {column}" for name, table in tables.items() for column in table)

@@ -12,7 +12,6 @@ def distances(encoding: Encoding, before: Floats, advised: Floats) -> dict[str, 
     """In scaled units, over the features that people act on. A category is one feature."""
     sizes = np.ascontiguousarray(encoding.changes(before, advised).T[encoding.schema.mutable])
     return {
-        "features_changed": (sizes > 0).sum(axis=0),
         "chebyshev": sizes.max(axis=0),
         "taxicab": sizes.sum(axis=0),
         "euclidean": np.sqrt(np.square(sizes).sum(axis=0)),

@@ -1,10 +1,8 @@
-"""One world, as a Mesa model."""
+"""One world, as a Mesa model: its parts, and the order of a step."""
 
 import secrets
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import mesa
@@ -12,28 +10,34 @@ import numpy as np
 import pandas as pd
 from mesa.space import NetworkGrid
 
-from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.arrays import Ints, Mask
 from abm_recourse.settings import InputError
-from abm_recourse.simulation import peers
-from abm_recourse.simulation.advice import Advice, Batch
-from abm_recourse.simulation.behaviour import Profiles
-from abm_recourse.simulation.individual import Individual
-from abm_recourse.simulation.institution import Institution
-from abm_recourse.simulation.ledger import Ledger, Outcome
-from abm_recourse.simulation.moves import Moves
-from abm_recourse.simulation.observer import Observer
-from abm_recourse.simulation.panel import Panel
-from abm_recourse.simulation.people import People
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.lender.institution import Institution
+from abm_recourse.simulation.measures.observer import Observer
+from abm_recourse.simulation.measures.snapshot import Advising, Events, World
+from abm_recourse.simulation.people.asking import who_asks, who_follows
+from abm_recourse.simulation.people.behaviours import Behaviours
+from abm_recourse.simulation.people.individual import STATES, Individual
+from abm_recourse.simulation.people.moves import Moves, Strides
+from abm_recourse.simulation.people.peers import Peers
+from abm_recourse.simulation.people.people import People
+from abm_recourse.simulation.promises.advice import Batch, Choices
+from abm_recourse.simulation.promises.ledger import Ledger
+from abm_recourse.simulation.promises.outcomes import Outcome
+from abm_recourse.simulation.promises.settlement import Promises
 from abm_recourse.simulation.start import Start, check, limited_threads
 from abm_recourse.streams import Draws, Streams
 
 
 class RecourseModel(mesa.Model):
-    """People, an institution and a DataCollector. A `control` world gives no advice.
+    """People, an institution and a DataCollector.
 
-    Without a seed one is drawn, as in any Mesa model, and kept in `seed`. Worlds with the same
-    data, classifier and seed can share step 0, by passing one's `start` to the others.
+    Args:
+        config: The scenario; by default `Scenario()`.
+        seed: Without one, it is drawn as in any Mesa model, and kept in `seed`.
+        control: Whether this is a control world, in which nobody gets advice.
+        start: The `start` of another model with the same data and classifier, to share step 0.
     """
 
     def __init__(
@@ -49,178 +53,265 @@ class RecourseModel(mesa.Model):
         if self.seed < 0:
             raise InputError("should be 0 or more", "seed")
         super().__init__(rng=self.seed)
-        self.config = self.settings = config or Scenario()  # as given, and as now in force
-        self.control, self.now, self.streams = control, 0, Streams(self.seed)
-        self.counts: Counter[str] = Counter()  # of what happened in this step
-        self.pool: Mask | None = None  # matched worlds narrow down who may ask
-        self.offered: tuple[Batch, int] | None = None  # who is deciding now, and on what
-        self._opened = self._failed = self.drifts = False
-        self._mesa_step = self.step
-        self.step = self._guarded_step  # type: ignore[method-assign]
-
+        self.config = config or Scenario()
+        self.config_now = self.config  # with the changes made so far
+        self.control = control
+        self.now = 0
+        self.streams = Streams(self.seed)
         if start is not None:
             check(self.config, start.dataset)
         self.start = start or Start.build(self.config, self.seed)
-        self.dataset, self.encoding = self.start.dataset, self.start.encoding
-        self.label_rule = self.config.label_rule(self.dataset)
-        with self._working():
-            truthful = self.label_rule == "truth"
-            self.people = People(self.dataset, self.start.held_out, self.streams, truthful)
-            self.individuals: dict[int, Individual] = {}  # those present, by number
-            self.ledger, self.moves = Ledger(self.dataset, self.people), Moves(self)
-            self.panel = Panel(self.people, self.encoding, self.streams, self.config.metrics)
-            self.institution = (self.config.institution.agent or Institution)(self)
-            self._welcome(np.arange(len(self.people)))
-            if not control and self.profiles.column("copy_peers").any():
-                _ = self.network
-            self.observer = Observer(self)
-            self.datacollector = self.observer.collector()
-            self.collect()
+        self.dataset = self.start.dataset
+        self.encoding = self.start.encoding
+        self._failed = False
+        self._mesa_step = self.step
+        self.step = self._guarded_step  # type: ignore[method-assign]
+        with self.working():
+            self._assemble()
+            self._collect(Events(step=0, last=self.config.steps == 0))
+
+    def _assemble(self) -> None:
+        config = self.config
+        label_rule = config.label_rule(self.dataset)
+        self.people = People(self.dataset, self.start.held_out, label_rule, self.streams)
+        self.individuals: dict[int, Individual] = {}  # those present, by number
+        self.behaviours = Behaviours(config.behaviour, self.dataset, self.streams)
+        self.moves = Moves(self.encoding, self.behaviours, self.streams)
+        self.ledger = Ledger(self.dataset, self.people)
+        self.promises = Promises(self.ledger)
+        self.peers = Peers(config.population, self.people, self.individuals, self.streams)
+        self.institution: Institution = (config.institution.agent or Institution)(self)
+        self._welcome(np.arange(len(self.people)))
+        if not self.control and self.behaviours.anyone_copies():
+            _ = self.network  # now, so that entrants' ties do not depend on when it is first used
+        self.observer = Observer(
+            World(
+                config,
+                self.control,
+                self.dataset,
+                self.streams,
+                self.people,
+                self.moves,
+                self.ledger,
+                self.promises,
+                self.institution,
+            )
+        )
+        self.datacollector = self.observer.collector(config.individual or Individual)
 
     def step(self) -> None:
-        with self._working():
-            self.open_step()
-            askers = self._request()
-            if len(askers):
-                self._apply(self.institution.advise(askers))
-            self._copy_peers()
-            self.moves.advance()
-            self.institution.retrain()
-            self.collect()
+        """Advance by one round of decisions, advice, moves and retraining."""
+        with self.working():
+            free = self.begin_step()
+            self.finish_step(free)
 
-    def open_step(self) -> None:
-        """The step up to the decisions. Matched worlds all get this far before any goes on."""
-        if self._opened:
-            return
-        self._opened, self.now, self.counts = True, self.now + 1, Counter()
-        self.draws = Draws(self.streams, len(self.people), self.now)
-        if changes := self.config.changes_at(self.now):
-            self.change(changes)
-        population = self.settings.population
-        if population.entrants:
-            self._welcome(self.people.admit(population.entrants, self.config.data.holdout))
-        if any(population.drift.values()):
-            self.drifts = True
-            self.people.drift(population.drift)
+    def begin_step(self) -> Ints:
+        """The phases up to the decisions. Gives those who are then free to ask for advice."""
+        self._advance_clock()
+        self._admit_entrants()
+        self.people.drift(self.config_now.population.drift)
+        fulfilled = self._grant_guarantees()  # first, since they count in today's decisions
         self.institution.decide()
-        if population.leave_accepted or population.leave_rejected:
-            chance = np.where(
-                self.people.accepted, population.leave_accepted, population.leave_rejected
-            )
-            self.dismiss(np.flatnonzero(self.people.present & (self.draws["leave"] < chance)))
+        outcomes = self._judge_moves(fulfilled)
+        self._end_moves(outcomes)
+        self.promises.forget(self.moves.underway, self.institution.decisions.accepted)
+        self.institution.file_records()  # not before, or a promise's judge would know the answer
+        self._let_people_leave()
+        return self._free_to_act()
 
-    def collect(self, last: bool = False) -> None:
-        self.running = not last and self.now < self.config.steps
-        self.observer.measure_custom()
-        self.datacollector.collect(self)
-        self._opened = False
+    def finish_step(self, free: Ints) -> None:
+        """The phases from the requests on. Matched worlds narrow down `free` between the halves."""
+        askers = self._take_requests(free)
+        advising = self._advise(askers)
+        copied = self._spread_advice()  # after the advice, so that today's can be passed on
+        strides = self._move()
+        if self.institution.policy.learns == "at_once":
+            self.institution.file_records()
+        retrained = self.institution.retrain()
+        last = self.now >= self.config.steps
+        self._collect(Events(self.now, last, advising, copied, strides, retrained))
+
+    def stop_early(self) -> None:
+        """In place of `finish_step`: record this step's decisions as the last."""
+        self._collect(Events(self.now, last=True))
 
     def change(self, changes: Mapping[str, Any]) -> None:
-        """Give settings new values from the next step on, such as `{"behaviour.uptake": 0.8}`."""
-        settings = self.settings.changed(changes)
-        settings.updated({"changes": ()}).check(self.dataset)
-        self.settings = settings
-        self._assign_profiles()
+        """Give settings new values from the next step on.
+
+        Args:
+            changes: Values by dotted key, such as `{"behaviour.uptake": 0.8}`.
+        """
+        changed = self.config_now.changed(changes)
+        changed.updated({"changes": ()}).check(self.dataset)
+        self.config_now = changed
+        self.behaviours.change(changed.behaviour, self.people.groups)
         for person, individual in self.individuals.items():
-            individual.behaviour = self.profiles.all[self.profile_of.item(person)]
+            individual.behaviour = self.behaviours.by_person[person]
 
     def frame(self) -> pd.DataFrame:
         """The features of those present, in the user's terms, indexed by their numbers."""
         present = pd.Index(np.flatnonzero(self.people.present), name="person")
         return self.dataset.schema.frame(self.people.rows[present]).set_axis(present)
 
-    def free_to_act(self) -> Ints:
-        """Those just rejected who are not held out, on a move, or past their patience."""
-        people = self.people
-        free = np.flatnonzero(people.present & ~(people.accepted | people.held_out | people.busy))
-        return free[:0] if self.control else free[~self.has_given_up(free)]
+    def states(self, people: Ints) -> Ints:
+        """Where each of these people stands, as a position in STATES."""
+        first_that_holds = {
+            "left": ~self.people.present[people],
+            "accepted": self.institution.decisions.accepted[people],
+            "moving": self.moves.busy[people],
+            "broken": self.promises.let_down[people],
+        }
+        positions = [STATES.index(state) for state in first_that_holds]
+        return np.select([*first_that_holds.values()], positions, STATES.index("rejected"))
 
-    def has_given_up(self, people: Ints) -> Mask:
-        return self.people.rejections[people] > self.setting("patience", people)
-
-    def setting(self, key: str, people: Ints) -> Floats:
-        """Each of these people's value of a numeric behaviour setting."""
-        return self.profiles.column(key)[self.profile_of[people]]
-
-    def _request(self) -> Ints:
-        free = self.free_to_act()
-        if self.pool is not None:
-            free = free[self.pool[free]]
-        if count := self.settings.behaviour.requests_per_step:
-            free = free[self.streams.sample("request", free, count, self.now)]
-        individuals = self.individuals
-        askers = np.array([p for p in free.tolist() if individuals[p].request()], dtype=np.int64)
-        return askers[self.people.present[askers]]
-
-    def _apply(self, batch: Batch) -> None:
-        entries, found = (
-            self.ledger.enter(batch, self.now, self.institution.bar),
-            batch.options.found,
-        )
-        idle = np.ones(len(entries), dtype=bool)
-        idle[self._offer(batch, entries)] = False
-        outcomes = np.where(found, Outcome.declined, Outcome.no_advice)
-        outcomes[~self.people.present[batch.people]] = Outcome.left
-        self.ledger.settle(entries[idle], outcomes[idle], self.now)
-        self.observer.quality.add(self, entries[found])
-        self.counts.update(
-            requested=len(entries), advised=int(found.sum()), applied=len(batch.taken)
-        )
-
-    def _copy_peers(self) -> None:
-        if not self.control and self.profiles.column("copy_peers").any():
-            free = self.free_to_act()
-            listeners = free[self.draws["copy"][free] < self.setting("copy_peers", free)]
-            self.counts["copied"] = len(self._offer(*peers.hearsay(self, listeners)))
-
-    def _offer(self, batch: Batch, entries: Ints) -> Ints:
-        """Let each person decide on their advice. Gives the positions of those who take it up."""
-        found = np.flatnonzero(batch.options.found)
-        for position, person in zip(found.tolist(), batch.people[found].tolist(), strict=True):
-            self.offered = batch, person
-            self.individuals[person].apply(Advice(batch, position))
-        self.offered = None
-        for position in np.flatnonzero(~self.people.present[batch.people]).tolist():
-            batch.taken.pop(position, None)
-        if batch.taken and self.now not in self.institution.terms:
-            self.institution.note_terms()
-        return self.moves.begin(batch, entries)
-
-    def _welcome(self, newcomers: Ints) -> None:
-        self.draws = Draws(self.streams, len(self.people), self.now)
-        self.traits = Draws(self.streams, len(self.people))
-        self._assign_profiles()
-        kind = self.config.individual or Individual
-        self.individuals.update((person, kind(self, person)) for person in newcomers.tolist())
-        if "network" in vars(self):
-            peers.join(self, self.network, newcomers)
-
-    def _assign_profiles(self) -> None:
-        self.profiles = Profiles(self.settings.behaviour, self.dataset)
-        self.profile_of = self.profiles.assign(self.traits["type"], self.people.groups)
+    @property
+    def network(self) -> NetworkGrid:
+        """Who knows whom."""
+        return self.peers.network
 
     def dismiss(self, leavers: Ints) -> None:
+        """Take people out of the world, and end their moves."""
         leavers = leavers[self.people.present[leavers]]
-        self.people.present[leavers] = False
-        self.people.version += 1
-        self.moves.end(~self.people.present[self.moves.underway.people], Outcome.left)
+        self.people.remove(leavers)
+        staying = self.people.present[self.moves.underway.people]
+        self._end_moves(np.where(staying, Outcome.open, Outcome.left))
         for person in leavers.tolist():
             mesa.Agent.remove(self.individuals.pop(person))
-        if "network" in vars(self):
-            self.network.G.remove_nodes_from(leavers.tolist())
+        self.peers.remove(leavers)
 
-    @cached_property
-    def network(self) -> NetworkGrid:
-        return peers.build_network(self)
+    def _advance_clock(self) -> None:
+        self.now += 1
+        self.steps = self.now  # Mesa's own counter, under which agents' records are filed
+        self.draws = Draws(self.streams, len(self.people), self.now)
+        if changes := self.config.changes_at(self.now):
+            self.change(changes)
+
+    def _admit_entrants(self) -> None:
+        if count := self.config_now.population.entrants:
+            entrants = self.people.admit(count, self.config.data.holdout)
+            self.institution.decisions.welcome(count)
+            self._welcome(entrants)
+
+    def _welcome(self, newcomers: Ints) -> None:
+        self.moves.welcome(len(newcomers))
+        self.promises.welcome(len(newcomers))
+        self.behaviours.welcome(self.people.groups[newcomers])
+        self.draws = Draws(self.streams, len(self.people), self.now)
+        self.traits = Draws(self.streams, len(self.people))
+        kind = self.config.individual or Individual
+        self.individuals.update((person, kind(self, person)) for person in newcomers.tolist())
+        self.peers.welcome(newcomers)
+
+    def _grant_guarantees(self) -> Mask:
+        """To those who have done what was asked. Gives which of the moves under way have."""
+        fulfilled = self.promises.fulfilled(self.moves.underway, self.people.rows)
+        for people, until in self.promises.guarantees(self.moves.underway, fulfilled):
+            self.institution.decisions.guarantee(people, until)
+        return fulfilled
+
+    def _judge_moves(self, fulfilled: Mask) -> Ints:
+        """The outcome of each move under way, after today's decisions."""
+        moves = self.moves.underway
+        decisions = self.institution.decisions
+        outcomes = self.promises.outcomes(
+            moves, fulfilled, decisions.accepted, decisions.scores, self.institution.classifier
+        )
+        outcomes[(outcomes == Outcome.open) & self._out_of_patience(moves.people)] = (
+            Outcome.abandoned
+        )
+        return outcomes
+
+    def _end_moves(self, outcomes: Ints) -> None:
+        """Settle and drop each move whose outcome is not `open`."""
+        accepted = self.institution.decisions.accepted
+        self.promises.settle(self.moves.underway, outcomes, accepted, self.now)
+        self.moves.end(outcomes != Outcome.open)
+
+    def _let_people_leave(self) -> None:
+        population = self.config_now.population
+        if population.leave_accepted or population.leave_rejected:
+            present = np.flatnonzero(self.people.present)
+            accepted = self.institution.decisions.accepted[present]
+            chance = np.where(accepted, population.leave_accepted, population.leave_rejected)
+            self.dismiss(present[self.streams.uniform("leave", present, self.now) < chance])
+
+    def _free_to_act(self) -> Ints:
+        """Those just rejected who are not held out, on a move, or past their patience."""
+        if self.control:
+            return np.empty(0, dtype=np.int64)
+        occupied = self.institution.decisions.accepted | self.people.held_out | self.moves.busy
+        free = np.flatnonzero(self.people.present & ~occupied)
+        return free[~self._out_of_patience(free)]
+
+    def _out_of_patience(self, people: Ints) -> Mask:
+        rejections = self.institution.decisions.rejections[people]
+        return rejections > self.behaviours.values("patience", people)
+
+    def _take_requests(self, free: Ints) -> Ints:
+        if count := self.config_now.behaviour.requests_per_step:
+            free = free[self.streams.sample("request", free, count, self.now)]
+        return who_asks(self.individuals, free)
+
+    def _advise(self, askers: Ints) -> Advising | None:
+        if not len(askers):
+            return None
+        batch = self.institution.advise(askers)
+        entries = self.ledger.enter(batch, self.now, self.institution.decisions.threshold)
+        choices = self._offer(batch, entries)
+        self.ledger.note_choices(entries, batch, choices, self.now)
+        return Advising(entries, self.institution.classifier, applied=len(choices.positions))
+
+    def _spread_advice(self) -> int:
+        """Gives the number who take up a peer's advice."""
+        if self.control or not self.behaviours.anyone_copies():
+            return 0
+        free = self._free_to_act()
+        draws = self.streams.uniform("copy", free, self.now)
+        listeners = free[draws < self.behaviours.values("copy_peers", free)]
+        batch, entries = self.peers.hearsay(
+            listeners, self.moves.followed, self.ledger, self.institution.classifier, self.now
+        )
+        return len(self._offer(batch, entries).positions)
+
+    def _offer(self, batch: Batch, entries: Ints) -> Choices:
+        """Let people decide on a batch of advice, and start the moves that they choose."""
+        choices = who_follows(self.individuals, batch)
+        if len(choices.positions) and self.now not in self.promises.by_step:
+            self.promises.by_step[self.now] = self.institution.promise()
+        self.moves.begin(batch, choices, entries[choices.positions], self.now)
+        return choices
+
+    def _move(self) -> Strides | None:
+        strides = self.moves.advance(self.people, self.now)
+        if not len(strides.people):
+            return None
+        self.people.place(strides.people, strides.after)
+        self.ledger.spend(strides.entries, strides.costs)
+        if self.people.label_rule == "assumed":
+            for promise, these in self.promises.each(strides.given):
+                arrived = promise.classifier.score(strides.after[these]) > promise.threshold
+                labels = promise.classifier.likeliest_favourable(strides.after[these][arrived])
+                self.people.relabel(strides.people[these][arrived], labels)
+        return strides
+
+    def _collect(self, events: Events) -> None:
+        self.running = not events.last
+        self.observer.observe(events, self)
+        self.datacollector.collect(self)
 
     def _guarded_step(self) -> None:
         # Mesa 3.5 would silently skip every step after one that raised.
-        if self._failed:
-            raise RuntimeError("an earlier step of this model failed, so it cannot go on")
+        self._refuse_if_failed()
         self._mesa_step()
 
+    def _refuse_if_failed(self) -> None:
+        if self._failed:
+            raise RuntimeError("an earlier step of this model failed, so it cannot go on")
+
     @contextmanager
-    def _working(self) -> Iterator[None]:
+    def working(self) -> Iterator[None]:
+        """Around any of the phases: they get the scenario's threads, and a failure is final."""
+        self._refuse_if_failed()
         self._failed = True
         try:
             with limited_threads(self.config.threads):

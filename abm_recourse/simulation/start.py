@@ -14,8 +14,8 @@ from abm_recourse.classifiers import Fitted, Training
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.settings import InputError
-from abm_recourse.simulation.measures import columns
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.measures.catalogue import columns
 from abm_recourse.streams import Streams
 
 
@@ -31,9 +31,11 @@ class Start:
     @classmethod
     def build(cls, config: Scenario, seed: int, dataset: Dataset | None = None) -> "Start":
         """A worker that cannot see the data's file is given the `dataset`."""
-        dataset, streams = dataset or config.data.build(seed), Streams(seed)
+        dataset = dataset or config.data.build(seed)
+        streams = Streams(seed)
         check(config, dataset)
-        rows, labels = dataset.people.rows, dataset.people.labels
+        rows = dataset.people.rows
+        labels = dataset.people.labels
         held_out = np.zeros(len(rows), dtype=bool)
         for label in range(len(dataset.classes)):
             members = np.flatnonzero(labels == label)

@@ -1,6 +1,5 @@
 """Differences between twins, and intervals across seeds."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,17 +8,16 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from abm_recourse.arrays import Floats
-from abm_recourse.metrics.kernel import mmd
-from abm_recourse.simulation.measures.model import BANDWIDTH
+from abm_recourse.simulation.measures import twin
+from abm_recourse.simulation.measures.catalogue import describe
 from abm_recourse.studies.folder import Folder, Tables
 
-TWIN_METRICS = ("twin_disagreement", "twin_mmd")
-_P_VALUE = re.compile(r"model_p|thesis_(pp_)?mmd_p|domain_p(_unfavourable|\..*)?", re.DOTALL)
+TWIN_METRICS = tuple(metric.name for metric in twin.METRICS)
 
 
 def comparable(metrics: Sequence[str]) -> list[str]:
     """A difference of p-values means nothing."""
-    return [name for name in metrics if not _P_VALUE.fullmatch(name)]
+    return [name for name in metrics if describe(name).unit != "p-value"]
 
 
 def interval(values: Floats, centre: str = "effect") -> dict[str, Any]:
@@ -33,15 +31,15 @@ def interval(values: Floats, centre: str = "effect") -> dict[str, Any]:
     return {centre: mean, "low": mean - half, "high": mean + half, "seeds": count}
 
 
-def _twin_metrics(ours: Any, theirs: Any) -> Floats:
-    """Two worlds' classifiers against each other, step by step, on the step-0 rows."""
-    values = np.empty((min(len(ours), len(theirs)), 2))
-    for step, row in enumerate(values):
-        bits = [np.frombuffer(x["accepted"][step].as_py(), np.uint8) for x in (ours, theirs)]
-        chances = [np.array(x["probability"][step].values) for x in (ours, theirs)]
-        row[0] = np.bitwise_count(bits[0] ^ bits[1]).sum() / ours["people"][step].as_py()
-        row[1] = mmd(chances[0], chances[1], BANDWIDTH)
-    return values
+def _traces(table: Any) -> list[twin.Trace]:
+    """A world's stored `decisions` table, step by step."""
+    return list(table.to_pandas(use_threads=False).to_dict("records"))
+
+
+def _twin_metrics(ours: Any, control: Any) -> Floats:
+    """A row for each step that both worlds reached."""
+    steps = zip(_traces(ours), _traces(control), strict=False)
+    return np.array([list(twin.compare(*traces).values()) for traces in steps])
 
 
 def of_cell(folder: Folder, runs: Sequence[dict[str, Any]], metrics: Sequence[str]) -> Tables:

@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 
 from abm_recourse.settings import InputError, Settings, is_object, plain, unknown
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.config.scenario import Scenario
 
 _OWN_KEYS = ("seeds", "matched", "vary")
 _PATH_KEYS = (".data.path", ".vary.data.path")

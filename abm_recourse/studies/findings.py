@@ -4,17 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from abm_recourse.simulation.config.labels import LABEL_RULES
 from abm_recourse.studies import grid
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.stored import stored_cells
 
 FEW_SEEDS = 5
 _MOST_LINES = 12
-_LABEL_RULES = {
-    "assumed": "whoever reaches what the classifier accepts really earns the favourable outcome",
-    "unchanged": "following advice changes nobody's real outcome",
-    "truth": "real outcomes follow the data's own causal model",
-}
 _LEADS = {
     "domain_mmd": (
         "How much further the favourable class has moved from its start than without advice "
@@ -71,7 +67,7 @@ def _effects(folder: Folder, manifest: dict[str, Any]) -> Iterator[str]:
 def _assumptions(manifest: dict[str, Any]) -> Iterator[str]:
     cells = manifest["cells"]
     for rule in dict.fromkeys(cell["label_rule"] for cell in cells):
-        yield f'Assumed (labels = "{rule}"): {_LABEL_RULES[rule]}.'
+        yield f'Assumed (labels = "{rule}"): {LABEL_RULES[rule].sentence}'
     if any(cell["data"]["fixed"] for cell in cells):
         yield (
             "Every seed uses the same data, so the intervals leave out the sampling error of the "

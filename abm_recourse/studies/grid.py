@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import Any
 
 from abm_recourse.settings import InputError, Settings, is_object, name_of, plain
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.config.scenario import Scenario
 
 MAX_RUNS = 20_000  # cells times seeds
 

@@ -11,7 +11,7 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.schema import Schema
 from abm_recourse.fingerprint import package_digest
 from abm_recourse.settings import is_object, plain
-from abm_recourse.simulation.measures import columns
+from abm_recourse.simulation.measures.catalogue import columns
 from abm_recourse.studies.grid import Cell
 
 _LIBRARIES = ("kneed", "mesa", "networkx", "numba", "numpy", "pandas", "scikit-learn", "scipy")

@@ -9,7 +9,7 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
 from abm_recourse.simulation import start
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import effects, grid, manifest
 from abm_recourse.studies.folder import Folder, pack
 from abm_recourse.studies.recording import World, run_worlds

@@ -11,11 +11,12 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats
 from abm_recourse.data.schema import Feature
-from abm_recourse.simulation.matched import step_together
-from abm_recourse.simulation.measures.outcomes import by_group
+from abm_recourse.simulation import twins
+from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.measures import twin
+from abm_recourse.simulation.measures.groups import by_group
 from abm_recourse.simulation.model import RecourseModel
-from abm_recourse.simulation.people import STATES
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.people.individual import STATES
 from abm_recourse.simulation.start import Start, limited_threads
 from abm_recourse.studies.folder import Tables, pack
 
@@ -31,15 +32,9 @@ def run_worlds(worlds: Sequence[World], seed: int, start: Start) -> bytes:
     models = [RecourseModel(scenario, seed, control, start) for scenario, control in worlds]
     recorders = [_Recorder(model) for model in models]
     with limited_threads(models[0].config.threads):
-        while True:
+        for _ in twins.run(models, matched=len(models) > 1):
             for recorder in recorders:
                 recorder.record()
-            if not all(model.running for model in models):
-                break
-            if len(models) > 1:
-                step_together(models)
-            else:
-                models[0].step()
         seconds = (time.perf_counter() - began) / len(models)
         return pack([recorder.tables(seconds) for recorder in recorders])
 
@@ -55,20 +50,16 @@ class _Recorder:
         self._version = -1
 
     def record(self) -> None:
-        model, step = self._model, self._model.now
+        model = self._model
+        step = model.now
+        snapshot = model.observer.snapshot
         if model.people.version != self._version:
-            self._version, self._moments = model.people.version, _moments(model)
+            self._version = model.people.version
+            self._moments = _moments(model)
         self._features.append({"step": np.full(len(self._moments["mean"]), step)} | self._moments)
-        for group, values in by_group(model).items():
+        for group, values in by_group(snapshot).items():
             self._rows["groups"].append({"step": step, "group": group, **values})
-        scores = model.observer.scores()
-        self._rows["decisions"].append(
-            {
-                "people": len(scores),
-                "accepted": np.packbits(model.institution.would_accept(scores)).tobytes(),
-                "probability": expit(scores[model.panel.first]),
-            }
-        )
+        self._rows["decisions"].append(twin.trace(snapshot))
         if not model.running or step % math.ceil(model.config.steps / PANEL_STEPS) == 0:
             self._panel.append(_panel(model))
 
@@ -139,21 +130,26 @@ def _moments(model: RecourseModel) -> dict[str, Any]:
 
 
 def _panel(model: RecourseModel) -> dict[str, Any]:
-    people, members = model.people, model.panel.members()
+    people, members = model.people, model.observer.panel.members()
     rows = people.rows.take(members, axis=0)
-    classifiers = {"probability": model.institution, "first_probability": model.start}
-    chances = {
-        name: expit(owner.classifier.score(rows)) if len(rows) else np.zeros(0)
-        for name, owner in classifiers.items()
+    classifiers = {
+        "probability": model.institution.classifier,
+        "first_probability": model.start.classifier,
     }
-    # Retraining has moved the scores since the decision, and with them a bar that goes by rank.
-    _, bar = model.institution.rule_for(model.institution.scores_of(np.flatnonzero(people.present)))
+    chances = {
+        name: expit(classifier.score(rows)) if len(rows) else np.zeros(0)
+        for name, classifier in classifiers.items()
+    }
+    # Retraining has moved the scores since the decision, and with them a threshold that goes by rank.
+    _, threshold = model.institution.rule_for(
+        model.institution.scores_of(np.flatnonzero(people.present))
+    )
     return {
         "step": np.full(len(members), model.now),
         "person": members,
-        "state": people.states(members),
+        "state": model.states(members),
         "favourable": model.dataset.favourable[people.labels[members]],
-        "threshold": np.full(len(members), expit(bar)),
+        "threshold": np.full(len(members), expit(threshold)),
         **chances,
         "rows": rows,
     }
@@ -162,8 +158,8 @@ def _panel(model: RecourseModel) -> dict[str, Any]:
 def _calibration(model: RecourseModel) -> pd.DataFrame:
     people = model.people
     tested = np.flatnonzero(people.held_out & people.present)
-    scores = model.institution.classifier.score(people.rows[tested]) if len(tested) else []
-    predicted = expit(np.asarray(scores, dtype=float))
+    score = model.institution.classifier.score
+    predicted = expit(score(people.rows[tested])) if len(tested) else np.empty(0)
     observed = model.dataset.favourable[people.labels[tested]]
     bins = np.minimum(predicted * _BINS, _BINS - 1).astype(int)
     used, counts = np.unique(bins, return_counts=True)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from abm_recourse.settings import InputError
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import files, grid, tables
 from abm_recourse.studies.folder import STAMP, Folder
 from abm_recourse.studies.plan import Plan, Progress

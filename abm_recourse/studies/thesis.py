@@ -7,9 +7,10 @@ from abm_recourse.classifiers import Classifier, ThesisNetwork
 from abm_recourse.data import Data, synthetic
 from abm_recourse.generators import Generator
 from abm_recourse.settings import unknown
-from abm_recourse.simulation.behaviour import Behaviour
-from abm_recourse.simulation.policy import Policy
-from abm_recourse.simulation.scenario import Metrics, Scenario
+from abm_recourse.simulation.config.behaviour import Behaviour
+from abm_recourse.simulation.config.metrics import Metrics
+from abm_recourse.simulation.config.policy import Policy
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies.study import Study
 
 __all__ = ["scenario"]

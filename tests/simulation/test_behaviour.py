@@ -146,7 +146,7 @@ def test_types_mix():
         stats.chisquare(kinds.value_counts()[["keen", "slow", "None"]], [500, 500, 1000])[1] > 0.01
     )
     askers = model.ledger.frame().person
-    assert set(np.flatnonzero(model.people.acted)) == set(askers[kinds[askers].values == "keen"])
+    assert set(np.flatnonzero(model.moves.acted)) == set(askers[kinds[askers].values == "keen"])
 
 
 def test_a_fixed_number_ask():
@@ -219,7 +219,7 @@ def test_no_behaviour_breaks_a_constraint(seed):
         assert after.app_logins.between(0, 30).all()
         assert (after.housing[after.housing != before.housing] == "mortgage").all()
         assert (after != before).sum(axis=1).max() <= 3
-    assert model.people.acted.sum() > 50
+    assert model.moves.acted.sum() > 50
 
 
 def test_the_willing_at_a_low_uptake_are_willing_at_a_higher_one():

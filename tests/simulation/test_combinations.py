@@ -6,7 +6,7 @@ from combinations import random_scenario
 from paper import metrics
 
 import abm_recourse as ar
-from abm_recourse.simulation.measures.outcomes import by_group
+from abm_recourse.simulation.measures.groups import by_group
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -19,19 +19,21 @@ def test_what_always_holds(seed):
         model.step()
         control.step()
         both = people.present & twins.present
-        still = both & ~people.acted
+        still = both & ~model.moves.acted
         np.testing.assert_array_equal(people.rows[still], twins.rows[still])
         gain = np.nan_to_num(people.rows[both] - twins.rows[both])
         assert (gain[:, 0] > -1e-9).all() and (gain[:, 1] <= 0).all()  # moves obey directions
-        assert sum(group["people"] for group in by_group(model).values()) == len(model.individuals)
+        assert sum(group["people"] for group in by_group(model.observer.snapshot).values()) == len(
+            model.individuals
+        )
     x, n, _, ratio = people.rows.T
     np.testing.assert_allclose(ratio, x / n)
-    assert not np.nansum(n % 1) and not people.acted[people.held_out].any()
+    assert not np.nansum(n % 1) and not model.moves.acted[people.held_out].any()
 
     ledger = model.ledger.frame(features=False)
     assert len(ledger) == metrics(model).requested.sum() > 0 and not len(control.ledger)
     waiting = ledger.person[ledger.outcome == "open"]
-    assert waiting.is_unique and (people.busy & people.present)[waiting].all()
+    assert waiting.is_unique and (model.moves.busy & people.present)[waiting].all()
     assert ledger.accepted[ledger.outcome.isin(["kept", "accepted_early"])].all()
     assert not ledger.accepted[ledger.outcome.isin(["model_changed", "bar_raised"])].any()
     stages = list(config.stages())

@@ -20,12 +20,15 @@ def trained_on(model):
 )
 def test_acceptance_rules(policy, accepted):
     model = world({"request": 0}, policy, steps=1)
-    assert model.people.accepted.tolist() == [False] * (10 - accepted) + [True] * accepted
+    assert (
+        model.institution.decisions.accepted.tolist()
+        == [False] * (10 - accepted) + [True] * accepted
+    )
 
 
 def test_a_lottery_breaks_ties_for_the_last_places():
     config = scenario(institution={"capacity": 5}, generator=GoTo(options=((65,),)), steps=2)
-    winners = [run(config, seed).people.accepted[:5] for seed in range(25)]
+    winners = [run(config, seed).institution.decisions.accepted[:5] for seed in range(25)]
     assert (np.sum(winners, axis=1) == 1).all() and np.any(winners, axis=0).all()
 
 
@@ -58,20 +61,22 @@ def test_a_guarantee_is_honoured_for_its_steps():
         ["model_changed"] * 5
     )
     short = world({"effort": 0.1}, {"guarantee": 2})
-    assert outcomes(short) == ["fell_short"] * 5 and not short.people.accepted[:5].any()
+    assert (
+        outcomes(short) == ["fell_short"] * 5 and not short.institution.decisions.accepted[:5].any()
+    )
 
 
 def test_guarantees_take_places_first():
     policy = {"capacity": 6, "guarantee": 1}
     model = world({}, policy, generator=GoTo(options=((55,),)), steps=2)
-    assert np.flatnonzero(model.people.accepted).tolist() == [0, 1, 2, 3, 8, 9]
+    assert np.flatnonzero(model.institution.decisions.accepted).tolist() == [0, 1, 2, 3, 8, 9]
 
 
 def test_a_guarantee_that_starts_later_covers_only_later_advice():
     changes = [{"step": 2, "institution": {"guarantee": 5}}]
     model = world({"requests_per_step": 1}, classifier=STRICTER, changes=changes)
     assert outcomes(model, step=1) == ["model_changed"]
-    assert model.settings.institution.guarantee == 5 and model.config.institution.guarantee == 0
+    assert model.config_now.institution.guarantee == 5 and model.config.institution.guarantee == 0
 
 
 def test_a_margin_lifts_what_advice_must_reach():

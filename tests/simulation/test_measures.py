@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import abm_recourse as ar
-from abm_recourse.simulation.measures.outcomes import by_group
+from abm_recourse.simulation.measures.groups import by_group
 
 
 def naive_mmd(x, y, bandwidth):
@@ -52,7 +52,7 @@ def test_quality_on_paper():
 
 def test_time_to_acceptance_counts_those_never_accepted():
     model = world({"pace": {"a": 0.2}, "uptake": {"a": 1, "b": 0}}, steps=6)
-    groups = by_group(model)
+    groups = by_group(model.observer.snapshot)
     assert groups["a"]["time_to_acceptance"] == pytest.approx((3 + 2 + 1) / 3)
     assert (groups["b"]["time_to_acceptance"], groups["b"]["never_accepted"]) == (5, 1)
     last = metrics(model).iloc[-1]
@@ -81,9 +81,11 @@ def test_gaming_raises_the_score_but_not_the_true_chance():
     model = run(config.updated({"data.immutable": ["app_logins", "age", "group"]}))
     people, first, truth = model.people, model.dataset.people, model.dataset.truth
     chances = truth(people.rows, people.hidden)
-    gain = (chances - truth(first.rows, first.hidden))[people.acted].mean()
+    gain = (chances - truth(first.rows, first.hidden))[model.moves.acted].mean()
     assert metrics(model).true_gain[6] == pytest.approx(gain) and gain > 0.1
-    assert metrics(model).default_rate[6] == pytest.approx(1 - chances[people.accepted].mean())
+    assert metrics(model).default_rate[6] == pytest.approx(
+        1 - chances[model.institution.decisions.accepted].mean()
+    )
 
 
 def test_alike_groups_show_no_gap_and_a_planted_one_is_found():
@@ -132,7 +134,10 @@ def test_domain_p_sees_35_movers():
 
 def test_a_large_population_is_measured_on_a_lasting_panel():
     model = run(lending(metrics={"names": ["domain_mmd"], "panel": 100}))
-    assert len(model.panel.first) == 100 and (model.panel.members() == model.panel.first).all()
+    assert (
+        len(model.observer.panel.first) == 100
+        and (model.observer.panel.members() == model.observer.panel.first).all()
+    )
 
 
 def test_users_choose_metrics_and_add_their_own():

@@ -11,7 +11,7 @@ import torch
 from paper import Line, lending, metrics, run, scenario, world, xs
 
 import abm_recourse as ar
-from abm_recourse.simulation.matched import step_together
+from abm_recourse.simulation import twins
 
 
 def test_the_default_scenario_runs_and_touches_no_global_state():
@@ -118,5 +118,5 @@ def test_matched_worlds_wait_for_a_guarantee_to_run_out():
     config = config.updated({"generator.options": [[55]]})
     worlds = [ar.RecourseModel(config, 0)]
     while worlds[0].running:
-        step_together(worlds)
+        twins.advance(worlds, matched=True)
     assert metrics(worlds[0]).honoured.tolist() == [0, 0, 5, 5, 0]

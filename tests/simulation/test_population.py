@@ -71,9 +71,11 @@ def test_drift_that_undoes_a_move_is_not_blamed_on_a_frozen_model():
 
 def test_the_control_has_the_same_entrants_and_drift():
     config = lending(population={"entrants": 30, "drift": {"income": 400}})
-    recourse, control = run(config).people, run(config, control=True).people
-    still = ~recourse.acted
-    assert recourse.acted.any() and not control.acted.any()
+    model = run(config)
+    twin = run(config, control=True)
+    recourse, control = model.people, twin.people
+    still = ~model.moves.acted
+    assert model.moves.acted.any() and not twin.moves.acted.any()
     assert (recourse.rows[still] == control.rows[still]).all()
     assert (recourse.held_out == control.held_out).all()
 

@@ -68,9 +68,12 @@ def test_everything_can_be_set_in_toml_and_survives_a_round_trip(everything):
     assert again == everything == pickle.loads(pickle.dumps(everything))
     assert hash(again) == hash(everything) and again != ar.Scenario()
     model = run(again)
-    assert metrics(model).copied.sum() > 0 and model.people.accepted[model.people.present].any()
+    assert (
+        metrics(model).copied.sum() > 0
+        and model.institution.decisions.accepted[model.people.present].any()
+    )
     assert len(model.ledger) == metrics(model).requested.sum()
-    assert model.settings.institution.capacity == 140
+    assert model.config_now.institution.capacity == 140
 
 
 def leaves(table, prefix=""):

@@ -123,15 +123,15 @@ def test_three_classes_with_two_favourable(classifier, generator):
     settings = scenario("overlapping", classifier, generator, steps=4)
     model = ar.RecourseModel(settings.updated({"data": data, "metrics.names": names}), seed=0)
     while model.running:
-        adviser, earlier = model.institution.classifier, model.people.acted.copy()
+        adviser, earlier = model.institution.classifier, model.moves.acted.copy()
         model.step()
-        new = model.people.acted & ~earlier
+        new = model.moves.acted & ~earlier
         likeliest = 1 + adviser.logits(model.people.rows[new])[:, 1:].argmax(axis=1)
         np.testing.assert_array_equal(model.people.labels[new], likeliest)
 
     logits = model.institution.classifier.logits(np.array(list(centres.values()), dtype=float))
     assert logits.argmax(axis=1).tolist() == [0, 1, 2]
-    assert set(model.people.labels[model.people.acted]) == {1, 2}
+    assert set(model.people.labels[model.moves.acted]) == {1, 2}
     assert set(model.people.labels) == {0, 1, 2}
     shifts = model.datacollector.get_model_vars_dataframe()[list(names)]
     assert (shifts.iloc[0] == 0).all()

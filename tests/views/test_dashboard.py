@@ -167,7 +167,9 @@ def test_a_reset_during_play_stays_at_step_zero():
 def test_with_two_features_the_boundary_is_where_the_score_meets_the_bar(axes):
     run = started(TWO_FEATURES.updated({"institution.threshold": 0.7}), steps=3).run
     view = projection(run, axes)
-    (line,) = view.boundary(run.decider, run.world.institution.bar, run.world.people.rows).lines
+    (line,) = view.boundary(
+        run.decider, run.world.institution.decisions.threshold, run.world.people.rows
+    ).lines
     rows = np.empty_like(line)
     for axis, scale, places in zip(axes, view.scales, line.T, strict=True):
         rows[:, axis] = scale.low + places * (scale.high - scale.low)
@@ -178,7 +180,7 @@ def test_an_estimated_boundary_moves_only_with_the_model():
     def lines(every):
         run = started(SMALL.updated({"institution.retrain_every": every}), steps=3).run
         view, world = projection(run), run.world
-        assert view.axes[0] == SCORE and world.people.acted.any()
+        assert view.axes[0] == SCORE and world.moves.acted.any()
         models = world.start.classifier, run.decider
         return [np.concatenate(view.boundary(m, 0, world.people.rows).lines) for m in models]
 

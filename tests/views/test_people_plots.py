@@ -107,8 +107,8 @@ def test_one_map_serves_all_steps_and_is_shaded_by_the_nearest_person():
     recording = ar.plots.record(model)
     ax = ar.plots.boundary(recording, ax=axes())
     then, now = (recording.atlas.mapped[recording.frames[step]] for step in (0, 3))
-    assert model.people.acted.any()
-    assert np.array_equal((then != now).any(axis=1), model.people.acted)
+    assert model.moves.acted.any()
+    assert np.array_equal((then != now).any(axis=1), model.moves.acted)
 
     probes = np.random.default_rng(0).uniform(now.min(axis=0), now.max(axis=0), (500, 2))
     accepted = model.institution.classifier.score(model.people.rows) > 0

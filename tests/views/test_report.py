@@ -10,7 +10,7 @@ import pytest
 from browser import open_page
 
 import abm_recourse as ar
-from abm_recourse.simulation.measures import columns
+from abm_recourse.simulation.measures.catalogue import columns
 from abm_recourse.studies import thesis
 from abm_recourse.views.style import describe
 

@@ -8,10 +8,39 @@ from abm_recourse.arrays import Mask
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.metrics.clusters import elbow, gap
 from abm_recourse.metrics.kernel import mmd, mmd_test
-from abm_recourse.simulation.measures.base import Measure, Model, Values
+from abm_recourse.simulation.measures.measure import Measure, Metric, Values
+from abm_recourse.simulation.measures.snapshot import Snapshot
+
+P_VALUE_MEANING = "How often chance alone gives a shift this large. It does not say what caused it."
+
+_DISTANCE = (
+    Metric(
+        "domain_mmd",
+        "Shift in the people",
+        "",
+        "How far the people with a favourable label are from those who had it at the start "
+        "(MMD; 0 is no shift).",
+    ),
+)
+_TEST = (
+    Metric(
+        "domain_mmd2",
+        "Shift in the people, unbiased",
+        "",
+        "The squared shift, from two separate halves of the people. It may be below 0.",
+    ),
+    Metric("domain_p", "p-value of the shift in the people", "p-value", P_VALUE_MEANING),
+)
+_POPULATION = Metric(
+    "population_mmd",
+    "Shift in the whole population",
+    "",
+    "How far all the people, whatever their label, are from the start (MMD; 0 is no shift).",
+)
+_CLUSTERS = Metric("clusters", "Clusters", "count", "How many distinct groups the people form.")
 
 
-def _classes(dataset: Dataset, side: str) -> dict[str, Mask]:
+def _classes(side: str, dataset: Dataset) -> dict[str, Mask]:
     """Sets of classes, by the suffix of their columns."""
     if side == "favourable":
         return {"": dataset.favourable}
@@ -22,52 +51,62 @@ def _classes(dataset: Dataset, side: str) -> dict[str, Mask]:
     return named if len(named) > 2 else {}
 
 
-def _names(side: str, stems: tuple[str, ...], dataset: Dataset) -> tuple[str, ...]:
-    return tuple(stem + suffix for suffix in _classes(dataset, side) for stem in stems)
+def _suffixes(side: str, dataset: Dataset) -> tuple[str, ...]:
+    return tuple(_classes(side, dataset))
 
 
-def _distance(side: str, model: Model) -> Values:
-    panel, values = model.panel, {}
-    rows, labels = panel.encoded(), model.people.labels[panel.members()]
-    for suffix, classes in _classes(model.dataset, side).items():
-        then, now = panel.first_encoded[classes[panel.first_labels]], rows[classes[labels]]
-        values["domain_mmd" + suffix] = mmd(then, now, panel.bandwidth, model.config.device)
-    return values
-
-
-def _test(side: str, model: Model) -> Values:
-    panel, values = model.panel, {}
-    rows, labels = panel.encoded(), model.people.labels[panel.members()]
-    heads, tails = panel.heads(panel.first), ~panel.heads(panel.members())
-    for suffix, classes in _classes(model.dataset, side).items():
-        values["domain_mmd2" + suffix], values["domain_p" + suffix] = mmd_test(
-            panel.first_encoded[classes[panel.first_labels] & heads],
-            rows[classes[labels] & tails],
+def _distance(side: str, now: Snapshot) -> Values:
+    panel = now.panel
+    rows = panel.encoded()
+    labels = now.world.people.labels[panel.members()]
+    values = {}
+    for suffix, classes in _classes(side, now.world.dataset).items():
+        values["domain_mmd" + suffix] = mmd(
+            panel.first_encoded[classes[panel.first_labels]],
+            rows[classes[labels]],
             panel.bandwidth,
-            model.observer.permutations,
-            model.streams.key("domain test"),
-            model.config.device,
+            now.world.config.device,
         )
     return values
 
 
-def _population(model: Model) -> Values:
-    panel = model.panel
-    shift = mmd(panel.first_encoded, panel.encoded(), panel.bandwidth, model.config.device)
+def _test(side: str, now: Snapshot) -> Values:
+    """One half of the people at step 0, against the other half now."""
+    panel = now.panel
+    rows = panel.encoded()
+    labels = now.world.people.labels[panel.members()]
+    first_half = now.in_first_half(panel.first)
+    second_half = ~now.in_first_half(panel.members())
+    values = {}
+    for suffix, classes in _classes(side, now.world.dataset).items():
+        values["domain_mmd2" + suffix], values["domain_p" + suffix] = mmd_test(
+            panel.first_encoded[classes[panel.first_labels] & first_half],
+            rows[classes[labels] & second_half],
+            panel.bandwidth,
+            now.permutations,
+            now.world.streams.key("domain test"),
+            now.world.config.device,
+        )
+    return values
+
+
+def _population(now: Snapshot) -> Values:
+    panel = now.panel
+    shift = mmd(panel.first_encoded, panel.encoded(), panel.bandwidth, now.world.config.device)
     return {"population_mmd": shift}
 
 
-def _clusters(model: Model) -> Values:
-    rule = elbow if model.config.metrics.clusters == "elbow" else gap
-    return {"clusters": rule(model.panel.encoded(), model.streams.key("clusters"))}
+def count_clusters(now: Snapshot) -> Values:
+    rule = elbow if now.world.config.metrics.clusters == "elbow" else gap
+    return {"clusters": rule(now.panel.encoded(), now.world.streams.key("clusters"))}
 
 
 MEASURES = (
     *(
-        Measure(partial(compute, side), partial(_names, side, stems), of_rows=True)
+        Measure(partial(compute, side), metrics, partial(_suffixes, side), of_rows=True)
         for side in ("favourable", "unfavourable", "each")
-        for compute, stems in ((_distance, ("domain_mmd",)), (_test, ("domain_mmd2", "domain_p")))
+        for compute, metrics in ((_distance, _DISTANCE), (_test, _TEST))
     ),
-    Measure(_population, ("population_mmd",), of_rows=True),
-    Measure(_clusters, ("clusters",), of_rows=True),
+    Measure(_population, (_POPULATION,), of_rows=True),
+    Measure(count_clusters, (_CLUSTERS,), of_rows=True),
 )

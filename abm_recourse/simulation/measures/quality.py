@@ -1,57 +1,160 @@
 """The quality of all the advice given so far, each piece judged by the classifier that gave it."""
 
-from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
+import numpy as np
 from scipy.special import expit
 
-from abm_recourse.arrays import Ints
+from abm_recourse.arrays import Floats, Ints
+from abm_recourse.classifiers import Fitted
+from abm_recourse.data.schema import changed
+from abm_recourse.generators.base import FOUND
 from abm_recourse.metrics import quality
-from abm_recourse.simulation.measures.base import Measure, Model, Values, ratio
+from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
+from abm_recourse.simulation.measures.snapshot import Snapshot
 
-_MEANS = (
-    *("cost", "features_changed", "redundancy", "chebyshev", "taxicab", "euclidean"),
-    *("probability", "invalidation_rate"),
-)
 _TRIALS = 20_000  # noisy copies a step, shared out at 10 to 100 for each piece of advice
 
+# Gives each metric's value for pieces of advice, from their ledger entries and who gave them.
+_Judge = Callable[[Snapshot, Ints, Fitted], dict[str, Floats]]
 
-class Quality:
-    """Running totals. The two metrics that score many rows use at most a panel of people a step."""
+COST = Metric(
+    "cost",
+    "Cost of advice",
+    "scaled units",
+    "The mean size of the change asked for, in scaled units; a changed category counts 1.",
+)
+_FEATURES_CHANGED = Metric(
+    "features_changed",
+    "Features changed",
+    "count",
+    "How many features a piece of advice changes, on average.",
+)
+_SIZES = (
+    Metric(
+        "chebyshev",
+        "Largest single change",
+        "scaled units",
+        "The largest change to any one feature, in scaled units, on average.",
+    ),
+    Metric(
+        "taxicab",
+        "Taxicab distance",
+        "scaled units",
+        "The sum of the changes asked for, in scaled units, on average.",
+    ),
+    Metric(
+        "euclidean",
+        "Euclidean distance",
+        "scaled units",
+        "The straight-line size of the change asked for, in scaled units, on average.",
+    ),
+    Metric(
+        "probability",
+        "Confidence of advice",
+        "",
+        "The mean predicted probability of a good outcome for someone who follows the advice.",
+    ),
+)
+_REDUNDANCY = Metric(
+    "redundancy",
+    "Needless changes",
+    "count",
+    "How many of the changes in a piece of advice could each be left out, on average.",
+)
+_INVALIDATION = Metric(
+    "invalidation_rate",
+    "Invalidation rate",
+    "share",
+    "The chance that advice fails when it is carried out imprecisely.",
+)
+_SUCCESS_RATE = Metric(
+    "success_rate",
+    "Requests answered",
+    "share",
+    "The share of requests for which advice was found.",
+)
 
-    def __init__(self, wanted: set[str]) -> None:
-        self._wanted = wanted
-        self.totals: defaultdict[str, float] = defaultdict(float)
-        self.count = 0
 
-    def add(self, model: Model, entries: Ints) -> None:
-        if not len(entries):
-            return
-        ledger, encoding, settings = model.ledger, model.encoding, model.config.metrics
-        before, advised = ledger["before"][entries], ledger["advised"][entries]
-        values = quality.distances(encoding, before, advised)
-        values |= {"cost": ledger["cost"][entries], "probability": expit(ledger["score"][entries])}
-
-        people = ledger["person"][entries]
-        some = model.streams.sample("quality", people, settings.panel, model.now)
-        classifier, bar = model.institution.classifier, model.institution.bar
-        if "redundancy" in self._wanted:
-            values["redundancy"] = quality.redundancy(classifier, bar, before[some], advised[some])
-        if "invalidation_rate" in self._wanted:
-            noise = settings.noise or getattr(model.config.generator, "noise", 0.1)
-            pairs = min(max(_TRIALS // len(some), 10), 100) // 2
-            shape = (pairs, int((encoding.schema.numeric & encoding.schema.mutable).sum()))
-            draws = model.streams.normal("invalidation", people[some], model.now, shape)
-            rates = quality.invalidation(classifier, bar, advised[some], noise * draws)
-            values["invalidation_rate"] = rates
-        self.count += len(entries)
-        for name, each in values.items():
-            self.totals[name] += float(each.mean()) * len(entries)
+def _cost(now: Snapshot, entries: Ints, classifier: Fitted) -> dict[str, Floats]:
+    ledger = now.world.ledger
+    differs = changed(ledger["before"][entries], ledger["advised"][entries])
+    features = np.count_nonzero(differs & now.world.dataset.schema.mutable, axis=1)
+    return {"cost": ledger["cost"][entries], "features_changed": features}
 
 
-def _means(model: Model) -> Values:
-    so_far = model.observer.quality
-    means = {name: ratio(so_far.totals[name], so_far.count) for name in _MEANS}
-    return means | {"success_rate": ratio(so_far.count, len(model.ledger))}
+def _sizes(now: Snapshot, entries: Ints, classifier: Fitted) -> dict[str, Floats]:
+    ledger = now.world.ledger
+    values = quality.distances(
+        classifier.encoding, ledger["before"][entries], ledger["advised"][entries]
+    )
+    return values | {"probability": expit(ledger["score"][entries])}
 
 
-MEASURES = (Measure(_means, ("success_rate", *_MEANS)),)
+def _at_most_a_panel(now: Snapshot, entries: Ints) -> Ints:
+    """For the two metrics that score many rows for each piece of advice."""
+    world = now.world
+    people = world.ledger["person"][entries]
+    size = world.config.metrics.panel
+    return entries[world.streams.sample("quality", people, size, now.events.step)]
+
+
+def _redundancy(now: Snapshot, entries: Ints, classifier: Fitted) -> dict[str, Floats]:
+    ledger = now.world.ledger
+    entries = _at_most_a_panel(now, entries)
+    threshold = now.world.institution.decisions.threshold
+    before = ledger["before"][entries]
+    needless = quality.redundancy(classifier, threshold, before, ledger["advised"][entries])
+    return {"redundancy": needless}
+
+
+def _invalidation(now: Snapshot, entries: Ints, classifier: Fitted) -> dict[str, Floats]:
+    world = now.world
+    entries = _at_most_a_panel(now, entries)
+    noise = world.config.metrics.noise or getattr(world.config.generator, "noise", 0.1)
+    pairs = min(max(_TRIALS // len(entries), 10), 100) // 2
+    noisy_features = int((world.dataset.schema.numeric & world.dataset.schema.mutable).sum())
+    people = world.ledger["person"][entries]
+    draws = world.streams.normal("invalidation", people, now.events.step, (pairs, noisy_features))
+    threshold = world.institution.decisions.threshold
+    advised = world.ledger["advised"][entries]
+    return {
+        "invalidation_rate": quality.invalidation(classifier, threshold, advised, noise * draws)
+    }
+
+
+def _step_sums(judge: _Judge, now: Snapshot) -> Values:
+    """Over this step's advice. A sample stands for all of it."""
+    advising = now.events.advising
+    if advising is None:
+        return {}
+    found = advising.entries[now.world.ledger["reason"][advising.entries] == FOUND]
+    values = judge(now, found, advising.classifier) if len(found) else {}
+    return {name: float(each.mean()) * len(found) for name, each in values.items()}
+
+
+def _advised(now: Snapshot) -> int:
+    return int(np.count_nonzero(now.world.ledger["reason"] == FOUND))
+
+
+def _mean_over_advice(judge: _Judge, *metrics: Metric) -> Measure:
+    return Measure(partial(_means, metrics), metrics, step_sums=partial(_step_sums, judge))
+
+
+def _means(metrics: tuple[Metric, ...], now: Snapshot) -> Values:
+    advised = _advised(now)
+    return {metric.name: ratio(now.totals[metric.name], advised) for metric in metrics}
+
+
+def _success_rate(now: Snapshot) -> Values:
+    return {"success_rate": ratio(_advised(now), len(now.world.ledger))}
+
+
+MEASURES = (
+    Measure(_success_rate, (_SUCCESS_RATE,)),
+    _mean_over_advice(_cost, COST, _FEATURES_CHANGED),
+    _mean_over_advice(_redundancy, _REDUNDANCY),
+    _mean_over_advice(_sizes, *_SIZES),
+    _mean_over_advice(_invalidation, _INVALIDATION),
+)

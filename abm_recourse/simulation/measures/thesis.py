@@ -5,92 +5,181 @@ The slow ones are computed at the steps that have tests (`test_every`), and are 
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats
+from abm_recourse.generators.base import FOUND
 from abm_recourse.metrics import kernel
-from abm_recourse.metrics.clusters import elbow, gap
-from abm_recourse.simulation.measures.base import Measure, Model, Values, ratio
+from abm_recourse.simulation.measures.domain import count_clusters
+from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
+from abm_recourse.simulation.measures.snapshot import Snapshot
 
 _BANDWIDTH = 0.5
-_DECISIVENESS = ("thesis_decisiveness", "thesis_decisiveness_unfavourable")
 
 
-def _permutations(model: Model) -> int:
-    return model.observer.permutations if model.now else 0  # at step 0 there is nothing to test
+def _permutations(now: Snapshot) -> int:
+    return now.permutations if now.events.step else 0  # at step 0 there is nothing to test
 
 
-def _domain(model: Model) -> Values:
-    panel, favourable = model.panel, model.dataset.favourable
-    trained_on = favourable[panel.first_labels] & ~model.start.held_out[panel.first]
+_DOMAIN = (
+    Metric(
+        "thesis_mmd",
+        "Thesis MMD",
+        "",
+        "The thesis' shift in the people. It is not 0 when nobody moves.",
+    ),
+    Metric(
+        "thesis_mmd_p",
+        "p-value of the thesis MMD",
+        "p-value",
+        "The thesis' permutation test of its shift in the people.",
+    ),
+)
+
+
+def _domain(now: Snapshot) -> Values:
+    panel = now.panel
+    people = now.world.people
+    favourable = now.world.dataset.favourable
+    trained_on = favourable[panel.first_labels] & ~people.held_out[panel.first]
     square, p = kernel.mmd_test(
         panel.first_encoded[trained_on],
-        panel.encoded()[favourable[model.people.labels[panel.members()]]],
+        panel.encoded()[favourable[people.labels[panel.members()]]],
         _BANDWIDTH,
-        _permutations(model),
-        model.streams.key("thesis domain test"),
-        model.config.device,
+        _permutations(now),
+        now.world.streams.key("thesis domain test"),
+        now.world.config.device,
         absolute=True,
     )
     return {"thesis_mmd": math.sqrt(abs(square)), "thesis_mmd_p": p}
 
 
-def _pp_mmd(model: Model, scores: Floats, permutations: int) -> tuple[float, float]:
+_PROBABILITIES = (
+    Metric(
+        "thesis_pp_mmd",
+        "Thesis PP MMD",
+        "",
+        "The thesis' shift in scores. It counts people's moves as a change of model.",
+    ),
+    Metric(
+        "thesis_pp_mmd_p",
+        "p-value of the thesis PP MMD",
+        "p-value",
+        "The thesis' permutation test of its shift in scores.",
+    ),
+    Metric(
+        "thesis_pp_mmd_unmoved",
+        "Thesis PP MMD, on step-0 rows",
+        "",
+        "The thesis' shift in scores, with everyone where they began.",
+    ),
+)
+
+
+def _pp_mmd(now: Snapshot, scores: Floats, permutations: int) -> tuple[float, float]:
     """Between the first classifier's probabilities on the step-0 rows, and those of `scores`."""
-    first = model.observer.first_scores[model.panel.first]
     # The columns p and 1 - p lie as far apart as p alone times √2.
-    then, now = (math.sqrt(2) * expit(x) for x in (first, scores))
-    seed = model.streams.key("thesis model test")
-    square, p = kernel.mmd_test(then, now, _BANDWIDTH, permutations, seed, absolute=True)
+    first = math.sqrt(2) * expit(now.baseline.scores[now.panel.first])
+    current = math.sqrt(2) * expit(scores)
+    seed = now.world.streams.key("thesis model test")
+    square, p = kernel.mmd_test(first, current, _BANDWIDTH, permutations, seed, absolute=True)
     return math.sqrt(abs(square)), p
 
 
-def _probabilities(model: Model) -> Values:
-    scores = model.institution.classifier.score(model.people.rows[model.panel.members()])
-    distance, p = _pp_mmd(model, scores, _permutations(model))
-    unmoved, _ = _pp_mmd(model, model.observer.scores()[model.panel.first], 0)
+def _probabilities(now: Snapshot) -> Values:
+    scores = now.world.institution.classifier.score(now.world.people.rows[now.panel.members()])
+    distance, p = _pp_mmd(now, scores, _permutations(now))
+    unmoved, _ = _pp_mmd(now, now.scores[now.panel.first], 0)
     return {"thesis_pp_mmd": distance, "thesis_pp_mmd_p": p, "thesis_pp_mmd_unmoved": unmoved}
 
 
-def _clusters(model: Model) -> Values:
-    rule = elbow if model.config.metrics.clusters == "elbow" else gap
-    if not model.now and model.running:
+_CLUSTERS = Metric(
+    "thesis_clusters",
+    "Thesis clusters",
+    "count",
+    "How many distinct groups the people form, as the thesis counts them.",
+)
+
+
+def _clusters(now: Snapshot) -> Values:
+    if now.events.step == 0 and not now.events.last:
         return {"thesis_clusters": math.nan}  # no table reads it, and it is the slowest
-    return {"thesis_clusters": rule(model.panel.encoded(), model.streams.key("clusters"))}
+    return {"thesis_clusters": count_clusters(now)["clusters"]}
 
 
-def _decisions(model: Model) -> Values:
-    people, decide = model.people, model.institution.would_accept
-    rows, labels = people.rows[people.present], people.labels[people.present]
-    scores = model.institution.classifier.score(rows)
-    differ = decide(model.start.classifier.score(rows)) != decide(scores)
-    values = {"thesis_disagreement": ratio(differ.sum(), len(differ))}
-    good, tested = model.dataset.favourable[labels], people.held_out[people.present]
-    for name, among in zip(_DECISIVENESS, (tested & good, tested & ~good), strict=True):
-        values[name] = ratio(float(np.linalg.norm(expit(scores[among]) - 0.5)), among.sum())
-    return values
+_DECISIONS = (
+    Metric(
+        "thesis_disagreement",
+        "Thesis disagreement",
+        "share",
+        "The share of current rows that the first and the current model decide differently.",
+    ),
+    Metric(
+        "thesis_decisiveness",
+        "Thesis decisiveness",
+        "",
+        "The thesis' distance of probabilities from 0.5, on favourable test rows.",
+    ),
+    Metric(
+        "thesis_decisiveness_unfavourable",
+        "Thesis decisiveness (unfavourable)",
+        "",
+        "The thesis' distance of probabilities from 0.5, on unfavourable test rows.",
+    ),
+)
 
 
-def _distance(model: Model) -> Values:
-    ledger = model.ledger
-    found = ledger["reason"] == 0
-    sizes = model.encoding.changes(ledger["before"][found], ledger["advised"][found])
+def _decisions(now: Snapshot) -> Values:
+    people = now.world.people
+    rows = people.rows[people.present]
+    scores = now.world.institution.classifier.score(rows)
+    differ = now.would_accept(now.baseline.classifier.score(rows)) != now.would_accept(scores)
+    favourable = now.world.dataset.favourable[people.labels[people.present]]
+    tested = people.held_out[people.present]
+
+    def decisiveness(scores: Floats) -> float:
+        return ratio(float(np.linalg.norm(expit(scores) - 0.5)), len(scores))
+
+    return {
+        "thesis_disagreement": ratio(differ.sum(), len(differ)),
+        "thesis_decisiveness": decisiveness(scores[tested & favourable]),
+        "thesis_decisiveness_unfavourable": decisiveness(scores[tested & ~favourable]),
+    }
+
+
+_DISTANCE = Metric(
+    "thesis_euclidean",
+    "Thesis Euclidean distance",
+    "scaled units",
+    "The root of the mean squared size of the changes asked for.",
+)
+
+
+def _distance(now: Snapshot) -> Values:
+    ledger = now.world.ledger
+    found = ledger["reason"] == FOUND
+    encoding = now.baseline.classifier.encoding
+    sizes = encoding.changes(ledger["before"][found], ledger["advised"][found])
     return {"thesis_euclidean": math.sqrt(ratio(np.square(sizes).sum(), len(sizes)))}
 
 
-def _slow(compute: Callable[[Model], Values], *names: str) -> Measure:
-    def when_due(model: Model) -> Values:
-        return compute(model) if model.observer.tests_due else dict.fromkeys(names, math.nan)
+def _when_due(
+    compute: Callable[[Snapshot], Values], metrics: tuple[Metric, ...], now: Snapshot
+) -> Values:
+    return compute(now) if now.tests_due else {metric.name: math.nan for metric in metrics}
 
-    return Measure(when_due, names, default=False)
+
+def _slow(compute: Callable[[Snapshot], Values], metrics: tuple[Metric, ...]) -> Measure:
+    return Measure(partial(_when_due, compute, metrics), metrics, default=False)
 
 
 MEASURES = (
-    _slow(_domain, "thesis_mmd", "thesis_mmd_p"),
-    _slow(_probabilities, "thesis_pp_mmd", "thesis_pp_mmd_p", "thesis_pp_mmd_unmoved"),
-    _slow(_clusters, "thesis_clusters"),
-    Measure(_decisions, ("thesis_disagreement", *_DECISIVENESS), default=False),
-    Measure(_distance, ("thesis_euclidean",), default=False),
+    _slow(_domain, _DOMAIN),
+    _slow(_probabilities, _PROBABILITIES),
+    _slow(_clusters, (_CLUSTERS,)),
+    Measure(_decisions, _DECISIONS, default=False),
+    Measure(_distance, (_DISTANCE,), default=False),
 )

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from abm_recourse.simulation.scenario import Scenario
+    from abm_recourse.simulation.config.scenario import Scenario
 
 __all__ = ["page"]
 

@@ -7,7 +7,8 @@ from abm_recourse.classifiers import Classifier
 from abm_recourse.data.source import NAMES, Data
 from abm_recourse.generators import Generator
 from abm_recourse.settings import InputError
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.config.labels import LABEL_RULES
+from abm_recourse.simulation.config.scenario import Scenario
 
 Changes = dict[str, Any]
 
@@ -17,11 +18,8 @@ SLIDERS = {
     "behaviour.uptake": ("Uptake", "Share of people who act on advice"),
     "behaviour.effort": ("Effort", "How much of the advised change they make"),
 }
-_LABEL_RULES = {
-    None: "True outcome if known, else assumed",
-    "truth": "True outcome",
-    "assumed": "Assumed good after following advice",
-    "unchanged": "Never changes",
+_LABEL_RULES = {None: "True outcome if known, else assumed"} | {
+    rule: wording.title for rule, wording in LABEL_RULES.items()
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats
-from abm_recourse.simulation.people import STATES
+from abm_recourse.simulation.people.individual import STATES
 from abm_recourse.views import style
 from abm_recourse.views.dashboard import story
 from abm_recourse.views.dashboard.projection import CROWD, Projection
@@ -54,7 +54,7 @@ def people(run: Run, projection: Projection, person: int | None) -> str:
     if person is not None and world.people.present[person]:
         shown = np.union1d(shown, [person])
     places = projection.place(world.people.rows[shown], shown).clip(0, 1)
-    states = world.people.states(shown)
+    states = world.states(shown)
     order = [at for at in states.argsort(kind="stable") if not np.isnan(places[at]).any()]
     dots = [(int(shown[at]), STATES[states[at]], *places[at].tolist()) for at in order]
 
@@ -70,7 +70,7 @@ def people(run: Run, projection: Projection, person: int | None) -> str:
     present = np.flatnonzero(world.people.present)
     crowd = world.people.rows[present[world.streams.sample("shown", present, CROWD)]]
     first = projection.boundary(world.start.classifier, run.first_bar, crowd)
-    current = projection.boundary(run.decider, world.institution.bar, crowd)
+    current = projection.boundary(run.decider, world.institution.decisions.threshold, crowd)
     return _fill(
         "people",
         scales=projection.scales,
@@ -92,7 +92,7 @@ def life(run: Run, person: int | None) -> str:
     return _fill(
         "story",
         person=person,
-        state=STATES[world.people.states(np.array([person]))[0]],
+        state=STATES[world.states(np.array([person]))[0]],
         held_out=world.people.held_out[person],
         hearsay=story.moved_on_hearsay(world, person),
         episodes=story.episodes(world, person),

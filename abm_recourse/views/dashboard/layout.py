@@ -14,8 +14,8 @@ from mesa.visualization import SolaraViz
 from mesa.visualization.utils import force_update, update_counter
 
 from abm_recourse.settings import InputError
-from abm_recourse.simulation.ledger import Outcome
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.promises.outcomes import Outcome
 from abm_recourse.views import style
 from abm_recourse.views.dashboard import choices, drawing, story
 from abm_recourse.views.dashboard.projection import Projection, axis_names, default_axes

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.simulation.ledger import Outcome
+from abm_recourse.simulation import twins
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.model import RecourseModel
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.simulation.start import Start
 
 # The others, above all the permutation tests, would take most of a step.
@@ -17,7 +18,6 @@ METRICS = (
     *("domain_mmd", "disagreement", "reliability"),
     *("accept_rate", "advised", "applied", "retrained"),
 )
-BROKEN = (Outcome.model_changed, Outcome.bar_raised)
 SHOWN, _STEPS_OF_PATHS = 600, 50
 
 
@@ -38,7 +38,7 @@ class Run:
         start = previous._start_for(scenario, seed) if previous else None
         self.world = world = RecourseModel(lean, seed, start=start)
         self.control = RecourseModel(lean.control(), seed, control=True, start=world.start)
-        self.first_bar = world.institution.bar
+        self.first_bar = world.institution.decisions.threshold
         self.decider = world.start.classifier  # the one that made the latest decisions
         self.paths: deque[Strides] = deque(maxlen=_STEPS_OF_PATHS)
         self.followed: int | None = None  # the person whom the user picked
@@ -63,10 +63,9 @@ class Run:
             world.change(self.due)
             self.scenario, self.due = self.replay(), {}
         shown, decider = self.shown(), world.institution.classifier
-        before, spent = people.rows[shown], people.spent[shown]
-        world.step()
-        self.control.step()
-        self.decider, moved = decider, people.spent[shown] > spent
+        before, spent = people.rows[shown], world.moves.spent[shown]
+        twins.advance([world, self.control])
+        self.decider, moved = decider, world.moves.spent[shown] > spent
         self.paths.append(Strides(shown[moved], before[moved], people.rows[shown[moved]]))
 
     def replay(self) -> Scenario:

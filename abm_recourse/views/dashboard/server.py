@@ -98,7 +98,7 @@ def _checked_page(file: Path | None) -> Any:
 
 def _warm_up() -> None:
     """Load the compiled loops now, or the first step on the page would take seconds."""
-    from abm_recourse.simulation.scenario import Scenario
+    from abm_recourse.simulation.config.scenario import Scenario
     from abm_recourse.views.dashboard.run import Run
 
     Run(Scenario().updated({"data.size": 100}), seed=0).step()

@@ -9,7 +9,7 @@ from typing import Any
 import mesa
 
 from abm_recourse.settings import InputError
-from abm_recourse.simulation.scenario import Scenario
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies.study import Study
 from abm_recourse.views.dashboard import choices
 from abm_recourse.views.dashboard.run import METRICS, Run

@@ -6,24 +6,12 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.schema import Schema, changed
-from abm_recourse.simulation.ledger import Outcome
 from abm_recourse.simulation.model import RecourseModel
+from abm_recourse.simulation.promises.outcomes import BROKEN, OUTCOMES, Outcome
 from abm_recourse.views import words
-from abm_recourse.views.dashboard.run import BROKEN, Run
+from abm_recourse.views.dashboard.run import Run
 
 _MOST_EPISODES = 20
-_ENDINGS = {
-    Outcome.kept: "Accepted at step {}: the promise was kept.",
-    Outcome.model_changed: "Promise broken at step {}: the model had changed.",
-    Outcome.bar_raised: "Promise broken at step {}: the bar had risen.",
-    Outcome.fell_short: "Fell short of the advice, and was {verdict} at step {}.",
-    Outcome.no_advice: "The lender found no advice to give.",
-    Outcome.declined: "Did not act on it.",
-    Outcome.abandoned: "Gave up at step {}.",
-    Outcome.accepted_early: "Accepted at step {}, before finishing.",
-    Outcome.left: "Left at step {}.",
-    Outcome.open: "On their way: the next decisions will tell.",
-}
 
 
 class Episode(NamedTuple):
@@ -50,7 +38,12 @@ def _episode(model: RecourseModel, entry: int) -> Episode:
         for f in np.flatnonzero(changed(before, advised)).tolist()
     ]
     verdict = "accepted" if ledger["accepted"][entry] else "rejected"
-    ending = _ENDINGS[outcome].format(ledger["settled"][entry], verdict=verdict)
+    wording = OUTCOMES[outcome]
+    settled_later = ledger["settled"][entry] > ledger["step"][entry]
+    when = f" at step {ledger['settled'][entry]}" if settled_later else ""
+    ending = f"{wording.title}{when}. They {wording.story}."
+    if outcome == Outcome.fell_short:
+        ending += f" They were {verdict}."
     state = "moving" if unsettled else "broken" if outcome in BROKEN else verdict
     return Episode(int(ledger["step"][entry]), changes, ending, state)
 
@@ -65,7 +58,7 @@ def _written(schema: Schema, feature: int, values: Floats) -> list[str]:
 def moved_on_hearsay(model: RecourseModel, person: int) -> bool:
     """Advice copied from a peer leaves no entry in the ledger."""
     on_record = model.ledger["spent"][model.ledger["person"] == person].sum()
-    return bool(model.people.spent[person] > on_record + 1e-9)
+    return bool(model.moves.spent[person] > on_record + 1e-9)
 
 
 def with_outcome(run: Run, outcomes: tuple[Outcome, ...]) -> Ints:

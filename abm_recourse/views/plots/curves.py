@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from abm_recourse.settings import InputError, unknown
+from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES
 from abm_recourse.studies.effects import TWIN_METRICS, interval
 from abm_recourse.studies.results import Results, within
 from abm_recourse.views import style, words
@@ -24,12 +25,7 @@ _QUALITY = (
     *("success_rate", "probability", "cost", "features_changed", "redundancy"),
     *("euclidean", "thesis_euclidean"),
 )
-_CAUSES = {
-    "kept": "kept",
-    "model_changed": "the model changed",
-    "bar_raised": "the bar rose",
-    "fell_short": "the person fell short",
-}
+_CAUSES = {outcome.name: words.title for outcome, words in OUTCOMES.items() if outcome in COMPLETED}
 
 
 def effect_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
@@ -90,7 +86,7 @@ def promises(results: Results, ax: Axes | None = None) -> Axes:
     title(ax, "How promises ended")
     for cause, share in shares.items():
         widths = np.nan_to_num(share.astype(float))
-        look: dict[str, Any] = {"color": style.OUTCOMES[cause], "label": _CAUSES[cause]}
+        look: dict[str, Any] = {"color": style.OUTCOMES[cause], "label": _CAUSES[cause].lower()}
         bars = ax.barh(range(count), widths, 0.7, left, edgecolor="white", lw=0.5, **look)
         texts = [f"{width:.0%}" if width >= 0.06 else "" for width in widths]
         ink = INK if cause == "bar_raised" else "white"

@@ -18,8 +18,8 @@ from abm_recourse.data import Data
 from abm_recourse.data.schema import Schema
 from abm_recourse.generators import Generator
 from abm_recourse.settings import InputError
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.model import RecourseModel
-from abm_recourse.simulation.scenario import Scenario
 from abm_recourse.streams import Streams
 from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
 from abm_recourse.views.plots.recording import Atlas, Frame, Recording, on_axes

@@ -13,7 +13,7 @@ from abm_recourse.classifiers import Fitted
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.data.schema import Feature, Schema
 from abm_recourse.settings import InputError
-from abm_recourse.simulation.matched import step_together
+from abm_recourse.simulation import twins
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.streams import Streams
 
@@ -33,10 +33,10 @@ class Frame:
 
     @classmethod
     def of(cls, model: RecourseModel) -> "Frame":
-        people, institution = np.sort(model.panel.members()), model.institution
+        people, institution = np.sort(model.observer.panel.members()), model.institution
         rows, classifier = model.people.rows[people], institution.classifier
         favourable = model.dataset.favourable[model.people.labels[people]]
-        accepted, bar = np.zeros(0, dtype=bool), institution.bar
+        accepted, bar = np.zeros(0, dtype=bool), institution.decisions.threshold
         if len(people):
             # Retraining may have rescaled the scores since the latest decision set its bar.
             accepted, bar = institution.rule_for(classifier.score(rows))
@@ -147,14 +147,10 @@ def record(model: RecourseModel | Sequence[RecourseModel]) -> Recording | list[R
     worlds = [model] if isinstance(model, RecourseModel) else list(model)
     if len({(world.config.data, world.seed, world.now) for world in worlds}) != 1:
         raise InputError("matched worlds need the same data and seed, and to be at the same step")
-    kept = [{world.now: Frame.of(world)} for world in worlds]
-    while all(world.running for world in worlds):
-        if alone:
-            worlds[0].step()
-        else:
-            step_together(worlds)
+    kept: list[dict[int, Frame]] = [{} for _ in worlds]
+    for step in twins.run(worlds, matched=not alone):
         for world, frames in zip(worlds, kept, strict=True):
-            frames[world.now] = Frame.of(world)
+            frames[step] = Frame.of(world)
     atlas = Atlas(worlds[0].dataset.schema, [x for frames in kept for x in frames.values()])
     recordings = [Recording(frames, atlas) for frames in kept]
     return recordings[0] if alone else recordings

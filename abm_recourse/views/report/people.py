@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abm_recourse.simulation.promises.outcomes import OUTCOMES
 from abm_recourse.studies.effects import interval
 from abm_recourse.studies.folder import Folder
 from abm_recourse.views import words
@@ -13,25 +14,7 @@ from abm_recourse.views.report.scope import Scope
 
 _SEEDS, _FEATURES, _STORIES = 20, 15, 6  # the most that are read, listed and told
 
-# How a request can end, in the order in which stories are chosen.
-_ENDINGS = {
-    "kept": ("Promise kept", "acted on it, and were accepted"),
-    "model_changed": (
-        "Broken by retraining",
-        "did all that was asked, but were rejected because the model had changed",
-    ),
-    "bar_raised": (
-        "Broken by a higher bar",
-        "did all that was asked, but were rejected because the bar had risen",
-    ),
-    "fell_short": ("Fell short", "acted on it, but did not reach what was asked"),
-    "declined": ("Did not act", "did not act on it"),
-    "abandoned": ("Gave up", "gave up on the way"),
-    "accepted_early": ("Accepted early", "were accepted before the change was complete"),
-    "no_advice": ("No advice found", ""),
-    "left": ("Left", "left before the next decision"),
-    "open": ("Still open", "had no decision on it yet when the run ended"),
-}
+_ENDINGS = {outcome.name: wording for outcome, wording in OUTCOMES.items()}
 
 
 def features(scope: Scope) -> dict[str, Any]:
@@ -100,9 +83,9 @@ def requests(scope: Scope) -> dict[str, Any]:
         history = brief["outcome"][brief["person"] == entry["person"]]
         entry |= {
             "heading": heading,
-            "ending": _ENDINGS[entry["outcome"]][1],
+            "ending": _ENDINGS[entry["outcome"]].story,
             "changes": _changes(entry, scope.cell["data"]["features"]),
-            "history": {_ENDINGS[x][0]: n for x, n in Counter(history).items()},
+            "history": {_ENDINGS[x].title: n for x, n in Counter(history).items()},
         }
         stories.append(entry)
     return {

@@ -3,20 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from abm_recourse.simulation.config.labels import LABEL_RULES
 from abm_recourse.studies.findings import FEW_SEEDS
 from abm_recourse.views.report.scope import Scope, paired
 from abm_recourse.views.style import cell_name, describe
 from abm_recourse.views.words import Estimate, count, estimate, number, share
 
 _NAMED = 14  # features in one list; the table further down has them all
-_LABEL_RULES = {
-    "assumed": "Whoever follows the advice really does become a good case. "
-    "That is generous: it leaves no room for gaming the model.",
-    "unchanged": "Following the advice changes nobody's real outcome: it is pure gaming. "
-    "That is harsh: it leaves no room for real improvement.",
-    "truth": "The data's own known equation decides who really improves by acting, "
-    "so gaming and improvement can be told apart.",
-}
 
 
 class Finding(NamedTuple):
@@ -37,7 +30,7 @@ def first_screen(scope: Scope) -> dict[str, Any]:
         "too_few": seeds < FEW_SEEDS,
         "wanted_seeds": FEW_SEEDS,
         "fixed_data": any(cell["data"]["fixed"] for cell in cells),
-        "label_rules": {rule: _LABEL_RULES[rule] for rule in rules},
+        "label_rules": {rule: LABEL_RULES[rule].sentence for rule in rules},
         "rules": _rules(scope.cell["data"]["features"]),
         "rules_differ": any(_permits(limit) != _permits(limits[0]) for limit in limits),
         "policy": _policy(scope.cell["settings"]),

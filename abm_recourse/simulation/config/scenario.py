@@ -1,7 +1,7 @@
 """A scenario: every setting of one world."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -10,34 +10,18 @@ from abm_recourse.classifiers import MLP, Classifier
 from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.generators import Generator
-from abm_recourse.settings import Count, InputError, Positive, Settings
-from abm_recourse.simulation.behaviour import Behaviour, PersonType, Profiles
-from abm_recourse.simulation.individual import Individual
-from abm_recourse.simulation.institution import Institution
-from abm_recourse.simulation.policy import Policy
-from abm_recourse.simulation.population import Population
-
-LabelRule = Literal["assumed", "unchanged", "truth"]
+from abm_recourse.settings import InputError, Settings
+from abm_recourse.simulation.config.behaviour import Behaviour, PersonType
+from abm_recourse.simulation.config.labels import LabelRule
+from abm_recourse.simulation.config.metrics import Metrics
+from abm_recourse.simulation.config.policy import Policy
+from abm_recourse.simulation.config.population import Population
+from abm_recourse.simulation.config.profiles import Profiles
 
 _CHANGEABLE = ("behaviour", "institution", "population")
 _FIXED = ("institution.agent", "population.network", "population.degree", "population.rewiring")
 _RETRAINING = ("retrain_every", "retrain_on_drift", "retrain_on_accuracy_loss")
 _ADVICE_POLICY = ("margin", "guarantee")
-
-
-class Metrics(Settings):
-    """What is recorded at each step. See docs/metrics.md."""
-
-    names: tuple[str, ...] | None = None  # None for all the default ones
-    custom: dict[str, Callable[..., float]] = Field(default_factory=dict)  # functions of the model
-    panel: Annotated[int, Field(ge=10, le=20_000)] = 2_000
-    permutations: Annotated[int, Field(ge=0, le=100_000)] = 1_000
-    test_every: Count = 1
-    bandwidth: Positive | None = None
-    clusters: Literal["elbow", "gap"] = "elbow"
-    noise: Positive | None = None
-    agents: bool = False
-    ledger_features: bool = True
 
 
 def _data(value: Any) -> Any:
@@ -72,6 +56,12 @@ def _change(value: Any) -> Any:
     return flat
 
 
+def _check_agent(agent: type | None, base: str, key: str = "") -> None:
+    """By the mark that each of our two agent classes carries, so that settings import neither."""
+    if agent is not None and getattr(agent, "_agent_base", None) != base:
+        raise InputError(f"should be a subclass of {base}", key)
+
+
 def _scheduled(policy: Policy, classifier: Classifier) -> Policy:
     """The default schedule follows the classifier. It stays a default, for the next classifier."""
     given = policy._given()
@@ -82,7 +72,23 @@ def _scheduled(policy: Policy, classifier: Classifier) -> Policy:
 
 
 class Scenario(Settings):
-    """The data, the institution, its advice and the people's behaviour. See docs/scenario.md."""
+    """The data, the institution, its advice and the people's behaviour. See docs/scenario.md.
+
+    Args:
+        data: The people, from `ar.data`.
+        classifier: A built-in classifier, its name, or a model of your own.
+        generator: A generator of advice, its name, or a function; by default one that suits.
+        behaviour: How people ask for advice and act on it: a `Behaviour`.
+        institution: How the lender decides and learns: a `Policy`, or an `Institution` subclass.
+        population: Who comes and goes: a `Population`.
+        changes: Tables with a `step`, and new values for dotted keys from that step on.
+        metrics: What to record: a `Metrics`, or a list of names and functions.
+        steps: How long a run is.
+        labels: What a move does to a label: `"truth"`, `"assumed"` or `"unchanged"`.
+        individual: A subclass of `Individual`.
+        device: Where torch computes: `"cpu"` or `"cuda"`.
+        threads: For each run. It is a setting because threads change rounding.
+    """
 
     data: Annotated[Data, BeforeValidator(_data)] = Data(name="lending")
     classifier: Annotated[Classifier, BeforeValidator(classifiers.parse)] = MLP()
@@ -94,7 +100,7 @@ class Scenario(Settings):
     metrics: Annotated[Metrics, BeforeValidator(_metrics)] = Metrics()
     steps: Annotated[int, Field(ge=0, le=10_000)] = 20
     labels: LabelRule | None = None
-    individual: type[Individual] | None = None
+    individual: type | None = None
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")] = "cpu"
     threads: Annotated[int, Field(ge=1, le=256)] = 1
 
@@ -105,6 +111,12 @@ class Scenario(Settings):
             return generators.suitable(info.data.get("classifier", MLP()))
         return generators.parse(value)
 
+    @field_validator("individual")
+    @classmethod
+    def _check_individual(cls, agent: type | None) -> type | None:
+        _check_agent(agent, "Individual")
+        return agent
+
     @field_validator("institution", mode="before")
     @classmethod
     def _take_agent_class(cls, value: Any) -> Any:
@@ -113,8 +125,7 @@ class Scenario(Settings):
     @field_validator("institution")
     @classmethod
     def _freeze_if_untrainable(cls, policy: Policy, info: ValidationInfo) -> Policy:
-        if policy.agent is not None and not issubclass(policy.agent, Institution):
-            raise InputError("should be a subclass of Institution", "agent")
+        _check_agent(policy.agent, "Institution", "agent")
         return _scheduled(policy, info.data.get("classifier", MLP()))
 
     @model_validator(mode="after")
@@ -164,8 +175,14 @@ class Scenario(Settings):
             yield stage
 
     def updated(self, changes: Mapping[str, Any], *, displace: bool = False) -> Self:
-        """Also takes keys such as `changes.0.step` and `changes.0.institution.guarantee`."""
-        plain, listed = dict(changes), [dict(change) for change in self.changes]
+        """A copy with other settings.
+
+        Args:
+            changes: New values by dotted key, such as `behaviour.uptake` or `changes.0.step`.
+            displace: Whether a new value removes the ones that it contradicts.
+        """
+        plain = dict(changes)
+        listed = [dict(change) for change in self.changes]
         for key in (key for key in changes if key.startswith("changes.")):
             number, _, rest = key.removeprefix("changes.").partition(".")
             if not (number.isdigit() and int(number) < len(listed) and rest):

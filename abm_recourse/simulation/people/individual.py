@@ -1,46 +1,58 @@
 """A person. Subclass it to change how people decide."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import mesa
 import numpy as np
 from scipy.special import expit
 
 from abm_recourse.settings import InputError
-from abm_recourse.simulation.advice import Advice
-from abm_recourse.simulation.behaviour import Profile
-from abm_recourse.simulation.people import STATES
+from abm_recourse.simulation.config.profiles import Profile
+from abm_recourse.simulation.promises.advice import Advice
 
 if TYPE_CHECKING:
     from abm_recourse.simulation.model import RecourseModel
 
+STATES = ("accepted", "rejected", "moving", "broken", "left")
+
 
 class Individual(mesa.Agent):
-    """Holds its number: features and history live in the model's arrays."""
+    """One person's decisions. It holds their number: features and history live in arrays.
+
+    Args:
+        model: The world that they live in.
+        person: Their number, which is their row in the data and their name in the ledger.
+    """
 
     model: "RecourseModel"
+    _agent_base: ClassVar[str] = "Individual"
 
     def __init__(self, model: "RecourseModel", person: int) -> None:
         super().__init__(model)
-        # Mesa's own numbering restarts after pickling, and differs from the ledger's.
-        self.person = self.unique_id = person
+        self.person = person
+        self.unique_id = person  # Mesa's own numbering restarts after pickling
         # The settings in force for their type and group, shared with everyone alike.
-        self.behaviour: Profile = model.profiles.all[model.profile_of.item(person)]
+        self.behaviour: Profile = model.behaviours.by_person[person]
 
     def request(self) -> bool:
         """Whether to ask for advice. Called on those just rejected who are free to act."""
         return self.draw("request") < self.behaviour.request
 
     def apply(self, advice: Advice) -> None:
-        """Decide what to do with advice. To act on it, call `follow`."""
-        behaviour = self.behaviour
+        """Decide what to do with advice. To act on it, call `follow`.
+
+        Args:
+            advice: The cheapest of this person's options; `advice.options` has them all.
+        """
         chosen = self.choose(advice)
         if chosen is None:
             return
         if self.is_willing(chosen):
             self.follow(chosen)
-        elif behaviour.reconsider and not advice.copied:
+            return
+        behaviour = self.behaviour
+        if behaviour.reconsider and not advice.copied:
             # Each later step is a new chance to come back to it, so the wait is geometric.
             stays = math.log1p(-behaviour.reconsider) if behaviour.reconsider < 1 else -math.inf
             wait = 1 + int(math.log(self.draw("reconsider")) / stays)
@@ -48,14 +60,20 @@ class Individual(mesa.Agent):
                 self.follow(chosen, delay=behaviour.delay + wait)
 
     def choose(self, advice: Advice) -> Advice | None:
-        """One of the options that the budget allows, if any."""
+        """One of the options that the budget allows, if any.
+
+        Args:
+            advice: The cheapest option.
+        """
         behaviour = self.behaviour
-        left = behaviour.budget
-        if left < math.inf and advice.cost > (left := left - self.spent):
-            return None
+        affordable = behaviour.budget
+        if affordable < math.inf:
+            affordable -= self.spent
+            if advice.cost > affordable:
+                return None
         if behaviour.choice == "cheapest":
             return advice
-        options = [option for option in advice.options if option.cost <= left]
+        options = [option for option in advice.options if option.cost <= affordable]
         if behaviour.choice == "random" or len(options) == 1:
             return options[int(self.draw("choice") * len(options))]
         return min(options, key=self._burden)
@@ -69,6 +87,11 @@ class Individual(mesa.Agent):
         )
 
     def is_willing(self, advice: Advice) -> bool:
+        """Whether to act now.
+
+        Args:
+            advice: The option that this person chose.
+        """
         behaviour = self.behaviour
         uptake = behaviour.uptake
         if callable(uptake):
@@ -81,22 +104,34 @@ class Individual(mesa.Agent):
         return (self.trait("uptake") if lasting else self.draw("uptake")) < uptake
 
     def follow(self, advice: Advice, effort: float | None = None, delay: int | None = None) -> None:
-        """Act on advice during `apply`, going `effort` of the way after `delay` steps."""
+        """Act on advice, during `apply`.
+
+        Args:
+            advice: One of the options that `apply` was just given.
+            effort: The share of the way to go, which may exceed 1. By default, the behaviour's.
+            delay: Steps to wait before setting off. By default, the behaviour's.
+        """
         behaviour = self.behaviour
         effort = behaviour.effort if effort is None else effort
         delay = behaviour.delay if delay is None else delay
         if not (0 <= effort < math.inf and 0 <= delay < math.inf):
             raise InputError(f"effort and delay must be finite, from 0, not {effort} and {delay}")
-        if self.model.offered != (advice._batch, self.person):
-            raise InputError("follow takes the advice that `apply` was just given; to wait, delay")
-        advice._batch.taken[advice._position] = (advice._option, effort, delay)
+        advice._take(self.person, effort, delay)
 
     def draw(self, name: str) -> float:
-        """A uniform number that depends only on the seed, the name, the step and this person."""
+        """A uniform number that depends only on the seed, the name, the step and this person.
+
+        Args:
+            name: What it decides. Draws with different names are independent.
+        """
         return self.model.draws[name].item(self.person)
 
     def trait(self, name: str) -> float:
-        """Like `draw`, but the same at every step."""
+        """Like `draw`, but the same at every step.
+
+        Args:
+            name: What it decides.
+        """
         return self.model.traits[name].item(self.person)
 
     def remove(self) -> None:
@@ -105,33 +140,36 @@ class Individual(mesa.Agent):
 
     @property
     def features(self) -> dict[str, Any]:
-        schema, row = self.model.dataset.schema, self.model.people.rows[self.person]
+        """Their features as they now are, in the user's units."""
+        schema = self.model.dataset.schema
+        row = self.model.people.rows[self.person]
         return {name: schema.value(f, row[f]) for f, name in enumerate(schema.names)}
 
     @property
     def group(self) -> str | None:
+        """Their value of `data.group`, if that is set."""
         names = self.model.dataset.group_names
         return names[self.model.people.groups.item(self.person)] if names else None
 
     @property
     def state(self) -> str:
         """accepted, rejected, moving, broken (rejected after a broken promise) or left."""
-        return STATES[self.model.people.states(np.array([self.person]))[0]]
+        return STATES[self.model.states(np.array([self.person]))[0]]
 
     @property
     def score(self) -> float:
         """The probability that the institution gave at its latest decision."""
-        return float(expit(self.model.people.scores[self.person]))
+        return float(expit(self.model.institution.decisions.scores[self.person]))
 
     @property
     def rejections(self) -> int:
         """How many times in a row this person has been rejected."""
-        return self.model.people.rejections.item(self.person)
+        return self.model.institution.decisions.rejections.item(self.person)
 
     @property
     def spent(self) -> float:
         """The cost of all of this person's moves so far."""
-        return self.model.people.spent.item(self.person)
+        return self.model.moves.spent.item(self.person)
 
     @property
     def peers(self) -> list["Individual"]:

@@ -8,7 +8,25 @@ from abm_recourse.settings import Count, InputError, OpenShare, Positive, Settin
 
 
 class Policy(Settings):
-    """The institution's rules for deciding, advising and retraining. See docs/scenario.md."""
+    """The institution's rules for deciding, advising and retraining. See docs/scenario.md.
+
+    Args:
+        threshold: Accept those whose probability is above it.
+        accept_rate: Instead, accept this share of everyone present.
+        capacity: Instead, accept this many.
+        margin: Advice must beat the threshold by this much probability.
+        guarantee: Whoever follows advice is accepted until this many steps after it was given.
+        retrain_every: Steps between retrainings; 0 for never.
+        retrain_on_drift: Instead, retrain when the applicants' MMD since training exceeds it.
+        retrain_on_accuracy_loss: Instead, retrain when accuracy has fallen by more.
+        warm: Retrain from the current weights, where the classifier can.
+        train_on: Each person's `"current"` record, or their whole `"history"`.
+        window: Instead, the records that were current in the last so many steps.
+        label_delay: Steps before a new record can be used.
+        labels_for: Whose new records are filed: `"all"`, or only the `"accepted"`.
+        learns: When a move is filed: at the `"next_decision"`, or `"at_once"`.
+        agent: A subclass of `Institution`.
+    """
 
     threshold: OpenShare = 0.5
     accept_rate: OpenShare | None = None
@@ -48,7 +66,7 @@ class Policy(Settings):
 
     @property
     def by_rank(self) -> bool:
-        """Whether places are limited, so that the bar depends on who else applies."""
+        """Whether places are limited, so that the threshold depends on who else applies."""
         return self.accept_rate is not None or self.capacity is not None
 
     @property

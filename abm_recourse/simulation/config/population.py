@@ -10,7 +10,17 @@ from abm_recourse.settings import InputError, Settings, Share, Whole
 
 
 class Population(Settings):
-    """What happens to people apart from recourse. See docs/scenario.md."""
+    """What happens to people apart from recourse. See docs/scenario.md.
+
+    Args:
+        entrants: How many arrive at each step.
+        leave_accepted: The chance of leaving after being accepted.
+        leave_rejected: The chance of leaving after being rejected.
+        drift: By feature, the amount that everyone gains a step.
+        network: Who knows whom: the name of a random graph, or a networkx graph.
+        degree: Its mean degree, and the ties that an entrant makes.
+        rewiring: The share of a small world's ties that are random.
+    """
 
     entrants: Whole = 0
     leave_accepted: Share = 0.0

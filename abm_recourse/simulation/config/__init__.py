@@ -1,0 +1,1 @@
+"""Settings only: they are frozen, and do no work."""

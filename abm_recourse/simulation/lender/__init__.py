@@ -1,0 +1,1 @@
+"""The lender: its classifier, decisions, guarantees, records and monitoring."""

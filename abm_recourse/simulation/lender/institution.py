@@ -1,0 +1,212 @@
+"""The lender: it owns the classifier, decides, advises and retrains."""
+
+import time
+from typing import TYPE_CHECKING, ClassVar
+
+import mesa
+import numpy as np
+from scipy.special import expit, logit
+
+from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.classifiers import Fitted, Training
+from abm_recourse.generators.base import advise
+from abm_recourse.generators.problem import Problem, Reference
+from abm_recourse.simulation.config.policy import Policy
+from abm_recourse.simulation.lender.decisions import Decisions
+from abm_recourse.simulation.lender.monitor import Monitor
+from abm_recourse.simulation.lender.records import Records
+from abm_recourse.simulation.people.panel import Panel
+from abm_recourse.simulation.promises.advice import Batch
+from abm_recourse.simulation.promises.settlement import Promise
+
+if TYPE_CHECKING:
+    from abm_recourse.simulation.model import RecourseModel
+
+# The most people whom a generator gets to see.
+_REFERENCE_ROWS = 10_000
+_MOVERS_SHOWN = 2_000
+
+
+class Institution(mesa.Agent):
+    """The lender. Subclass it and override `accept` or `should_retrain` for a policy of your own.
+
+    Args:
+        model: The world that it lends in.
+    """
+
+    model: "RecourseModel"
+    _agent_base: ClassVar[str] = "Institution"
+
+    def __init__(self, model: "RecourseModel") -> None:
+        super().__init__(model)
+        self.unique_id = -1
+        self.classifier: Fitted = model.start.classifier
+        self.decisions = Decisions()
+        self.seconds_advising = 0.0
+        self._first_rows_scored: tuple[Fitted, Floats] | None = None
+        policies = [stage.institution for stage in model.config.stages()]
+        self._records = Records(model.people, model.streams, policies)
+        self._will_watch_accuracy = any(policy.retrain_on_accuracy_loss for policy in policies)
+        metrics = model.config.metrics
+        self._monitor = Monitor(
+            Panel(model.people, model.encoding, model.streams, metrics.panel, metrics.bandwidth)
+        )
+        known = np.flatnonzero(~model.people.held_out)
+        known = known[model.streams.sample("reference", known, _REFERENCE_ROWS)]
+        favourable = model.dataset.favourable[model.people.labels[known]]
+        self._reference = Reference(model.people.rows[known], favourable)
+        self.decisions.welcome(len(model.people))
+        self.decide()
+
+    @property
+    def policy(self) -> Policy:
+        """The policy now in force."""
+        return self.model.config_now.institution
+
+    def accept(self, scores: Floats, places: int) -> tuple[Mask, float]:
+        """Whom to accept, and the threshold that advice must beat. It must change nothing.
+
+        Args:
+            scores: The applicants' log-odds. Ties go to the earlier.
+            places: What a rate or a capacity leaves for these people.
+        """
+        if not self.policy.by_rank:
+            threshold = float(logit(self.policy.threshold))
+            return scores > threshold, threshold
+        if not len(scores):
+            return np.zeros(0, dtype=bool), self.decisions.threshold
+        rank = min(max(places, 1), len(scores))
+        threshold = float(np.partition(scores, -rank)[-rank])
+        accepted = scores > threshold
+        places_left = max(places - int(accepted.sum()), 0)
+        accepted[np.flatnonzero(scores == threshold)[:places_left]] = True
+        return accepted, threshold
+
+    def should_retrain(self) -> bool:
+        """Whether to retrain at the end of this step."""
+        policy = self.policy
+        now = self.model.now
+        if not policy.triggered:
+            return bool(policy.retrain_every) and now % policy.retrain_every == 0
+        if policy.retrain_on_drift and self._monitor.drift() > policy.retrain_on_drift:
+            return True
+        if policy.retrain_on_accuracy_loss and self._monitor.accuracy_at_training is not None:
+            loss = self._monitor.accuracy_at_training - self._accuracy(now)
+            return loss > policy.retrain_on_accuracy_loss
+        return False
+
+    def scores_of_first_rows(self) -> Floats:
+        """The current classifier's log-odds for the step-0 rows."""
+        if self._first_rows_scored is None or self._first_rows_scored[0] is not self.classifier:
+            scores = self.classifier.score(self.model.dataset.people.rows)
+            self._first_rows_scored = self.classifier, scores
+        return self._first_rows_scored[1]
+
+    def scores_of(self, who: Ints) -> Floats:
+        """The same for people's rows now. Most have not moved, and are not scored twice."""
+        people = self.model.people
+        scores: Floats = np.empty(len(who))
+        altered = people.revision[who] > 0
+        if not altered.all():
+            scores = self.scores_of_first_rows().take(who, mode="clip")
+        if altered.any():
+            scores[altered] = self.classifier.score(people.rows.take(who[altered], axis=0))
+        return scores
+
+    def rule_for(self, scores: Floats) -> tuple[Mask, float]:
+        """`accept` on some other crowd, which gets the same share of places as today's."""
+        judged = max(self.decisions.judged, 1)  # those who have since left competed too
+        return self.accept(scores, round(self.policy.places(judged) * len(scores) / judged))
+
+    def decide(self) -> None:
+        """Judge everyone present."""
+        model = self.model
+        applicants = np.flatnonzero(model.people.present)
+        scores = self.scores_of(applicants)
+        self.decisions.scores[applicants] = scores  # now, since a subclass's `accept` may read them
+        if self.policy.by_rank:  # a lottery orders those with equal scores
+            order = model.streams.uniform("lottery", applicants, model.now).argsort()
+            applicants = applicants[order]
+            scores = scores[order]
+        places = self.policy.places(len(applicants))
+        accepted, threshold = self.accept(scores, places)
+        guaranteed = self.decisions.guaranteed_until[applicants] >= model.now
+        honoured = int(np.count_nonzero(guaranteed & ~accepted))
+        if honoured:  # they take their places first
+            self.decisions.threshold = threshold  # it stands if nobody else is left to judge
+            others, threshold = self.accept(scores[~guaranteed], places - int(guaranteed.sum()))
+            accepted = guaranteed.copy()
+            accepted[~guaranteed] = others
+        self.decisions.enter(applicants, accepted, threshold, honoured)
+        self.decisions.add_to_history(model.people.present, model.now)
+
+    def advise(self, askers: Ints) -> Batch:
+        """Answer all of a step's requests in one call."""
+        model = self.model
+        began = time.perf_counter()
+        target = self.decisions.threshold
+        if self.policy.margin:
+            target = max(target, float(logit(min(expit(target) + self.policy.margin, 0.999))))
+        movers = np.flatnonzero(model.moves.acted & model.people.present)
+        movers = movers[model.streams.sample("movers", movers, _MOVERS_SHOWN)]
+        problem = Problem(
+            model.people.rows.take(askers, axis=0),
+            askers,
+            self.classifier,
+            target,
+            self._reference,
+            model.streams,
+            model.now,
+            model.people.rows[movers] if len(movers) else None,
+        )
+        options = advise(model.config.generator, problem)
+        self.seconds_advising += time.perf_counter() - began
+        return Batch(askers, problem.rows, options, model.encoding)
+
+    def promise(self) -> Promise:
+        """What today's advice stands on. Call it before anyone acts on that advice."""
+        decisions = self.decisions
+        rivals = None
+        rank = 0
+        if self.policy.by_rank:
+            judged = decisions.last_judged == self.model.now
+            rivals = self.model.people.rows.compress(judged, axis=0)
+            rank = max(int(np.count_nonzero(decisions.scores[judged] >= decisions.threshold)), 1)
+        return Promise(self.classifier, decisions.threshold, self.policy.guarantee, rivals, rank)
+
+    def file_records(self) -> None:
+        """Take note of people as they now are."""
+        now = self.model.now
+        watches_accuracy = self._will_watch_accuracy or self.policy.retrain_on_accuracy_loss
+        if watches_accuracy and self._monitor.accuracy_at_training is None:
+            self._monitor.accuracy_at_training = self._accuracy(now - 1)  # on the records of then
+        self._records.update(self.model.people, self.decisions.accepted, now, self.policy)
+        self._monitor.look()
+
+    def retrain(self) -> bool:
+        """Retrain if it is due, and say so. With one kind of label on file, keep the classifier."""
+        model = self.model
+        if not self.should_retrain():
+            return False
+        rows, labels = self._training_records(model.now)
+        if len(np.unique(model.dataset.favourable[labels])) < 2:
+            return False
+        seed = model.streams.key("fit", model.now)
+        training = Training(
+            rows, labels, model.dataset, model.encoding, seed, model.now, model.config.device
+        )
+        previous = self.classifier if self.policy.warm else None
+        self.classifier = model.config.classifier.fit(training, previous)
+        self._monitor.restart()
+        return True
+
+    def _training_records(self, step: int) -> tuple[Floats, Ints]:
+        return self._records.usable(step, self.policy, self.model.config.classifier.max_rows)
+
+    def _accuracy(self, step: int) -> float:
+        """On its own records: the lender cannot see the held-out people's labels."""
+        rows, labels = self._training_records(step)
+        if not len(rows):
+            return np.nan
+        favourable = self.model.dataset.favourable[labels]
+        return float(np.mean((self.classifier.score(rows) > 0) == favourable))

@@ -1,0 +1,98 @@
+"""What the institution has on file, and so can train on."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.simulation.config.policy import Policy
+from abm_recourse.simulation.people.people import People
+from abm_recourse.streams import Streams
+
+_NO_LABEL = -1
+
+
+class _Folder(NamedTuple):
+    step: int  # when waiting records become usable, or when replaced ones were last in force
+    people: Ints
+    rows: Floats
+    labels: Ints
+
+
+def _memory(policy: Policy) -> float:
+    """For how many steps a record that has been replaced is still trained on."""
+    return np.inf if policy.train_on == "history" else policy.window or 0
+
+
+class Records:
+    """A record is a row with its label. A new one is filed when a person has changed."""
+
+    def __init__(self, people: People, streams: Streams, policies: Iterable[Policy]) -> None:
+        """A record that has been replaced is kept for as long as any of `policies` could use it."""
+        self._streams = streams
+        self._kept_for = max(map(_memory, policies))
+        self._rows = people.rows.copy()
+        self._labels = np.where(people.held_out, _NO_LABEL, people.labels)
+        self._revision = people.revision.copy()  # of each person's row, when it was last seen
+        self._confirmed = np.zeros(len(people), dtype=np.int32)  # the last step that it was current
+        self._waiting: list[_Folder] = []
+        self._replaced: list[_Folder] = []
+
+    def update(self, people: People, accepted: Mask, step: int, policy: Policy) -> None:
+        """File what has changed about those whom the policy lets the lender see."""
+        self._kept_for = max(self._kept_for, _memory(policy))  # it may have been changed by hand
+        if entrants := len(people) - len(self._rows):
+            self._rows = np.concatenate([self._rows, people.rows[-entrants:]])
+            self._labels = np.pad(self._labels, (0, entrants), constant_values=_NO_LABEL)
+            self._revision = np.pad(self._revision, (0, entrants))
+            self._confirmed = np.pad(self._confirmed, (0, entrants))
+        visible: Mask = people.present & ~people.held_out
+        if policy.labels_for == "accepted":
+            visible &= accepted
+        new = np.flatnonzero(visible & (people.revision != self._revision))
+        self._revision[new] = people.revision[new]
+        # A queue, so that a shorter delay does not let a newer record overtake an older one.
+        usable_from = step + policy.label_delay
+        self._waiting.append(_Folder(usable_from, new, people.rows[new], people.labels[new]))
+        for waiting in self._waiting:  # an outdated record stands in only if it has not lapsed
+            visible[waiting.people] &= self._confirmed[waiting.people] >= step - 1
+        self._confirmed[visible] = step
+        while self._waiting and self._waiting[0].step <= step:
+            self._file(self._waiting.pop(0), step)
+        self._replaced = [old for old in self._replaced if old.step > step - self._kept_for]
+
+    def _file(self, folder: _Folder, step: int) -> None:
+        if self._kept_for:
+            self._set_aside(folder, step)
+        self._rows[folder.people] = folder.rows
+        self._labels[folder.people] = folder.labels
+        self._confirmed[folder.people] = step
+
+    def _set_aside(self, folder: _Folder, step: int) -> None:
+        """Keep the records that `folder` is about to replace."""
+        rows = self._rows[folder.people]
+        labels = self._labels[folder.people]
+        differs = (np.abs(rows - folder.rows) > 0).any(axis=1) | (labels != folder.labels)
+        differs &= labels != _NO_LABEL
+        until = np.minimum(self._confirmed[folder.people], step - 1)
+        for last in np.unique(until[differs]).tolist():
+            old = differs & (until == last)
+            self._replaced.append(_Folder(last, folder.people[old], rows[old], labels[old]))
+
+    def usable(self, step: int, policy: Policy, most: int | None) -> tuple[Floats, Ints]:
+        """The rows and labels to train on. Past `most`, those of a lasting sample of people."""
+        since = step - policy.window if policy.window else -np.inf
+        current = np.flatnonzero((self._labels != _NO_LABEL) & (self._confirmed > since))
+        older = [old for old in self._replaced if old.step > step - _memory(policy)]
+        owners = np.concatenate([current, *(old.people for old in older)])
+        chosen = self._streams.sample("training", owners, most or len(owners))
+        # Only the chosen rows are copied, folder by folder.
+        offsets = np.cumsum([len(current), *(len(old.people) for old in older)])[:-1]
+        among_current, *among_older = np.split(chosen, np.searchsorted(chosen, offsets))
+        rows = [self._rows[current[among_current]]]
+        labels = [self._labels[current[among_current]]]
+        for old, positions, offset in zip(older, among_older, offsets, strict=True):
+            rows.append(old.rows[positions - offset])
+            labels.append(old.labels[positions - offset])
+        return np.concatenate(rows), np.concatenate(labels)

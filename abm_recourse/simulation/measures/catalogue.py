@@ -1,0 +1,64 @@
+"""All the built-in metrics: which ones a scenario records, and what each is called."""
+
+from abm_recourse.data.dataset import Dataset
+from abm_recourse.settings import InputError, unknown
+from abm_recourse.simulation.config.metrics import Metrics
+from abm_recourse.simulation.measures import (
+    activity,
+    classifier,
+    domain,
+    groups,
+    improvement,
+    promises,
+    quality,
+    thesis,
+    twin,
+)
+from abm_recourse.simulation.measures.measure import Measure, Metric
+
+MEASURES = (
+    *domain.MEASURES,
+    *classifier.MEASURES,
+    *activity.MEASURES,
+    *promises.MEASURES,
+    *improvement.MEASURES,
+    *groups.MEASURES,
+    *quality.MEASURES,
+    *thesis.MEASURES,
+)
+_METRICS = {metric.name: metric for measure in MEASURES for metric in measure.metrics}
+_METRICS |= {metric.name: metric for metric in twin.METRICS}
+
+
+def columns(settings: Metrics, dataset: Dataset) -> dict[str, Measure]:
+    """The chosen built-in metrics, each with the measure that computes it."""
+    known = {name: measure for measure in MEASURES for name in measure.names(dataset)}
+    for name in settings.custom.keys() & {*known, "seed", "world", "step"}:
+        raise InputError(f"{name!r} is the name of a built-in column", "metrics.custom")
+    if settings.names is None:
+        return {name: measure for name, measure in known.items() if measure.default}
+    for name in settings.names:
+        if name not in known:
+            raise unknown("metric", name, known, "metrics.names")
+    if not settings.names and not settings.custom:
+        raise InputError("names no metric", "metrics.names")
+    return {name: known[name] for name in settings.names}
+
+
+def describe(name: str) -> Metric:
+    """A column's title, unit and meaning. A user's own keeps its name, and has no meaning."""
+    if name in _METRICS:
+        return _METRICS[name]
+    stem, _, group = name.partition(groups.GAP)
+    if group and stem in _METRICS:
+        metric = _METRICS[stem]
+        meaning = f"{metric.meaning} This group less the first group."
+        return metric._replace(name=name, title=f"{metric.title}: gap for {group}", meaning=meaning)
+    stem, _, label = name.partition(".")
+    if not label and name.endswith("_unfavourable"):
+        stem, _, label = name.rpartition("_")
+    if label and stem in _METRICS:
+        metric = _METRICS[stem]
+        meaning = metric.meaning.replace("a favourable label", "this label")
+        return metric._replace(name=name, title=f"{metric.title} ({label})", meaning=meaning)
+    return Metric(name, name, "", "")

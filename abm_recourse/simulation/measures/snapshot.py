@@ -1,0 +1,113 @@
+"""What a measure may read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.classifiers import Fitted
+from abm_recourse.data.dataset import Dataset
+from abm_recourse.metrics.scores import space_filling
+from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.lender.institution import Institution
+from abm_recourse.simulation.people.moves import Moves, Strides
+from abm_recourse.simulation.people.panel import Panel
+from abm_recourse.simulation.people.people import People
+from abm_recourse.simulation.promises.ledger import Ledger
+from abm_recourse.simulation.promises.settlement import Promises
+from abm_recourse.streams import Streams
+
+_GRID_POINTS = 1_024
+
+
+class World(NamedTuple):
+    """The parts of a world, which stay the same objects throughout its run."""
+
+    config: Scenario
+    control: bool
+    dataset: Dataset
+    streams: Streams
+    people: People
+    moves: Moves
+    ledger: Ledger
+    promises: Promises
+    institution: Institution
+
+
+class Advising(NamedTuple):
+    """One step's requests."""
+
+    entries: Ints  # in the ledger
+    classifier: Fitted  # the one that answered them
+    applied: int
+
+
+class Events(NamedTuple):
+    """What happened in one step, beyond what the world's state shows."""
+
+    step: int
+    last: bool
+    advising: Advising | None = None
+    copied: int = 0
+    strides: Strides | None = None
+    retrained: bool = False
+
+
+class Baseline:
+    """What step 0 looked like."""
+
+    def __init__(self, world: World) -> None:
+        self._dataset = world.dataset
+        self._seed = world.streams.key("grid")
+        self.classifier = world.institution.classifier
+        self.scores = world.institution.scores_of_first_rows()
+
+    @cached_property
+    def grid(self) -> tuple[Floats, Floats]:
+        """Rows that fill the features' step-0 range, and the first classifier's scores."""
+        features = self._dataset.schema.features
+        low, high = np.array([feature.span for feature in features]).T
+        whole = np.array([feature.kind != "numeric" for feature in features])
+        rows = space_filling(low - whole / 2, high + whole / 2, _GRID_POINTS, self._seed)
+        rows = np.where(whole, np.rint(rows), rows).clip(low, high)
+        return rows, self.classifier.score(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A world at the end of a step."""
+
+    world: World
+    events: Events
+    baseline: Baseline
+    panel: Panel
+    totals: dict[str, float]  # sums over the steps so far
+
+    @property
+    def tests_due(self) -> bool:
+        return self.events.last or self.events.step % self.world.config.metrics.test_every == 0
+
+    @property
+    def permutations(self) -> int:
+        """How many to use now: 0 at a step without tests."""
+        return self.world.config.metrics.permutations if self.tests_due else 0
+
+    @property
+    def scores(self) -> Floats:
+        """The current classifier's log-odds for everyone's step-0 row."""
+        return self.world.institution.scores_of_first_rows()
+
+    @property
+    def judged(self) -> Mask:
+        """Who had a decision in this step, even if they have since left."""
+        return np.asarray(self.world.institution.decisions.last_judged == self.events.step)
+
+    def would_accept(self, scores: Floats) -> Mask:
+        """The acceptance rule now in force, on any scores."""
+        return self.world.institution.rule_for(scores)[0]
+
+    def in_first_half(self, people: Ints) -> Mask:
+        """Splits people at random, and for good, into two independent samples."""
+        return self.world.streams.uniform("coin", people) < 0.5

@@ -1,0 +1,138 @@
+"""People on their way: from taking up advice to the decision that ends the move."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.schema import changed
+from abm_recourse.simulation.people.behaviours import Behaviours
+from abm_recourse.simulation.people.people import People
+from abm_recourse.simulation.per_person import PerPerson
+from abm_recourse.simulation.promises.advice import Batch, Choices
+from abm_recourse.simulation.promises.ledger import NO_ENTRY
+from abm_recourse.streams import Streams
+
+
+class Underway(NamedTuple):
+    """One entry for each move."""
+
+    people: Ints
+    entries: Ints  # in the ledger; NO_ENTRY for advice copied from a peer
+    given: Ints  # the step of the advice
+    starts: Ints  # the step of the first stride
+    origin: Floats
+    goal: Floats
+    progress: Floats  # the share of the way that effort has paid for; 1 once the move is over
+
+    def where(self, which: Mask | Ints) -> "Underway":
+        return Underway._make(column[which] for column in self)
+
+
+class Strides(NamedTuple):
+    """How far people got in one step."""
+
+    people: Ints
+    entries: Ints
+    given: Ints
+    before: Floats
+    after: Floats
+    costs: Floats
+
+
+class Moves(PerPerson):
+    busy: Mask  # on a move, or awaiting the decision on one
+    acted: Mask  # has ever set off
+    spent: Floats  # the cost of all their strides
+    followed: Ints  # the ledger entry of the latest advice that they took up, their own or not
+
+    _FRESH: ClassVar[dict[str, Any]] = {
+        "busy": False,
+        "acted": False,
+        "spent": 0.0,
+        "followed": np.int32(NO_ENTRY),
+    }
+
+    def __init__(self, encoding: Encoding, behaviours: Behaviours, streams: Streams) -> None:
+        self._encoding = encoding
+        self._behaviours = behaviours
+        self._streams = streams
+        none = np.empty(0, dtype=np.int64)
+        no_rows = np.empty((0, len(encoding.schema.features)))
+        self.underway = Underway(none, none, none, none, no_rows, no_rows, np.empty(0))
+
+    def begin(self, batch: Batch, choices: Choices, entries: Ints, step: int) -> None:
+        """Start the moves that people chose. `entries` says where each one's advice is recorded."""
+        people = batch.people[choices.positions]
+        origin = batch.before[choices.positions]
+        advised = batch.options.rows[choices.positions, choices.options]
+        self.busy[people] = True
+        self.followed[people] = entries
+
+        goal = self._between(origin, advised, choices.efforts, switched=choices.efforts > 0.5)
+        noise = self._behaviours.values("noise", people)
+        if noise.any():
+            draws = self._streams.normal("noise", people, step, goal.shape[1:])
+            goal = self._encoding.blur(goal, noise[:, None] * draws)
+        new = Underway(
+            people=people,
+            entries=np.full_like(entries, NO_ENTRY) if batch.copied else entries,
+            given=np.full(len(people), step),
+            starts=step + choices.delays,
+            origin=origin,
+            goal=self._encoding.enforce(origin, goal),
+            progress=np.zeros(len(people)),
+        )
+        self.underway = Underway._make(map(np.concatenate, zip(self.underway, new, strict=True)))
+
+    def advance(self, people: People, step: int) -> Strides:
+        """Where a stride takes everyone who has set off. The caller puts them there."""
+        encoding = self._encoding
+        going = np.flatnonzero((self.underway.starts <= step) & (self.underway.progress < 1))
+        moves = self.underway.where(going)
+        pace = self._behaviours.values("pace", moves.people)
+        with np.errstate(divide="ignore"):
+            progress = moves.progress + pace / encoding.cost(moves.origin, moves.goal)
+        progress[progress > 1 - 1e-9] = 1
+        before = people.rows[moves.people]
+        after = self._reached(moves, progress)
+        if people.have_drifted:
+            # The same stride from wherever drift has put them, but not past the goal.
+            last = self._reached(moves, moves.progress)
+            ahead = after + (before - last)
+            ahead = ahead.clip(np.fmin(before, moves.goal), np.fmax(before, moves.goal))
+            after = encoding.enforce(before, np.where(changed(last, after), ahead, before))
+
+        costs = encoding.cost(before, after)
+        self.underway.progress[going] = progress
+        self.spent[moves.people] += costs
+        self.acted[moves.people] = True
+        return Strides(moves.people, moves.entries, moves.given, before, after, costs)
+
+    def end(self, which: Mask) -> None:
+        """Drop some of the moves that are under way."""
+        self.busy[self.underway.people[which]] = False
+        self.underway = self.underway.where(~which)
+
+    def _between(self, origin: Floats, goal: Floats, share: Floats, switched: Mask) -> Floats:
+        """`share` of the way for numbers. A level is either left alone or `switched`."""
+        if (share == 1).all():
+            return goal
+        numbers = np.where(share[:, None] == 1, goal, origin + share[:, None] * (goal - origin))
+        levels = np.where(switched[:, None], goal, origin)
+        return np.where(self._encoding.schema.numeric, numbers, levels)
+
+    def _reached(self, moves: Underway, progress: Floats) -> Floats:
+        """A whole step of a feature is taken only once it has been paid for in full."""
+        origin = moves.origin
+        if (progress == 1).all():
+            return moves.goal
+        if not progress.any():
+            return origin
+        rows = self._between(origin, moves.goal, progress, switched=progress == 1)
+        step_sizes = self._encoding.schema.rules.step
+        for f in np.flatnonzero(step_sizes):
+            whole_steps = np.trunc((rows[:, f] - origin[:, f]) / step_sizes[f] * (1 + 1e-9))
+            rows[:, f] = origin[:, f] + whole_steps * step_sizes[f]
+        return self._encoding.enforce(origin, rows)

@@ -1,0 +1,112 @@
+"""Who is present, with their rows and labels."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.data.dataset import Dataset, Sample
+from abm_recourse.simulation.config.labels import LabelRule
+from abm_recourse.simulation.per_person import PerPerson
+from abm_recourse.streams import Streams
+
+
+class People(PerPerson):
+    rows: Floats
+    labels: Ints
+    groups: Ints
+    hidden: Floats
+    luck: Floats
+    held_out: Mask
+    chances: Floats  # the true chance of the favourable label; NaN if it is unknown
+    present: Mask
+    revision: Ints  # 0 for a step-0 row; it rises whenever the row is replaced
+
+    _FRESH: ClassVar[dict[str, Any]] = {"present": True, "revision": np.int32(1)}
+
+    def __init__(
+        self, dataset: Dataset, held_out: Mask, label_rule: LabelRule, streams: Streams
+    ) -> None:
+        self._dataset = dataset
+        self._streams = streams
+        self.label_rule = label_rule
+        self._drifted = np.zeros(len(dataset.schema.features))
+        self.have_drifted = False
+        self.version = 0  # rises whenever anyone's row, label or presence changes
+        self._add(dataset.people, held_out)
+        self.revision[:] = 0
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def _add(self, sample: Sample, held_out: Mask) -> None:
+        count = len(sample.rows)
+        truth = self._dataset.truth
+        chances = truth(sample.rows, sample.hidden) if truth else np.full(count, np.nan)
+        self.welcome(count)
+        for name, values in (sample._asdict() | {"held_out": held_out, "chances": chances}).items():
+            self._append(name, values)
+        self.version += 1
+
+    def admit(self, count: int, holdout: float) -> Ints:
+        """Add entrants, as the drift so far has left them. Gives their numbers."""
+        entrants = np.arange(len(self), len(self) + count)
+        draws = self._streams.uniform("entrant", entrants)
+        if self._dataset.draw:
+            self._add(self._dataset.draw(self._streams, entrants), draws < holdout)
+        else:
+            # A copy of a held-out person is held out too, or the test rows would be trained on.
+            first = self._dataset.people
+            originals = (draws * len(first.rows)).astype(int)
+            self._add(Sample(*(values[originals] for values in first)), self.held_out[originals])
+        self._shift(entrants, since=np.zeros_like(self._drifted))
+        return entrants
+
+    def remove(self, leavers: Ints) -> None:
+        self.present[leavers] = False
+        self.version += 1
+
+    def drift(self, amounts: dict[str, float]) -> None:
+        """Add to the features of everyone present."""
+        if not any(amounts.values()):
+            return
+        self.have_drifted = True
+        before = self._drifted.copy()
+        for name, amount in amounts.items():
+            self._drifted[self._dataset.schema.index(name)] += amount
+        self._shift(np.flatnonzero(self.present), since=before)
+
+    def _shift(self, people: Ints, since: Floats) -> None:
+        """Apply the drift beyond `since`. Only declared bounds hold it back."""
+        schema = self._dataset.schema
+        drifting = np.flatnonzero(self._drifted != since)
+        if not len(drifting):
+            return
+        before = self.rows.take(people, axis=0)
+        after = before.copy()
+        for f in drifting:
+            feature = schema.features[f]
+            values = before[:, f]
+            change: Floats | float = self._drifted[f] - since[f]
+            if feature.kind == "integer":
+                # Each person's whole units arrive at their own phase, so the mean drifts smoothly.
+                phase = self._streams.uniform(f"drift {feature.name}", people)
+                change = np.floor(self._drifted[f] + phase) - np.floor(since[f] + phase)
+            low, high = feature.bounds or (-np.inf, np.inf)
+            after[:, f] = (values + change).clip(np.minimum(low, values), np.maximum(high, values))
+        self.place(people, schema.follow(before, after))
+
+    def place(self, people: Ints, rows: Floats) -> None:
+        """Give people new rows, and the true outcomes that go with them."""
+        self.rows[people] = rows
+        self.revision[people] += 1
+        self.version += 1
+        if self._dataset.truth:
+            self.chances[people] = self._dataset.truth(rows, self.hidden[people])
+        if self.label_rule == "truth":
+            good = int(self._dataset.favourable.argmax())
+            self.relabel(people, np.where(self.luck[people] < self.chances[people], good, 1 - good))
+
+    def relabel(self, people: Ints, labels: Ints) -> None:
+        self.labels[people] = labels
+        self.version += 1

@@ -1,0 +1,1 @@
+"""Advice, the ledger of requests, and whether what was promised came true."""

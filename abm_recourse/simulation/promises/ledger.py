@@ -1,0 +1,154 @@
+"""Every request for advice, and what came of it."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.data.dataset import Dataset
+from abm_recourse.generators.base import FOUND, REASONS
+from abm_recourse.simulation.promises.advice import Batch, Choices
+from abm_recourse.simulation.promises.outcomes import Outcome
+
+NO_ENTRY = -1
+
+_STATUSES = ("found", "not_found", "infeasible")
+_NUMBERS: dict[str, type] = {
+    "person": np.int32,
+    "group": np.int16,
+    "step": np.int32,
+    "reason": np.int16,  # a position in REASONS
+    "score": float,  # of the advised row, in log-odds like the threshold
+    "threshold": float,
+    "cost": float,
+    "spent": float,
+    "outcome": np.int16,
+    "settled": np.int32,
+    "accepted": bool,
+}
+_ROWS = ("before", "advised", "after")
+
+
+class Applicants(Protocol):
+    """What the ledger reads of people, by their numbers."""
+
+    rows: Floats
+    groups: Ints
+    present: Mask
+
+
+class Ledger:
+    """Columns with an entry for each request. `frame` gives them in the user's terms."""
+
+    def __init__(self, dataset: Dataset, people: Applicants) -> None:
+        self._dataset = dataset
+        self._people = people
+        self._size = 0
+        self._columns: dict[str, Any] = {name: np.empty(0, kind) for name, kind in _NUMBERS.items()}
+        self._columns |= {name: np.empty((0, len(dataset.schema.features))) for name in _ROWS}
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, name: str) -> Any:
+        """A view of one column."""
+        return self._columns[name][: self._size]
+
+    def enter(self, batch: Batch, step: int, threshold: float) -> Ints:
+        """Open an entry for each person, with their cheapest option. Gives the entries."""
+        first = self._size
+        self._grow(len(batch.people))
+        values = {
+            "person": batch.people,
+            "group": self._people.groups[batch.people],
+            "step": step,
+            "reason": batch.options.reasons,
+            "score": batch.options.scores[:, 0],
+            "threshold": threshold,
+            "cost": batch.options.costs[:, 0],
+            "spent": 0.0,
+            "outcome": Outcome.open,
+            "settled": -1,
+            "accepted": False,
+            "before": batch.before,
+            "advised": batch.options.rows[:, 0],
+        }
+        for name, value in values.items():
+            self[name][first:] = value
+        return np.arange(first, self._size)
+
+    def _grow(self, count: int) -> None:
+        """Room is doubled when it runs out, so that entries are seldom copied."""
+        used = self._size
+        self._size += count
+        for name, column in self._columns.items():
+            if len(column) < self._size:
+                self._columns[name] = np.empty((2 * self._size, *column.shape[1:]), column.dtype)
+                self._columns[name][:used] = column[:used]
+
+    def note_choices(self, entries: Ints, batch: Batch, choices: Choices, step: int) -> None:
+        """Note which options were taken up. The batch's other requests end here, as rejections."""
+        taken = entries[choices.positions]
+        chosen = choices.positions, choices.options
+        self["advised"][taken] = batch.options.rows[chosen]
+        self["cost"][taken] = batch.options.costs[chosen]
+        self["score"][taken] = batch.options.scores[chosen]
+
+        outcomes = np.where(batch.options.found, Outcome.declined, Outcome.no_advice)
+        outcomes[~self._people.present[batch.people]] = Outcome.left
+        idle = np.delete(np.arange(len(entries)), choices.positions)
+        self.settle(entries[idle], outcomes[idle], np.zeros(len(idle), dtype=bool), step)
+
+    def spend(self, entries: Ints, costs: Floats) -> None:
+        """Add the cost of a stride to each request."""
+        recorded = entries != NO_ENTRY
+        self["spent"][entries[recorded]] += costs[recorded]
+
+    def settle(self, entries: Ints, outcomes: Ints, accepted: Mask, step: int) -> None:
+        self["outcome"][entries] = outcomes
+        self["settled"][entries] = step
+        self["accepted"][entries] = accepted
+        self["after"][entries] = self._people.rows.take(self["person"][entries], axis=0)
+
+    def frame(self, features: bool = True) -> pd.DataFrame:
+        """A row for each request.
+
+        Args:
+            features: Whether to add each feature before, as advised and after. For an open
+                request, "after" is where the person stands now.
+        """
+        found: Mask = self["reason"] == FOUND
+        unsettled: Mask = self["outcome"] == Outcome.open
+        status_of_reason = np.array([_STATUSES.index(status) for status in REASONS.values()])
+        table = pd.DataFrame(
+            {
+                "person": self["person"].astype(np.int64),
+                "group": _labelled(self["group"], self._dataset.group_names),
+                "step": self["step"].astype(np.int64),
+                "status": _labelled(status_of_reason[self["reason"]], _STATUSES),
+                "reason": _labelled(self["reason"] - 1, tuple(REASONS)[1:]),
+                "probability": expit(self["score"]),
+                "threshold": expit(self["threshold"]),
+                "cost": np.where(found, self["cost"], np.nan),
+                "spent": self["spent"].copy(),
+                "outcome": _labelled(self["outcome"], tuple(outcome.name for outcome in Outcome)),
+                "settled": pd.arrays.IntegerArray(self["settled"].astype(np.int64), unsettled),
+                "accepted": pd.arrays.BooleanArray(self["accepted"].copy(), unsettled.copy()),
+            }
+        )
+        if not features:
+            return table
+        rows: dict[str, Floats] = {
+            "before": self["before"],
+            "advised": np.where(found[:, None], self["advised"], np.nan),
+            "after": np.where(unsettled[:, None], self._people.rows[self["person"]], self["after"]),
+        }
+        parts = [self._dataset.schema.frame(x).add_prefix(f"{name}.") for name, x in rows.items()]
+        return pd.concat([table, *parts], axis=1)
+
+
+def _labelled(codes: Ints, labels: tuple[str, ...]) -> Any:
+    codes = codes.copy() if labels else np.full(len(codes), -1)
+    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype="str"))

@@ -1,0 +1,107 @@
+"""What advice promised, and whether that came true."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.classifiers import Fitted
+from abm_recourse.simulation.per_person import PerPerson
+from abm_recourse.simulation.promises.ledger import NO_ENTRY, Ledger
+from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Promise:
+    """What one step's advice stands on: pass this classifier's threshold, and be accepted."""
+
+    classifier: Fitted
+    threshold: float  # in log-odds
+    guarantee: int
+    # Under limited places: the rows of everyone who competed, and how many reached the threshold.
+    rivals: Floats | None = None
+    rank: int = 0
+
+    def threshold_under(self, classifier: Fitted) -> float:
+        """The same threshold for another classifier, so that rescaling breaks no promise."""
+        if self.rivals is None:
+            return self.threshold
+        return float(np.partition(classifier.score(self.rivals), -self.rank)[-self.rank])
+
+
+class Claims(Protocol):
+    """What settlement reads of the moves under way: one entry for each."""
+
+    @property
+    def people(self) -> Ints: ...
+    @property
+    def entries(self) -> Ints: ...
+    @property
+    def given(self) -> Ints: ...
+    @property
+    def progress(self) -> Floats: ...
+
+
+class Promises(PerPerson):
+    """The promises on which someone is still acting, by the step at which they were made."""
+
+    let_down: Mask  # their latest promise was broken, and they have not been accepted since
+
+    _FRESH: ClassVar[dict[str, Any]] = {"let_down": False}
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.by_step: dict[int, Promise] = {}
+
+    def each(self, given: Ints, among: Mask | bool = True) -> Iterator[tuple[Promise, Mask]]:
+        """Each promise behind moves that were advised at the steps `given`, with its moves."""
+        among = np.broadcast_to(among, given.shape)
+        for step in np.unique(given[among]).tolist():
+            yield self.by_step[step], among & (given == step)
+
+    def fulfilled(self, moves: Claims, rows: Floats) -> Mask:
+        """The finished moves that end where the advising classifier would accept them."""
+        fulfilled = np.zeros(len(moves.people), dtype=bool)
+        for promise, these in self.each(moves.given, moves.progress == 1):
+            scores = promise.classifier.score(rows[moves.people[these]])
+            fulfilled[these] = scores > promise.threshold
+        return fulfilled
+
+    def guarantees(self, moves: Claims, fulfilled: Mask) -> Iterator[tuple[Ints, int]]:
+        """Those who have just earned a guarantee, and its last step. Copying a peer earns none."""
+        for promise, these in self.each(moves.given, fulfilled & (moves.entries != NO_ENTRY)):
+            yield moves.people[these], int(moves.given[these][0]) + promise.guarantee
+
+    def outcomes(
+        self, moves: Claims, fulfilled: Mask, accepted: Mask, scores: Floats, classifier: Fitted
+    ) -> Ints:
+        """How each move stands after a decision. `accepted` and `scores` are everyone's."""
+        finished = moves.progress == 1
+        accepted = accepted[moves.people]
+        model_changed = np.zeros(len(finished), dtype=bool)
+        for promise, broken in self.each(moves.given, fulfilled & ~accepted):
+            if promise.classifier is not classifier:
+                threshold = promise.threshold_under(classifier)
+                model_changed[broken] = scores[moves.people[broken]] <= threshold
+        first_that_holds = {
+            Outcome.accepted_early: ~finished & accepted,
+            Outcome.open: ~finished,
+            Outcome.fell_short: ~fulfilled,
+            Outcome.kept: accepted,
+            Outcome.model_changed: model_changed,
+        }
+        return np.select([*first_that_holds.values()], [*first_that_holds], Outcome.bar_raised)
+
+    def settle(self, moves: Claims, outcomes: Ints, accepted: Mask, step: int) -> None:
+        """Enter each outcome that is not `open`. Advice from a peer was no promise."""
+        due = (outcomes != Outcome.open) & (moves.entries != NO_ENTRY)
+        people = moves.people[due]
+        self._ledger.settle(moves.entries[due], outcomes[due], accepted[people], step)
+        self.let_down[people] = np.isin(outcomes[due], BROKEN)
+
+    def forget(self, moves: Claims, accepted: Mask) -> None:
+        """Drop the promises that none of `moves` stands on, and the grievances of the accepted."""
+        self.by_step = {step: self.by_step[step] for step in np.unique(moves.given).tolist()}
+        self.let_down &= ~accepted
