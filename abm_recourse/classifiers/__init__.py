@@ -3,7 +3,7 @@
 from torch import nn
 
 from abm_recourse.classifiers.base import Classifier, Differentiable, Fitted, Training
-from abm_recourse.classifiers.estimator import Estimator
+from abm_recourse.classifiers.estimator import Estimator, is_model
 from abm_recourse.classifiers.function import ScoringFunction
 from abm_recourse.classifiers.logistic import Logistic
 from abm_recourse.classifiers.mlp import MLP, Ensemble
@@ -34,6 +34,6 @@ def parse(value: object) -> object:
         return TorchModule(model=value)
     if callable(value):
         return ScoringFunction(function=value)
-    if hasattr(value, "get_params"):
+    if is_model(value):
         return Estimator(model=value)
     return Classifier._parse(value, default="mlp")

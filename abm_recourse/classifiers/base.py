@@ -14,6 +14,7 @@ from abm_recourse.data.encoding import Encoding
 from abm_recourse.settings import Count, Part
 
 _BATCH = 16_384  # rows scored at once, so that a network's layers stay in the processor's cache
+_CHECKED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,12 @@ class Training:
     seed: int
     step: int = 0  # 0 for the first fit
     device: str = "cpu"
+    origins: Ints | None = None  # for each record, the row of the data that its person began as
+
+
+def spaced(count: int) -> slice:
+    """Evenly spaced rows out of `count`: all of them, or enough to check a model on."""
+    return slice(None, None, -(-count // _CHECKED))
 
 
 def log_chances(chances: Floats) -> Floats:
@@ -36,6 +43,8 @@ def log_chances(chances: Floats) -> Floats:
 
 class Fitted(ABC):
     """A classifier at one moment. It never changes: retraining makes a new one."""
+
+    cut_off = 0.0  # the score above which the model itself gives the favourable label
 
     def __init__(self, training: Training) -> None:
         self.encoding = training.encoding

@@ -1,42 +1,77 @@
-"""A user's scikit-learn estimator or pipeline as a classifier."""
+"""A user's fitted model or scikit-learn estimator as a classifier."""
 
-import copy
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+import inspect
+import pickle
+from collections.abc import Callable
+from copy import deepcopy
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator
 
-from abm_recourse.arrays import Floats, Ints
-from abm_recourse.classifiers.base import Classifier, Fitted, Training, log_chances
-from abm_recourse.classifiers.frames import raw_frame
-from abm_recourse.data.constraints import position
-from abm_recourse.data.schema import Schema
-from abm_recourse.held import Held
+from abm_recourse.arrays import Ints
+from abm_recourse.classifiers import records
+from abm_recourse.classifiers.base import Classifier, Fitted, Training
+from abm_recourse.classifiers.feed import Feed
+from abm_recourse.classifiers.libraries import native, parts
+from abm_recourse.classifiers.libraries.refitting import grouped_splitters, refitted
+from abm_recourse.classifiers.predictor import (
+    LOGISTIC,
+    Certain,
+    Predictor,
+    as_it_stands,
+    failure,
+    first_line,
+    label_places,
+)
+from abm_recourse.data.source import HeldFrame, hold_frame
+from abm_recourse.held import Held, hold_function
 from abm_recourse.settings import InputError
 
-_LOGISTIC = {"LogisticRegression", "LogisticRegressionCV"}
+REMEDIES = (
+    "Estimator(model=..., weight=, groups=, extra_rows=) says what it was fitted with, and "
+    "train= takes your own function from records to a fitted model. "
+    "Policy(retrain_every=0) keeps it as it is."
+)
 # Parts that keep a score linear in each number and in each category's levels.
-_LINEAR = _LOGISTIC | {
+_LINEAR = LOGISTIC | {
     *("LinearSVC", "RidgeClassifier", "LinearDiscriminantAnalysis", "Pipeline"),
     *("ColumnTransformer", "SimpleImputer", "OneHotEncoder", "OrdinalEncoder", "PCA"),
-    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"),
+    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "FrozenEstimator"),
+    *parts.THRESHOLD_WRAPPERS,
 }
+
+
+def is_model(value: Any) -> bool:
+    """Whether `Estimator` is the one to take this value, or to say why it cannot."""
+    foreign = parts.library(value) in ("lightgbm", "statsmodels", "xgboost")
+    return foreign or hasattr(value, "get_params") or hasattr(value, "predict_proba")
+
+
+def _usable(model: Any) -> Any:
+    if isinstance(model, type) or not is_model(model):
+        raise InputError(f"should be a scikit-learn estimator or the like, not {model!r:.80}")
+    model = native.adapted(model)
+    if not hasattr(model, "predict_proba") and not hasattr(model, "decision_function"):
+        name = parts.kind(parts.last_step(model))
+        raise InputError(f"{name} has no predict_proba or decision_function; give a classifier")
+    return model
 
 
 def _hold(model: Any) -> Held:
     if isinstance(model, Held):
         return model
-    if isinstance(model, type) or not hasattr(model, "get_params"):
-        raise InputError(f"should be a scikit-learn estimator, not {model!r:.80}")
-    if not hasattr(model, "predict_proba") and not hasattr(model, "decision_function"):
-        name = type(_last(model)).__name__
-        raise InputError(f"{name} has no predict_proba or decision_function; give a classifier")
-    model = copy.deepcopy(model)
-    for part in _parts(model):
-        if type(part).__module__.startswith("lightgbm") and getattr(part, "n_jobs", 0) is None:
+    model = _usable(model)
+    try:
+        # A LightGBM booster's own copy forgets its best round.
+        native_copy = isinstance(model, native.Native)
+        model = pickle.loads(pickle.dumps(model)) if native_copy else deepcopy(model)
+    except Exception as error:  # such as a formula that calls a function of the user's
+        problem = f"the model cannot be copied ({first_line(error)})"
+        raise InputError(f"{problem}. {native.AS_A_FUNCTION}") from error
+    for part in parts.parts(model):
+        if parts.library(part) == "lightgbm" and getattr(part, "n_jobs", 0) is None:
             part.n_jobs = 0  # unset, it takes every core; 0 heeds the scenario's `threads`
     return Held(model)
 
@@ -45,179 +80,122 @@ def _dtype_names(dtypes: Any) -> Any:
     return {str(k): str(v) for k, v in dtypes.items()} if hasattr(dtypes, "items") else dtypes
 
 
-class Estimator(Classifier):
-    """A private copy of `model`, fed DataFrames in the user's terms.
+def _hold_train(function: Any) -> Held | None:
+    return None if function is None else hold_function(function)
 
-    A fitted one is the step-0 classifier as it stands. A retraining fits a clone of it.
+
+class Estimator(Classifier):
+    """A private copy of a user's model, fed DataFrames in the user's terms.
+
+    A fitted one is the step-0 classifier as it stands. A retraining fits a new one like it.
+
+    Parameters
+    ----------
+    model
+        A scikit-learn estimator or pipeline, or anything else with `predict_proba`; a booster of
+        XGBoost, LightGBM or CatBoost; an optbinning scorecard; or statsmodels' results.
+    dtypes
+        The types of its columns, where they are not those of the data's table.
+    weight
+        The column of sample weights.
+    groups
+        The column that grouped folds keep together. Without it, they keep each person together.
+    extra_rows
+        Rows with the features and the target, which join every training and are not simulated.
+    train
+        A function from a DataFrame of records, laid out as the data's table, to a fitted model.
+        It does all training in our place. It is given a `seed` if it has that parameter.
     """
 
     model: Annotated[Any, BeforeValidator(_hold)]
     dtypes: Annotated[dict[str, str], BeforeValidator(_dtype_names)] = {}  # noqa: RUF012
+    weight: str | None = None
+    groups: str | None = None
+    extra_rows: Annotated[HeldFrame | None, BeforeValidator(hold_frame)] = None
+    train: Annotated[Any, BeforeValidator(_hold_train)] = None
 
     in_files: ClassVar[bool] = False
+    _exclusive = (("train", "weight"), ("train", "groups"))  # the function has those columns
 
     @property
     def linear(self) -> bool:
-        parts = (part for part in _parts(self.model.value) if hasattr(part, "fit"))
-        return all(type(part).__name__ in _LINEAR for part in parts)
+        fitting = [part for part in parts.parts(self.model.value) if hasattr(part, "fit")]
+        return bool(fitting) and all(parts.kind(part) in _LINEAR for part in fitting)
+
+    @property
+    def retrainable(self) -> bool:
+        model = self.model.value
+        refits = isinstance(model, native.Native) or hasattr(model, "get_params")
+        return self.train is not None or (refits and not parts.is_frozen(model))
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
-        model, schema, classes = self.model.value, training.dataset.schema, training.dataset.classes
-        inferred = dict.fromkeys(_categories(model, schema), "category")
-        dtypes = training.dataset.dtypes | inferred | self.dtypes
-        if not _is_fitted(model):
-            feed = _Feed(schema, {name: name for name in schema.names}, dtypes)
-            return self._refit(training, feed, classes)
-        feed, places = _Feed(schema, _columns(model, schema), dtypes), _places(model, classes)
-        if training.step > 0 or previous is not None:
-            return self._refit(training, feed, model.classes_[places.argsort()].tolist())
-        _try(model, feed, training.rows)
-        return _Predictor(training, model, feed, places)
+        model = self.model.value
+        feed = Feed.of(model, training.dataset, self.dtypes)
+        first = training.step == 0 and previous is None
+        if parts.is_fitted(model) and (first or not self.retrainable):
+            return as_it_stands(model, feed, training)
+        frame, labels = records.records(training, self._extra(training, feed))
+        if len(np.unique(labels)) == 1:
+            return Certain(training, labels[0])
+        if self.train is None:
+            return self._refit(training, feed, frame, labels)
+        model = _trained(self.train, frame, training.seed)
+        return as_it_stands(model, Feed.of(model, training.dataset, self.dtypes), training)
 
-    def _refit(self, training: Training, feed: "_Feed", classes: Sequence[Hashable]) -> Fitted:
-        from sklearn.base import clone  # slow to import, as is all of sklearn
-        from sklearn.dummy import DummyClassifier
+    def _extra(self, training: Training, feed: Feed) -> pd.DataFrame | None:
+        if self.extra_rows is None:
+            return None
+        extra: pd.DataFrame = self.extra_rows.value
+        needed = [*feed.columns.values(), training.dataset.target, self.weight, self.groups]
+        if lacking := [name for name in needed if name and name not in extra]:
+            raise InputError(f"lacks {', '.join(map(repr, lacking))}", "classifier.extra_rows")
+        return extra
 
-        present, codes = np.unique(training.labels, return_inverse=True)
-        model = clone(self.model.value) if len(present) > 1 else DummyClassifier()
-        for part in _parts(model):
-            if getattr(part, "random_state", 0) is None:
-                part.random_state = training.seed % 2**31
-        labels = pd.Series([classes[at] for at in present]).to_numpy()
-        if type(_last(model)).__module__.startswith("xgboost"):  # it takes only 0, 1, ...
-            labels = np.arange(len(present))
+    def _refit(self, training: Training, feed: Feed, frame: pd.DataFrame, labels: Ints) -> Fitted:
+        model, classes = self.model.value, training.dataset.classes
+        present, codes = np.unique(labels, return_inverse=True)
+        names = list(classes)
+        if parts.is_fitted(model) and (own := parts.own_labels(model)):
+            names = [own[at] for at in label_places(own, classes).argsort()]
+        names = [names[at] for at in present]
+        by_number = {"xgboost", "optbinning"} & set(map(parts.library, parts.layers(model)))
+        if by_number or isinstance(model, native.Native):  # these take only 0, 1, ...
+            names = list(range(len(present)))
+        weights = records.weights(frame, self.weight) if self.weight else None
+        groups = self._groups(training, frame)
         try:
-            model.fit(feed(training.rows), labels[codes])
-        except (ValueError, TypeError, KeyError) as error:
-            raise _failure(f"{self.model.name} could not be fitted", error, feed) from error
-        order = [labels.tolist().index(label) for label in model.classes_]
-        return _Predictor(training, model, feed, present[order])
+            target = pd.Series(names).to_numpy()[codes]
+            fresh = refitted(model, feed.inputs(frame), target, weights, groups, training.seed)
+        except Exception as error:  # each library has its own
+            raise failure(
+                f"{self.model.name} could not be fitted", error, feed, REMEDIES
+            ) from error
+        order = label_places(parts.own_labels(fresh) or names, names)
+        return Predictor(training, fresh, feed, present[order])
+
+    def _groups(self, training: Training, frame: pd.DataFrame) -> Ints | None:
+        splitters = grouped_splitters(self.model.value)
+        if self.groups:
+            if not splitters:
+                problem = "the model has no grouped folds, such as cv=GroupKFold()"
+                raise InputError(problem, "classifier.groups")
+            return pd.factorize(records.column(frame, self.groups, "groups"), sort=True)[0]
+        if not all(hasattr(splitter, "n_splits") for splitter in splitters):
+            return None  # leaving out each person in turn would never end
+        people = np.arange(len(training.rows)) if training.origins is None else training.origins
+        return np.append(people, -1 - np.arange(len(frame) - len(people)))
 
 
-@dataclass(frozen=True, eq=False)
-class _Feed:
-    """Turns rows into what a model takes."""
-
-    schema: Schema
-    columns: dict[str, str | None] | None  # the feature behind each input; None for a bare array
-    dtypes: dict[str, str]
-
-    def __call__(self, rows: Floats) -> Any:
-        frame = raw_frame(self.schema, rows)
-        for feature in self.schema.features:
-            dtype = self.dtypes.get(feature.name, "")
-            if dtype == "category" and feature.levels:
-                frame[feature.name] = pd.Categorical(frame[feature.name], pd.Index(feature.levels))
-            elif dtype.startswith(("float", "object", "str", "category")):
-                frame[feature.name] = frame[feature.name].astype(pd.api.types.pandas_dtype(dtype))
-        if self.columns is None:
-            return frame.to_numpy()
-        # A column that the model drops unread still holds its place.
-        return pd.DataFrame({own: frame.get(name or "") for own, name in self.columns.items()})
-
-
-class _Predictor(Fitted):
-    def __init__(self, training: Training, model: Any, feed: _Feed, classes: Ints) -> None:
-        super().__init__(training)
-        self.model, self.feed, self.classes = model, feed, classes
-
-    def logits(self, rows: Floats) -> Floats:
-        logits = log_chances(np.zeros((len(rows), len(self.favourable))))
-        if len(rows):
-            logits[:, self.classes] = _logits(self.model, self.feed(rows))
-        return logits
-
-
-def _logits(model: Any, inputs: Any) -> Floats:
-    # Far from the boundary a chance rounds to 0 or 1, while the log-odds stay exact.
-    exact = type(_last(model)).__name__ in _LOGISTIC and len(model.classes_) == 2
-    if hasattr(model, "predict_proba") and not exact:
-        return log_chances(np.asarray(model.predict_proba(inputs), dtype=float))
-    values = np.asarray(model.decision_function(inputs), dtype=float)
-    return values if values.ndim == 2 else np.column_stack([np.zeros(len(values)), values])
-
-
-def _parts(model: Any) -> Iterator[Any]:
-    """The model and everything nested in its parameters, such as steps and splitters."""
-    yield model
-    nested = model if isinstance(model, list | tuple) else ()
-    if hasattr(model, "get_params") and not isinstance(model, type):
-        nested = list(model.get_params(deep=False).values())
-    for part in nested:
-        yield from _parts(part)
-
-
-def _last(model: Any) -> Any:
-    return _last(model.steps[-1][1]) if hasattr(model, "steps") else model
-
-
-def _is_fitted(model: Any) -> bool:
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
+def _trained(train: Held, frame: pd.DataFrame, seed: int) -> Any:
+    function: Callable[..., Any] = train.value
+    seeded = {"seed": seed % 2**31} if "seed" in inspect.signature(function).parameters else {}
     try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True
-
-
-def _categories(model: Any, schema: Schema) -> list[str]:
-    """The features to give as pandas categories: text, if the model could not take it as text."""
-    selected = " ".join(str(getattr(part, "dtype_include", "")) for part in _parts(model)).lower()
-    if "categor" in selected:
-        wanted = "object" not in selected and "str" not in selected
-    else:
-        wanted = not any(hasattr(part, "transform") for part in _parts(model))
-    return [f.name for f in schema.features if wanted and f.levels and isinstance(f.levels[0], str)]
-
-
-def _columns(model: Any, schema: Schema) -> dict[str, str | None] | None:
-    def key(name: str) -> str:
-        return "_".join(name.split())  # LightGBM writes spaces as underscores
-
-    own = [str(name) for name in getattr(model, "feature_names_in_", ())]
-    if not own and not hasattr(model, "n_features_in_"):  # its first step keeps no record
-        own = list(schema.names)
-    if own == [f"Column_{at}" for at in range(len(own))]:  # none, or LightGBM's stand-ins
-        return None
-    features = {key(name): name for name in schema.names}
-    return {name: name if name in schema.names else features.get(key(name)) for name in own}
-
-
-def _places(model: Any, classes: Sequence[Hashable]) -> Ints:
-    """Where each of a fitted model's labels stands among the data's."""
-    own = np.asarray(model.classes_).tolist()
-    places = [position(label, classes) for label in own]
-    if len(own) != len(classes) or set(places) != set(range(len(classes))):
-        problem = f"the model was fitted on the labels {own}, but the target has {list(classes)}"
-        raise InputError(f"{problem}; give the data the model's labels", "classifier")
-    return np.array(places)
-
-
-def _try(model: Any, feed: _Feed, rows: Floats) -> None:
-    """Refuse a fitted model that cannot score this data, or needs a column that it lacks."""
-    absent = [own for own, name in (feed.columns or {}).items() if name is None]
-    inputs = feed(rows[:1000])
-    try:
-        _logits(model, inputs.drop(columns=absent) if absent else inputs)
-    except Exception as error:  # each library has its own
-        if not absent:
-            raise _failure("the fitted model could not score the data", error, feed) from error
-        raise InputError(
-            f"the model was fitted with {', '.join(map(repr, absent))}, which the data lacks or "
-            "leaves out. To keep a column that nobody may change, list it under immutable (and "
-            "categorical, if it is text) instead of ignore; or fit the model without it.",
-            "classifier",
-        ) from error
-
-
-def _failure(what: str, error: Exception, feed: _Feed) -> InputError:
-    cause = str(error).strip().partition("\n")[0].rstrip(".")
-    columns = ", ".join(feed.columns or feed.schema.names)
-    remedy = "If it needs other dtypes, use Estimator(model=..., dtypes=frame.dtypes)."
-    if "convert string" in cause or "contains NaN" in cause:
-        remedy = f"They are raw, so give a whole Pipeline, with its encoder and imputer. {remedy}"
-    return InputError(
-        f"{what}: {cause}. It was given the columns {columns}. {remedy}", "classifier"
-    )
+        model = function(frame, **seeded)
+    except Exception as error:
+        problem = f"{train.name} raised {type(error).__name__}: {first_line(error)}"
+        columns = ", ".join(frame.columns)
+        raise InputError(f"{problem}. It was given {columns}", "classifier.train") from error
+    if isinstance(model, type) or not is_model(model) or not parts.is_fitted(native.adapted(model)):
+        problem = f"{train.name} should return a fitted model, not {model!r:.80}"
+        raise InputError(problem, "classifier.train")
+    return _usable(model)

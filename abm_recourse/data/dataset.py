@@ -1,8 +1,10 @@
 """A data set once it has been read or drawn: plain arrays, and what they mean."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
+
+import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.schema import Schema
@@ -31,4 +33,5 @@ class Dataset:
     # Fresh people for given person numbers. Without it, entrants are resampled from the data.
     draw: Callable[[Streams, Ints], Sample] | None = None
     notes: tuple[str, ...] = ()  # what the user should know about how the data was understood
-    dtypes: dict[str, str] = field(default_factory=dict)  # of a user's own DataFrame
+    target: str = "target"  # the name of the labels' column
+    table: pd.DataFrame | None = None  # a user's own DataFrame, with a row for each person

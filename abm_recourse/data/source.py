@@ -36,7 +36,7 @@ class HeldFrame(Held):
         return self.digest  # nobody else can change the copy
 
 
-def _hold(frame: object) -> HeldFrame | None:
+def hold_frame(frame: object) -> HeldFrame | None:
     if isinstance(frame, pd.DataFrame):
         return HeldFrame(frame)
     if frame is None or isinstance(frame, HeldFrame):
@@ -50,7 +50,7 @@ class Data(Reading, Layout):
     name: str | None = None
     size: Annotated[int, Field(ge=10, le=limits.MAX_ROWS)] | None = None
     path: Path | None = None
-    frame: Annotated[HeldFrame | None, BeforeValidator(_hold)] = None
+    frame: Annotated[HeldFrame | None, BeforeValidator(hold_frame)] = None
     default_rules: bool = True
     scaling: Literal["robust", "minmax"] = "robust"
     holdout: Annotated[float, Field(ge=0, lt=1)] = 0.3
@@ -108,7 +108,7 @@ class Data(Reading, Layout):
             raise InputError(f"is too small: with seed {seed} only one class is drawn", "size")
         for array in (*dataset.people, dataset.favourable):
             array.setflags(write=False)
-        return dataset
+        return replace(dataset, target=str(data.target))
 
     def digest(self) -> str:
         """The SHA-256 of the file's bytes, the frame's content, or a drawn set's name and size."""
@@ -154,8 +154,8 @@ def _defaults(name: str) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
 def _tabled(data: Data, file: _File | None) -> Dataset:
     if file is None:
         assert data.frame is not None
-        dtypes = {str(name): str(dtype) for name, dtype in data.frame.value.dtypes.items()}
-        return replace(understand(data.frame.value, data, keep_identifiers=True), dtypes=dtypes)
+        table = data.frame.value
+        return replace(understand(table, data, keep_identifiers=True), table=table)
     if data.name:
         return understand(public.SETS[data.name].read(file.path), data)
     table, notes = file_table(data)

@@ -1,12 +1,18 @@
 """Fitting a classifier by hand."""
 
+import io
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
+from sklearn.compose import make_column_transformer
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from abm_recourse import data
+from abm_recourse import classifiers, data
 from abm_recourse.classifiers import Training
 from abm_recourse.data.encoding import Encoding
 
@@ -14,7 +20,8 @@ from abm_recourse.data.encoding import Encoding
 def records(source, seed=0):
     dataset = source.build(seed)
     rows, labels = dataset.people.rows, dataset.people.labels
-    return Training(rows, labels, dataset, Encoding.fit(dataset.schema, rows), seed)
+    encoding = Encoding.fit(dataset.schema, rows)
+    return Training(rows, labels, dataset, encoding, seed, origins=np.arange(len(rows)))
 
 
 def held_out_auc(classifier, source, seed):
@@ -53,3 +60,25 @@ def loans():
 
 def as_data(frame, labels, favourable="repaid", **settings):
     return data.Data(frame=frame.assign(y=labels), target="y", favourable=favourable, **settings)
+
+
+def chances(model, source, **changes):
+    """Everyone's chance of the favourable label. With `step=1`, after retraining on them all."""
+    training = replace(records(source), **changes)
+    return expit(classifiers.parse(model).fit(training).score(training.rows))
+
+
+def pipeline(model, categories=("housing",)):
+    categories = categories if callable(categories) else list(categories)
+    columns = (OneHotEncoder(), categories), (StandardScaler(), ["net income", "debt"])
+    return make_pipeline(make_column_transformer(*columns), model)
+
+
+def printed_advice(model):
+    """The advice that was found in a world's latest step, read back from the ledger's CSV."""
+    ledger = model.ledger.frame()
+    advised = ledger[(ledger.step == model.now) & (ledger.status == "found")].filter(
+        like="advised."
+    )
+    printed = advised.rename(columns=lambda name: name.removeprefix("advised.")).to_csv(index=False)
+    return pd.read_csv(io.StringIO(printed))

@@ -1,40 +1,27 @@
-import io
 import pickle
-from dataclasses import replace
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from classifiers.fitting import as_data, loans, records
+from classifiers.fitting import as_data, chances, loans, pipeline, printed_advice
 from lightgbm import LGBMClassifier
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
 import abm_recourse as ar
 from abm_recourse import classifiers
 from abm_recourse.classifiers import Classifier, Estimator
+from abm_recourse.classifiers.feed import as_type
 from abm_recourse.settings import InputError
 from abm_recourse.testing import check_classifier
-
-
-def pipeline(model, categories=("housing",)):
-    categories = categories if callable(categories) else list(categories)
-    columns = (OneHotEncoder(), categories), (StandardScaler(), ["net income", "debt"])
-    return make_pipeline(make_column_transformer(*columns), model)
-
-
-def chances(model, source, **changes):
-    training = replace(records(source), **changes)
-    return expit(classifiers.parse(model).fit(training).score(training.rows))
 
 
 def test_a_fitted_pipeline_stands_at_step_0_and_its_clone_is_retrained():
@@ -178,6 +165,30 @@ def test_the_users_own_pipeline_accepts_the_advice_in_the_ledger():
     model.step()
     ledger = model.ledger.frame()
     assert len(ledger) > 80 and (ledger.status == "found").mean() >= 0.9
-    advised = ledger[ledger.status == "found"].filter(like="advised.")
-    printed = advised.rename(columns=lambda name: name.removeprefix("advised.")).to_csv(index=False)
-    assert (boosted.predict_proba(pd.read_csv(io.StringIO(printed)))[:, 1] > 0.5).all()
+    assert (boosted.predict_proba(printed_advice(model))[:, 1] > 0.5).all()
+
+
+def test_columns_come_in_the_types_of_the_table():
+    frame, labels = loans()
+    frame = frame.assign(
+        debt=frame.debt.astype("float32"),
+        housing=pd.Categorical(frame.housing, ["rent", "boat", "own", "family"], ordered=True),
+        insured=frame.insured.astype("boolean").mask(frame.index % 9 == 0),
+        kids=pd.array([0, 1, 2, None, 1] * 100, dtype="Int16"),
+        cards=np.arange(500, dtype="uint8") % 7,
+    )
+
+    def inspect(given):
+        pd.testing.assert_frame_equal(given, frame)
+        return given[["debt"]]
+
+    model = make_pipeline(FunctionTransformer(inspect), LogisticRegression()).fit(frame, labels)
+    for step in (0, 1):
+        given = chances(model, as_data(frame, labels), step=step)
+        assert given == pytest.approx(model.predict_proba(frame)[:, 1], abs=1e-6)
+
+
+def test_a_value_that_its_type_cannot_hold_is_not_cut_down():
+    for values in ([100, 130], [1.5, 2.0], [1.0, np.nan]):
+        column = pd.Series(values)
+        pd.testing.assert_series_equal(as_type(column, np.dtype("int8")), column)
