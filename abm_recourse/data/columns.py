@@ -52,7 +52,7 @@ def deviations(values: Floats, centre: float) -> Floats:
     largest = np.abs(values).max()
     residue = max(min(1e-6, 1e-9 * largest), 1e-14 * abs(centre))
     if 0 < largest < 1e-9:  # tiny units, or nothing but residue, which has only a few binary digits
-        digits = np.ldexp(values, 12 - np.frexp(largest)[1])
+        digits = np.ldexp(values - values[0], 22 - np.frexp(largest)[1])
         if np.abs(digits - np.rint(digits)).max() < 1e-6:
             residue = np.inf
     return np.where(distances > residue, distances, 0.0)
