@@ -140,10 +140,9 @@ def _panel(model: RecourseModel) -> dict[str, Any]:
         name: expit(classifier.score(rows)) if len(rows) else np.zeros(0)
         for name, classifier in classifiers.items()
     }
-    # Retraining has moved the scores since the decision, and with them a threshold that goes by rank.
-    _, threshold = model.institution.rule_for(
-        model.institution.scores_of(np.flatnonzero(people.present))
-    )
+    # Retraining has moved the scores since the decision, and with them a threshold set by rank.
+    scores = model.institution.scores_of(np.flatnonzero(people.present))
+    _, threshold = model.institution.rule_for(scores)
     return {
         "step": np.full(len(members), model.now),
         "person": members,

@@ -15,7 +15,6 @@ from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.lender.decisions import Decisions
 from abm_recourse.simulation.lender.monitor import Monitor
 from abm_recourse.simulation.lender.records import Records
-from abm_recourse.simulation.people.panel import Panel
 from abm_recourse.simulation.promises.advice import Batch
 from abm_recourse.simulation.promises.settlement import Promise
 
@@ -47,10 +46,7 @@ class Institution(mesa.Agent):
         policies = [stage.institution for stage in model.config.stages()]
         self._records = Records(model.people, model.streams, policies)
         self._will_watch_accuracy = any(policy.retrain_on_accuracy_loss for policy in policies)
-        metrics = model.config.metrics
-        self._monitor = Monitor(
-            Panel(model.people, model.encoding, model.streams, metrics.panel, metrics.bandwidth)
-        )
+        self._monitor = Monitor(model.people, model.encoding, model.streams)
         known = np.flatnonzero(~model.people.held_out)
         known = known[model.streams.sample("reference", known, _REFERENCE_ROWS)]
         favourable = model.dataset.favourable[model.people.labels[known]]

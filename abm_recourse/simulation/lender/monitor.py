@@ -1,13 +1,18 @@
 """What the lender watches, to tell when its classifier is out of date."""
 
+from abm_recourse.data.encoding import Encoding
 from abm_recourse.metrics.kernel import mmd
 from abm_recourse.simulation.people.panel import Panel
+from abm_recourse.simulation.people.people import People
+from abm_recourse.streams import Streams
+
+_WATCHED = 2_000  # applicants. It is no setting of `[metrics]`, which must not change a run
 
 
 class Monitor:
-    def __init__(self, applicants: Panel) -> None:
-        self._applicants = applicants
-        self._seen = applicants.first_encoded
+    def __init__(self, people: People, encoding: Encoding, streams: Streams) -> None:
+        self._applicants = Panel(people, encoding, streams, _WATCHED)
+        self._seen = self._applicants.first_encoded
         self.restart()
 
     def restart(self) -> None:
