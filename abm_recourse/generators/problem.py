@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from scipy.special import ndtri
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.base import Fitted
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.data.schema import Schema
-from abm_recourse.streams import Streams
+from abm_recourse.streams import TAKEN_FROM_GENERATORS, Streams, apart
 
 # In log-odds. Advice must clear the bar by MARGIN, far above rounding error; searches stop at
 # SAFE, so that the last check cannot undo their work.
@@ -73,7 +74,8 @@ class Problem:
 
     def uniform(self, name: str, *shape: int) -> Floats:
         """Keyed draws with shape (person, *shape)."""
-        return self.streams.uniform(name, self.people, self.step, shape)
+        stream = apart(name, TAKEN_FROM_GENERATORS, "generator")
+        return self.streams.uniform(stream, self.people, self.step, shape)
 
     def normal(self, name: str, *shape: int) -> Floats:
-        return self.streams.normal(name, self.people, self.step, shape)
+        return ndtri(self.uniform(name, *shape))

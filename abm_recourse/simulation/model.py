@@ -27,7 +27,13 @@ from abm_recourse.simulation.promises.ledger import Ledger
 from abm_recourse.simulation.promises.outcomes import Outcome
 from abm_recourse.simulation.promises.settlement import Promises
 from abm_recourse.simulation.start import Start, check, limited_threads
-from abm_recourse.streams import Draws, Streams
+from abm_recourse.streams import (
+    TAKEN_FROM_PEOPLE,
+    TAKEN_FROM_PEOPLE_ASKED,
+    TAKEN_FROM_TRAITS,
+    Draws,
+    Streams,
+)
 
 
 class RecourseModel(mesa.Model):
@@ -182,9 +188,14 @@ class RecourseModel(mesa.Model):
     def _advance_clock(self) -> None:
         self.now += 1
         self.steps = self.now  # Mesa's own counter, under which agents' records are filed
-        self.draws = Draws(self.streams, len(self.people), self.now)
         if changes := self.config.changes_at(self.now):
             self.change(changes)
+        self._renew_draws()
+
+    def _renew_draws(self) -> None:
+        asked = self.config_now.behaviour.requests_per_step
+        taken = TAKEN_FROM_PEOPLE_ASKED if asked else TAKEN_FROM_PEOPLE
+        self.draws = Draws(self.streams, len(self.people), taken, self.now)
 
     def _admit_entrants(self) -> None:
         if count := self.config_now.population.entrants:
@@ -196,8 +207,8 @@ class RecourseModel(mesa.Model):
         self.moves.welcome(len(newcomers))
         self.promises.welcome(len(newcomers))
         self.behaviours.welcome(self.people.groups[newcomers])
-        self.draws = Draws(self.streams, len(self.people), self.now)
-        self.traits = Draws(self.streams, len(self.people))
+        self._renew_draws()
+        self.traits = Draws(self.streams, len(self.people), TAKEN_FROM_TRAITS)
         kind = self.config.individual or Individual
         self.individuals.update((person, kind(self, person)) for person in newcomers.tolist())
         self.peers.welcome(newcomers)
