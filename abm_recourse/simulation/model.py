@@ -151,8 +151,6 @@ class RecourseModel(mesa.Model):
         changed.updated({"changes": ()}).check(self.dataset)
         self.config_now = changed
         self.behaviours.change(changed.behaviour, self.people.groups)
-        for person, individual in self.individuals.items():
-            individual.behaviour = self.behaviours.by_person[person]
 
     def frame(self) -> pd.DataFrame:
         """The features of those present, in the user's terms, indexed by their numbers."""

@@ -1,8 +1,10 @@
 """A user's subclass gets what it asks for, whatever else the world is doing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from paper import lending, run
+from paper import lending, run, world, xs
 from scipy import stats
 
 import abm_recourse as ar
@@ -87,3 +89,40 @@ def test_other_names_keep_their_streams():
     for name in ("request", "dither", "type"):
         assert person.draw(name) == model.streams.uniform(name, np.array([7]), 1)[0]
     assert person.trait("leave") == model.streams.uniform("leave", np.array([7]))[0]
+
+
+def with_own(how, **settings):
+    class Own(ar.Individual):
+        def __init__(self, model, person):
+            super().__init__(model, person)
+            as_profile = replace(self.behaviour, **settings)
+            self.behaviour = as_profile if how == "replace" else ar.Behaviour(**settings)
+
+    return Own
+
+
+@pytest.mark.parametrize("how", ["replace", "Behaviour"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"pace": 0.1},
+        {"noise": 0.2},
+        {"patience": 1, "delay": 1},
+        {"effort": 0.5},
+        {"copy_peers": 1, "request": 0.3},
+    ],
+    ids=str,
+)
+def test_a_persons_own_behaviour_acts_like_the_scenarios(how, settings):
+    changes = [{"step": 2, "behaviour.memory": 2}]
+    own = world(individual=with_own(how, **settings), changes=changes)
+    shared = world(settings, changes=changes)
+    assert xs(own) == xs(shared) != xs(world())
+    assert own.ledger.frame().equals(shared.ledger.frame())
+
+
+@pytest.mark.parametrize("how", ["replace", "Behaviour"])
+def test_a_change_reaches_only_the_settings_that_are_not_a_persons_own(how):
+    changes = [{"step": 2, "behaviour.uptake": 1, "behaviour.pace": 0.3}]
+    model = world({"uptake": 0}, individual=with_own(how, pace=0.1), changes=changes, steps=2)
+    assert xs(model) == [10, 20, 30, 40, 50]

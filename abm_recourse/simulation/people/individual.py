@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from abm_recourse.settings import InputError
+from abm_recourse.simulation.config.behaviour import Behaviour
 from abm_recourse.simulation.config.profiles import Profile
 from abm_recourse.simulation.promises.advice import Advice
 
@@ -32,8 +33,20 @@ class Individual(mesa.Agent):
         super().__init__(model)
         self.person = person
         self.unique_id = person  # Mesa's own numbering restarts after pickling
-        # The settings in force for their type and group, shared with everyone alike.
-        self.behaviour: Profile = model.behaviours.by_person[person]
+
+    @property
+    def behaviour(self) -> Profile:
+        """The settings in force for their type and group.
+
+        Assign a `Behaviour`, or `dataclasses.replace(self.behaviour, ...)`, to make some of them
+        this person's own. Those then hold, whatever changes for everyone else.
+        """
+        return self.model.behaviours.by_person[self.person]
+
+    @behaviour.setter
+    def behaviour(self, behaviour: Profile | Behaviour) -> None:
+        group = self.model.people.groups.item(self.person)
+        self.model.behaviours.adopt(self.person, group, behaviour)
 
     def request(self) -> bool:
         """Whether to ask for advice. Called on those just rejected who are free to act."""
