@@ -65,6 +65,7 @@ class RecourseModel(mesa.Model):
         self.now = 0
         self.streams = Streams(self.seed)
         if start is not None:
+            start.check_fits(self.config)
             check(self.config, start.dataset)
         self.start = start or Start.build(self.config, self.seed)
         self.dataset = self.start.dataset

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,8 +12,10 @@ from threadpoolctl import ThreadpoolController
 
 from abm_recourse.arrays import Mask
 from abm_recourse.classifiers import Fitted, Training
+from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.encoding import Encoding
+from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.catalogue import columns
@@ -27,6 +30,8 @@ class Start:
     encoding: Encoding
     held_out: Mask
     classifier: Fitted
+    seed: int
+    made_from: dict[str, Any]  # the settings of the data and of the classifier, as plain data
 
     @classmethod
     def build(cls, config: Scenario, seed: int, dataset: Dataset | None = None) -> "Start":
@@ -48,7 +53,38 @@ class Start:
             rows[known], labels[known], dataset, encoding, streams.key("fit", 0), 0, config.device
         )
         with limited_threads(config.threads):
-            return cls(dataset, encoding, held_out, config.classifier.fit(training))
+            classifier = config.classifier.fit(training)
+        made_from = {"data": config.data.to_dict(), "classifier": config.classifier.to_dict()}
+        return cls(dataset, encoding, held_out, classifier, seed, made_from)
+
+    def check_fits(self, config: Scenario) -> None:
+        """Refuse a scenario that would have had another step 0."""
+        same = {
+            "data": self._has_data(config.data),
+            "classifier": config.classifier.to_dict() == self.made_from["classifier"],
+        }
+        if others := [part for part, is_same in same.items() if not is_same]:
+            raise InputError(
+                f"comes from a scenario with other settings of {' and '.join(others)}. Leave it "
+                "out, or take it from a model that has the same data and classifier.",
+                "start",
+            )
+
+    def _has_data(self, data: Data) -> bool:
+        ours = self.made_from["data"]
+        if data.to_dict() == ours:
+            return True
+        # Other words may describe the same people, as when a default is written out.
+        theirs = data.build(self.seed)
+        return (data.scaling, data.holdout) == (ours["scaling"], ours["holdout"]) and _content(
+            theirs
+        ) == _content(self.dataset)
+
+
+def _content(dataset: Dataset) -> str:
+    parts = (dataset.schema.features, dataset.schema.links, dataset.schema.max_features)
+    labels = (dataset.classes, dataset.favourable, dataset.group_names)
+    return Fingerprints()((repr(parts), repr(labels), tuple(dataset.people)))
 
 
 def check(config: Scenario, dataset: Dataset) -> None:

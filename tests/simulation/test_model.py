@@ -40,6 +40,29 @@ def test_the_same_seed_gives_the_same_run_and_a_shared_start_changes_nothing():
     assert not first.ledger.frame().equals(run(config, 4).ledger.frame())
 
 
+@pytest.mark.parametrize(
+    ("other", "named"),
+    [
+        ({"classifier": "forest"}, "classifier"),
+        ({"classifier.penalty": 2}, "classifier"),
+        ({"data.size": 61}, "data"),
+        ({"data.immutable": ["debt"]}, "data"),
+        ({"data.holdout": 0.5}, "data"),
+        ({"data.scaling": "minmax", "classifier": "mlp"}, "data and classifier"),
+    ],
+)
+def test_a_start_from_another_scenario_is_refused(other, named):
+    start = ar.RecourseModel(lending(60), 0).start
+    with pytest.raises(ar.InputError, match=f"start: .* other settings of {named}\\."):
+        ar.RecourseModel(lending(60).updated(other), 0, start=start)
+
+
+def test_a_start_fits_the_same_data_in_other_words():
+    first = run(lending(60, 1))
+    written_out = lending(60, 1).updated({"data.immutable": ["age", "group"], "steps": 2})
+    assert ar.RecourseModel(written_out, 0, start=first.start).start is first.start
+
+
 def test_batch_run_drives_the_model():
     config = lending(200, 2, ["share_acted", "auc"])
     if "rng" in mesa.batch_run.__code__.co_varnames:  # Mesa 3.5 hands out the seeds itself
