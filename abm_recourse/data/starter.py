@@ -9,37 +9,12 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
-from abm_recourse.data import limits
-from abm_recourse.data.columns import oddity, stray, words
+from abm_recourse.data import guesses, limits
+from abm_recourse.data.columns import oddity, stray
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.doubts import is_ratio
 from abm_recourse.data.source import Data, file_table
 from abm_recourse.settings import plain
-
-# Whole words of a name, so that "mortgage" is not taken for age.
-_TRAITS = {
-    "sex": "sex gender male female",
-    "race": "race racial ethnic ethnicity",
-    "origin": "origin nationality native country citizen citizenship foreign birthplace",
-    "religion": "religion",
-    "disability": "disability disabled",
-    "marital status": "marital maritalstatus married marriage relationship personal_status",
-    "age": "age birth born dob birthdate birthyear",
-    "dependents": "dependents dependants dependent children kids people_liable",
-}
-# Last words of the name of a category that may be stored as whole numbers.
-_CODES = {"region", "district", "branch", "code", "type", "category", "sector", "purpose"}
-
-
-def _is_coded(column: pd.Series) -> bool:
-    named = bool(_CODES & {*words(str(column.name))[-1:]})
-    return named and column.dtype == "Int64" and 2 < column.nunique() <= 100
-
-
-def _trait(column: str) -> str | None:
-    name = f"_{'_'.join(words(column))}_"
-    fitting = (t for t, signs in _TRAITS.items() if any(f"_{s}_" in name for s in signs.split()))
-    return next(fitting, None)
 
 
 def starter(
@@ -51,30 +26,31 @@ def starter(
 ) -> tuple[pd.DataFrame, str]:
     """A table of the file's columns, and the text of a scenario to be saved at `scenario_path`.
 
+    The table's `attrs["warnings"]` has what the user should read besides.
     `options` are further keys of `Data`, such as `decimal` or `categorical`.
     """
     options = {key: value for key, value in options.items() if value is not None}
     given = Data(path=Path(path), target=target, favourable=favourable, **options)
     table, _ = file_table(given)
     given.check_names(list(table.columns))
-    ignore, frozen = dict.fromkeys(given.ignore, "left out on request"), {}
-    for name in table.columns.drop([target, *given.ignore]):
-        odd = oddity(table[name])
-        if name not in given.categorical and odd not in ("constant", "empty"):
-            if odd:
-                ignore[name] = f"is {odd}"
-            elif problem := stray(table[name]):
-                ignore[name] = f"{problem}; to use it, set missing or categorical"
-            elif table[name].dtype == "string" and table[name].nunique() > limits.MAX_LEVELS:
-                ignore[name] = f"has more than {limits.MAX_LEVELS:,} levels"
-        if name not in ignore and (trait := _trait(name)):
-            frozen[name] = f"looks like {trait}, so nobody is advised to change it"
-    frozen |= dict.fromkeys(given.immutable or (), "frozen on request")
-    sexes = (x for x in frozen if _trait(x) == "sex" and table[x].nunique() <= limits.MAX_GROUPS)
+    ignore = dict.fromkeys(given.ignore, "left out on request") | _useless(table, given)
+    traits = {
+        name: trait
+        for name in table.columns.drop([target, *ignore])
+        if (trait := guesses.trait(table[name]))
+    }
+    frozen = {
+        name: f"looks like {trait}: never advised, but still an input of the model"
+        for name, trait in traits.items()
+    }
+    frozen = dict.fromkeys(given.immutable or (), "frozen on request") | frozen
+    sexes = (x for x in traits if traits[x] == "sex" and table[x].nunique() <= limits.MAX_GROUPS)
     group = given.group or next(sexes, None)
 
     settled = {target, *ignore, *given.categorical, *(name for _, name in given.mentions())}
-    coded = [name for name in table.columns if name not in settled and _is_coded(table[name])]
+    coded = [
+        name for name in table.columns if name not in settled and guesses.is_coded(table[name])
+    ]
 
     data = given.updated({"ignore": list(ignore), "immutable": list(frozen), "group": group})
     data = data.updated({"categorical": [*given.categorical, *coded]})
@@ -82,10 +58,39 @@ def starter(
     reasons = dict.fromkeys(given.categorical, "a category on request")
     reasons |= dict.fromkeys(coded, "looks like a code, so it is a category") | ignore | frozen
     summary = pd.DataFrame(_describe(table[name], data, dataset, reasons) for name in table)
+    summary.attrs["warnings"] = [note for note in dataset.notes if note[0] not in "'\""]
+    if traits:
+        summary.attrs["warnings"].append(
+            f"The model still decides by {', '.join(map(repr, traits))}: frozen only means that "
+            "nobody is advised to change it. To keep a trait from the model, move it to ignore."
+        )
     # Resolved first, since ".." from a linked folder leads somewhere else.
     folder = Path(scenario_path).resolve().parent
     relative = Path(os.path.relpath(Path(path).expanduser().resolve(), folder)).as_posix()
     return summary, _scenario(data, dataset, relative, reasons)
+
+
+def _useless(table: pd.DataFrame, given: Data) -> dict[str, str]:
+    """The columns to leave out, each with its reason."""
+    ruled = {name for _, name in given.mentions()}
+    useless = {}
+    names = table.columns.drop([given.target, *given.ignore])
+    for name in names:
+        column = table[name]
+        odd = oddity(column)
+        if name in given.categorical or odd in ("constant", "empty"):
+            continue
+        if odd:
+            useless[name] = f"is {odd}"
+        elif problem := stray(column):
+            useless[name] = f"{problem}; to use it, set missing or categorical"
+        elif column.dtype == "string" and column.nunique() > limits.MAX_LEVELS:
+            useless[name] = f"has more than {limits.MAX_LEVELS:,} levels"
+        elif name in ruled:
+            continue
+        elif kind := guesses.bookkeeping(column):
+            useless[name] = f"looks like {kind}"
+    return useless
 
 
 def _favoured(dataset: Dataset) -> list[Any]:
@@ -189,6 +194,7 @@ def _scenario(data: Data, dataset: Dataset, path: str, reasons: dict[str, str]) 
         *_explained("categorical", data.categorical, reasons),
         "",
         "# Features that advice never changes. These were chosen by name, so check the list.",
+        "# The classifier still decides by them. To keep one from it, move that to ignore.",
         *_explained("immutable", data.immutable, reasons),
         "",
         "# Every other feature may take any value within the range of the data. To limit that:",

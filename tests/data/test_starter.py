@@ -3,6 +3,7 @@ import re
 import tomllib
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -68,3 +69,39 @@ def test_the_start_of_a_raw_public_file_reads_as_in_pandas(
     dataset = data.build(0)
     for name, column in dataset.schema.frame(dataset.people.rows).items():
         assert column.dropna().tolist() == pytest.approx(raw[name].dropna().tolist())
+
+
+def draft(tmp_path, columns, outcome, **options):
+    """What the draft says of each column, and its text."""
+    pd.DataFrame(columns).assign(y=outcome).to_csv(tmp_path / "loans.csv", index=False)
+    summary, text = starter(tmp_path / "loans.csv", "y", "1", tmp_path / "s.toml", **options)
+    (tmp_path / "s.toml").write_text(text)
+    return summary.set_index("column"), text
+
+
+def test_the_names_of_well_known_files_are_known_and_their_lookalikes_are_not(tmp_path):
+    random = np.random.default_rng(0)
+
+    def between(low, high):
+        return random.integers(low, high, 300)
+
+    left_out = {
+        **{name: between(10**5, 10**6) for name in ("SK_ID_CURR", "custid", "AccountNumber")},
+        **{"id_client": between(1, 150), "zip": between(10**4, 10**5)},
+        "Surname": [f"Name{at}" for at in between(0, 140)],
+        **{"issue_d": between(201801, 201813), "booked": between(20240101, 20240129)},
+        **{"orig_year": between(1999, 2020), "created_at": between(1.6e9, 1.7e9)},
+        "WEEKDAY_APPR_PROCESS_START": between(0, 7),
+    }
+    traits = "NAME_FAMILY_STATUS Single CNT_FAM_MEMBERS civilstatus YOB DAYS_BIRTH Widowed Hispanic"
+    frozen = {name: between(0, 4) for name in traits.split()}
+    frozen["year_of_birth"] = between(1950, 2000)
+    free = {name: between(0, 9) for name in ("single_family", "white_collar", "has_phone", "month")}
+    free |= {name: between(0, 3000) for name in ("DAYS_ID_PUBLISH", "paid", "year_income")}
+    free |= {"years_employed": between(0, 40), "loan_amount": between(200_000, 203_000)}
+    summary, text = draft(tmp_path, left_out | frozen | free, between(0, 2))
+    expected = {"left out": left_out, "frozen": frozen, "may change": free, "": ["y"]}
+    assert summary.rule.to_dict() == {x: rule for rule in expected for x in expected[rule]}
+    assert summary.note[list(frozen)].str.contains("still an input of the model").all()
+    assert "still decides by them" in text
+    assert "still decides by 'NAME_FAMILY_STATUS', 'Single'" in summary.attrs["warnings"][-1]

@@ -1,0 +1,87 @@
+"""What a column seems to be, by its name and values. Only a draft scenario acts on a guess."""
+
+import re
+
+import pandas as pd
+
+from abm_recourse.data.columns import is_number, words
+
+
+def _signs(patterns: str) -> re.Pattern[str]:
+    """Matches whole words of a name, joined by "_", so that "mortgage" is not taken for age."""
+    return re.compile(rf"(?:^|_)(?:{'|'.join(patterns.split())})(?:_|$)")
+
+
+def _has(signs: re.Pattern[str], column: pd.Series) -> bool:
+    return bool(signs.search("_".join(words(str(column.name)))))
+
+
+_TRAITS = {
+    "sex": _signs("sex gender male female woman women sexo sexe geschlecht"),
+    "race": _signs(
+        "race racial ethnic ethnicity hispanic latino caucasian african_american minority "
+        "^(is_)?(black|white|asian)$"
+    ),
+    "origin": _signs(
+        "origin nationality native country citizen citizenship foreign(er|worker)? birthplace "
+        "immigrant migrant"
+    ),
+    "religion": _signs("religion religious"),
+    "disability": _signs("disability disabled handicap"),
+    "marital status": _signs(
+        "marital (marital|civil|family|fam|personal)_?stat(us)? married marriage relationship "
+        "spouse divorced widow(ed|er)? (^|is_|status_)single$ estado_civil familienstand"
+    ),
+    "age": _signs("age birth born dob yob birth(date|day|year) (date|year)ofbirth ^alter$ edad"),
+    "dependents": _signs(
+        "(num|no|nof)?depend[ae]nts dependent child(ren)? kids? kidhome teenhome people_liable "
+        "(fam|family|household)_?(members|size) ^family$ pregnant pregnancy"
+    ),
+}
+_HOLDERS = (
+    "account|acct|app|applicant|application|borrower|card|case|client|contract|cust|customer|"
+    "employee|loan|member|person|policy|record|reference|row|serial|unique|user"
+)
+_IDENTIFIER = _signs(
+    rf"^(sk_|pk_)?id id$ uid guid uuid ^obs$ ({_HOLDERS})_?(id|key|no|nr|num|number|ref|seq)$ "
+    "ssn iban passport phone telephone zip(code)? post(al)?_?code"
+)
+_PERSONAL = _signs(rf"^name$ (first|last|full|sur|{_HOLDERS})_?name e?_?mail ^(first|last)$")
+_DATED = _signs(
+    "date dt d$ datetime time timestamp ts day month period year yr quarter vintage cohort "
+    "yyyymm(dd)? datum fecha (created|updated|opened|closed|issued)(_at|_on)?$"
+)
+_STAMP = r"(?:19|20)\d\d(?:[1-4]|(?:0[1-9]|1[0-2])(?:[0-3]\d)?)?"  # 2024, 20241, 202401, 20240131
+_CALENDAR = _signs("weekday day_?of_?(week|month) ^hour_appr")
+_CODES = _signs("(region|district|branch|code|type|category|sector|purpose|zip|zipcode|postcode)$")
+
+
+def trait(column: pd.Series) -> str | None:
+    """The protected trait that a column is named after."""
+    return next((name for name, signs in _TRAITS.items() if _has(signs, column)), None)
+
+
+def is_coded(column: pd.Series) -> bool:
+    """Whether it seems a category that is stored as whole numbers."""
+    return _has(_CODES, column) and column.dtype == "Int64" and 2 < column.nunique() <= 100
+
+
+def bookkeeping(column: pd.Series) -> str | None:
+    """Whether it seems "an identifier" or "a date", and so says nothing about the person."""
+    distinct = column.dropna().drop_duplicates()
+    whole = column.dtype == "Int64"
+    many = len(distinct) > min(100, max(len(column) / 2, 20)) and not is_coded(column)
+    if many and _has(_IDENTIFIER, column) and (whole or not is_number(column)):
+        return "an identifier"
+    if many and _has(_PERSONAL, column) and not is_number(column):
+        return "an identifier"
+    if _has(_CALENDAR, column):
+        return "a date"
+    if not whole or trait(column) or len(distinct) > 50_000:
+        return None
+    # No amount has only values such as 202401 and 20240131, whatever its name.
+    dated = _has(_DATED, column)
+    evident = len(distinct) > 5 and distinct.min() > 190_000
+    if (dated or evident) and distinct.astype(str).str.fullmatch(_STAMP).all():
+        return "a date"
+    return "a date" if dated and distinct.min() > 3e8 else None  # seconds since 1970
