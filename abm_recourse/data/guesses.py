@@ -2,8 +2,10 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
+from abm_recourse.arrays import Ints, Mask
 from abm_recourse.data.columns import is_number, words
 
 
@@ -85,3 +87,31 @@ def bookkeeping(column: pd.Series) -> str | None:
     if (dated or evident) and distinct.astype(str).str.fullmatch(_STAMP).all():
         return "a date"
     return "a date" if dated and distinct.min() > 3e8 else None  # seconds since 1970
+
+
+def repeats(column: pd.Series, favoured: Mask) -> bool:
+    """Whether a column's level tells the outcome; for an amount, whether there is any."""
+    if is_number(column) and column.nunique() > 20:
+        column = column.astype(float)
+        column = column.eq(column.mode()[0]).where(column.notna())
+    groups, _ = pd.factorize(column, use_na_sentinel=False)
+    groups[np.bincount(groups)[groups] < 5] = groups.max() + 1  # rare levels count as one
+    return _explains(groups, favoured)
+
+
+def settles(column: pd.Series, favoured: Mask) -> bool:
+    """Whether the size of a number tells the outcome, as a leak or as the cause of it."""
+    if not is_number(column):
+        return False
+    bands = np.ceil(column.astype(float).rank(pct=True) * min(len(column) // 10, 100))
+    return _explains(pd.factorize(bands, use_na_sentinel=False)[0], favoured)
+
+
+def _explains(groups: Ints, favoured: Mask) -> bool:
+    """Adjusted R² is above 0.8, as for a copy of a balanced outcome that differs in under 5%."""
+    if len(groups) < 50:
+        return False
+    sizes = np.bincount(groups)
+    rates = np.bincount(groups, favoured) / sizes.clip(min=1)
+    freedom = len(groups) - np.count_nonzero(sizes)
+    return bool(np.sum((favoured - rates[groups]) ** 2) / freedom < 0.2 * favoured.var())

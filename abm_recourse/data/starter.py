@@ -9,12 +9,17 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
+from abm_recourse.arrays import Mask
 from abm_recourse.data import guesses, limits
 from abm_recourse.data.columns import oddity, stray
+from abm_recourse.data.constraints import spelling
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.doubts import is_ratio
 from abm_recourse.data.source import Data, file_table
 from abm_recourse.settings import plain
+
+_SETTLES = "all but settles the target; if it was recorded after the outcome, ignore it"
+_REPEATS = "all but repeats the target, so it was probably recorded after the outcome"
 
 
 def starter(
@@ -33,7 +38,10 @@ def starter(
     given = Data(path=Path(path), target=target, favourable=favourable, **options)
     table, _ = file_table(given)
     given.check_names(list(table.columns))
-    ignore = dict.fromkeys(given.ignore, "left out on request") | _useless(table, given)
+    good = {spelling(label) for label in given.favourable or ()}
+    labels = [label for label in table[target].dropna().unique() if spelling(label) in good]
+    favoured = table[target].isin(labels).to_numpy(dtype=bool)
+    ignore = dict.fromkeys(given.ignore, "left out on request") | _useless(table, given, favoured)
     traits = {
         name: trait
         for name in table.columns.drop([target, *ignore])
@@ -55,7 +63,9 @@ def starter(
     data = given.updated({"ignore": list(ignore), "immutable": list(frozen), "group": group})
     data = data.updated({"categorical": [*given.categorical, *coded]})
     dataset = data.build()
-    reasons = dict.fromkeys(given.categorical, "a category on request")
+    used = table.columns.drop([target, *ignore])
+    reasons = {name: _SETTLES for name in used if guesses.settles(table[name], favoured)}
+    reasons |= dict.fromkeys(given.categorical, "a category on request")
     reasons |= dict.fromkeys(coded, "looks like a code, so it is a category") | ignore | frozen
     summary = pd.DataFrame(_describe(table[name], data, dataset, reasons) for name in table)
     summary.attrs["warnings"] = [note for note in dataset.notes if note[0] not in "'\""]
@@ -70,10 +80,10 @@ def starter(
     return summary, _scenario(data, dataset, relative, reasons)
 
 
-def _useless(table: pd.DataFrame, given: Data) -> dict[str, str]:
+def _useless(table: pd.DataFrame, given: Data, favoured: Mask) -> dict[str, str]:
     """The columns to leave out, each with its reason."""
     ruled = {name for _, name in given.mentions()}
-    useless = {}
+    useless, leaks = {}, {}
     names = table.columns.drop([given.target, *given.ignore])
     for name in names:
         column = table[name]
@@ -90,7 +100,12 @@ def _useless(table: pd.DataFrame, given: Data) -> dict[str, str]:
             continue
         elif kind := guesses.bookkeeping(column):
             useless[name] = f"looks like {kind}"
-    return useless
+        elif guesses.repeats(column, favoured):
+            leaks[name] = _REPEATS
+    # In invented data, every feature may settle the outcome.
+    rest = (table[name] for name in names.drop([*useless, *leaks]))
+    others = any(not guesses.trait(column) and not oddity(column) for column in rest)
+    return useless | leaks if others else useless
 
 
 def _favoured(dataset: Dataset) -> list[Any]:

@@ -105,3 +105,25 @@ def test_the_names_of_well_known_files_are_known_and_their_lookalikes_are_not(tm
     assert summary.note[list(frozen)].str.contains("still an input of the model").all()
     assert "still decides by them" in text
     assert "still decides by 'NAME_FAMILY_STATUS', 'Single'" in summary.attrs["warnings"][-1]
+
+
+@pytest.mark.parametrize("bad_share", [0.5, 0.1])
+def test_a_column_that_all_but_repeats_the_target_is_left_out(bad_share, tmp_path):
+    random = np.random.default_rng(0)
+    score = random.normal(size=1000)
+    risk = random.logistic(size=1000) - 3 * score  # an AUC of about 0.92
+    bad = risk > np.quantile(risk, 1 - bad_share)
+    amount = random.uniform(1, 900, 1000).round(2)
+    leaks = {
+        "written_off": bad ^ (random.random(1000) < 0.04 * bad_share),
+        "recoveries": bad * amount,
+        "settled": np.where(bad, amount, np.nan),
+        "status": np.where(bad, "lost", random.choice(["paid", "current"], 1000)),
+    }
+    honest = {"score": score, "amount": amount, "town": [f"T{at % 300}" for at in range(1000)]}
+    summary, _ = draft(tmp_path, leaks | honest | {"risk": risk}, 1 - bad)
+    assert summary.index[summary.note.str.contains("settles the target")].tolist() == ["risk"]
+    assert summary.index[summary.rule == "left out"].tolist() == list(leaks)
+    assert summary.note[list(leaks)].str.contains("repeats the target").all()
+    summary, _ = draft(tmp_path, {"recoveries": leaks["recoveries"]}, 1 - bad)
+    assert summary.rule["recoveries"] == "may change"  # as nothing else is left
