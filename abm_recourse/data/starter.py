@@ -182,6 +182,12 @@ def _examples(dataset: Dataset, categorical: tuple[str, ...]) -> list[str]:
     return [f"# {key} = {_toml(value)}" for key, value in rules.items()]
 
 
+def _accept_rate(dataset: Dataset) -> float:
+    """The share with a good outcome, but such that many are rejected and many accepted."""
+    share = dataset.favourable[dataset.people.labels].mean()
+    return round(float(np.clip(share, 0.2, 0.8)), 2)
+
+
 def _scenario(data: Data, dataset: Dataset, path: str, reasons: dict[str, str]) -> str:
     favoured = _favoured(dataset)
     written = ("path", "target", "favourable", "ignore", "categorical", "immutable", "group")
@@ -214,6 +220,9 @@ def _scenario(data: Data, dataset: Dataset, path: str, reasons: dict[str, str]) 
         "",
         "# Every other feature may take any value within the range of the data. To limit that:",
         *examples,
+        "",
+        "[institution]",
+        f"accept_rate = {_accept_rate(dataset)}  # for a fixed cut-off, set threshold instead",
         "",
         "[behaviour]",
         "request = 0.2  # the chance, each step, that a rejected person asks for advice",

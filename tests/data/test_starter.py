@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import abm_recourse as ar
 from abm_recourse.data import Data
 from abm_recourse.data.starter import starter
 
@@ -33,6 +34,7 @@ def test_traits_are_frozen_by_whole_words_and_the_file_runs_as_it_is(tmp_path):
     scenario, data = tomllib.loads(text), data_of(text, folder)
     assert scenario.pop("data")["path"] == "../loans.csv"
     vary = {"behaviour.uptake": [0.1, 0.3, 0.6]}
+    assert scenario.pop("institution") == {"accept_rate": 0.67}
     assert scenario == {"steps": 10, "seeds": 5, "behaviour": {"request": 0.2}, "vary": vary}
     assert (data.group, data.favourable, data.decimal) == ("Gender", (1,), ".")
     assert (mutable(data), data.ignore) == (free, ("loan_id", "debt"))
@@ -127,3 +129,16 @@ def test_a_column_that_all_but_repeats_the_target_is_left_out(bad_share, tmp_pat
     assert summary.note[list(leaks)].str.contains("repeats the target").all()
     summary, _ = draft(tmp_path, {"recoveries": leaks["recoveries"]}, 1 - bad)
     assert summary.rule["recoveries"] == "may change"  # as nothing else is left
+
+
+@pytest.mark.parametrize(("good_share", "rejected"), [(0.98, 0.2), (0.6, 0.4), (0.05, 0.8)])
+def test_the_draft_rejects_a_sensible_share_however_rare_an_outcome(good_share, rejected, tmp_path):
+    income, luck = np.random.default_rng(0).normal(size=(2, 300))
+    outcome = income + 3 * luck > np.quantile(income + 3 * luck, 1 - good_share)
+    draft(tmp_path, {"income": income}, outcome.astype(int))
+    scenario = ar.Study.from_file(tmp_path / "s.toml").scenario
+    quick = {"classifier": "logistic", "metrics": ["accept_rate"], "behaviour.request": 0}
+    model = ar.RecourseModel(scenario.updated(quick), seed=0)
+    model.step()
+    accepted = model.datacollector.get_model_vars_dataframe().accept_rate.iloc[-1]
+    assert 1 - accepted == pytest.approx(rejected)
