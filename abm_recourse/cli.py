@@ -33,11 +33,18 @@ Workers = Annotated[int | None, Option(help="Local processes to run in.", metava
 Scheduler = Annotated[str | None, Option(help="A Dask scheduler to run on.", metavar="ADDRESS")]
 
 
+def _show_warning(message: Warning | str, *place: object, **more: object) -> None:
+    """Without the line of code that gave it, which the user of a command has not written."""
+    typer.echo(f"Warning: {message}", err=True)
+
+
 @contextmanager
 def _plain_errors(afterwards: str = "") -> Iterator[None]:
     """One message and no traceback: 2 for a mistake, 1 for the system, 130 for Ctrl-C."""
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            yield
     except KeyboardInterrupt:
         message, status = f"Stopped.{afterwards}", 130
     except BrokenPipeError:  # typer ends quietly when the reader has gone

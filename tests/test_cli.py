@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import psutil
@@ -79,6 +80,16 @@ def test_the_demo_ends_in_findings_a_plot_and_a_report(folder, monkeypatch, brie
     assert ran.exit_code == 0 and "behaviour.uptake = 0.25" in ran.stdout
     assert (folder / "results/demo/uptake.png").read_bytes().startswith(b"\x89PNG")
     assert (folder / "results/demo/report.html").exists()
+
+
+def test_a_setting_without_effect_gets_one_plain_warning(folder, brief_report):
+    sweep = '[vary]\n"generator.distance" = [5, 50]\n'
+    (folder / "study.toml").write_text(f'steps = 0\nclassifier = "logistic"\n{DATA}{sweep}')
+    with warnings.catch_warnings(action="default"):
+        ran = command("run", "study.toml", "--seeds", 1)
+    (said,) = [line for line in ran.stderr.splitlines() if "distance" in line]
+    assert said.startswith("Warning: wachter: distance") and "optimiser" in said
+    assert ran.exit_code == 0
 
 
 def test_a_failed_run_exits_1_with_its_cause(folder, monkeypatch, brief_report):
