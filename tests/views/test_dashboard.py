@@ -53,6 +53,12 @@ def projection(run, axes=None):
     return Projection(world.start, world.streams, axes or default_axes(world.dataset))
 
 
+def test_the_menu_offers_generators_as_published(tmp_path):
+    session = started()
+    session.edit("generator", "roar, as published")
+    assert saved(session, tmp_path).scenario.generator == ar.generators.Roar.published()
+
+
 def test_settings_that_no_control_can_express_survive(tmp_path):
     unusual = SMALL.updated(
         {
