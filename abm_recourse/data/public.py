@@ -12,6 +12,7 @@ _THESIS = (
     "https://raw.githubusercontent.com/abuszydlik/model-shifts-with-dice/"
     "e2b195f5753ca1f6cf1f113938fd4f493a4ab3f0/datasets/"
 )
+_TIMEOUT = 30.0  # seconds of silence from the server
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,16 @@ class PublicSet:
             raise InputError(f"{problem} {remedy}", "name")
         import pooch  # slow to import, and seldom needed
 
+        cache = pooch.os_cache("abm-recourse")
+        downloader = pooch.HTTPDownloader(timeout=_TIMEOUT)
         try:
-            cache = pooch.os_cache("abm-recourse")
-            return Path(pooch.retrieve(self.url, f"sha256:{self.sha256}", self.files[0], cache))
-        except (OSError, ValueError) as error:
-            problem = f"could not download {self.url} ({type(error).__name__})."
-            raise InputError(f"{problem} {remedy}", "name") from error
+            digest = f"sha256:{self.sha256}"
+            return Path(pooch.retrieve(self.url, digest, self.files[0], cache, None, downloader))
+        except OSError as error:
+            problem = f"could not download {self.url}: {error}."
+        except ValueError:
+            problem = f"{self.url} is no longer the published file: its SHA-256 differs."
+        raise InputError(f"{problem} {remedy}", "name")
 
     def read(self, path: Path) -> pd.DataFrame:
         try:

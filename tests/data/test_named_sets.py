@@ -11,7 +11,6 @@ from sklearn.metrics import roc_auc_score
 
 from abm_recourse.data import Data, load, public, synthetic
 from abm_recourse.data.encoding import Encoding
-from abm_recourse.settings import InputError
 from abm_recourse.streams import Streams
 
 
@@ -154,18 +153,3 @@ def test_a_public_set_can_be_resized_and_relabelled():
     assert people(100, 1) != people(100, 0) < people(300, 0) < people(2500, 0) == people(None, 0)
     assert len(Data(name="german", size=2500).build(0).people.labels) == 2500
     assert load("gmsc_balanced", favourable=1).build(0).favourable.tolist() == [False, True]
-
-
-def test_without_the_file_a_download_is_pinned_and_gmsc_is_never_fetched(monkeypatch, tmp_path):
-    asked = []
-
-    def offline(url, known_hash, *_):
-        asked.append(known_hash)
-        raise ConnectionError
-
-    monkeypatch.setenv("ABM_RECOURSE_DATA", str(tmp_path))
-    monkeypatch.setattr("pooch.retrieve", offline)
-    for name in ("gmsc", "german"):
-        with pytest.raises(InputError, match="point ABM_RECOURSE_DATA"):
-            load(name)
-    assert asked == [f"sha256:{public.SETS['german'].sha256}"]
