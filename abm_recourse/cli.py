@@ -173,6 +173,17 @@ def report(
         typer.echo(f"Report: {ar.load(folder).report(out or folder / 'report.html')}")
 
 
+def _create(path: Path, text: str) -> None:
+    """Write a new file whole, or leave none that would block the next try."""
+    file = path.open("x", encoding="utf-8")
+    try:
+        with file:
+            file.write(text)
+    except BaseException:
+        path.unlink()
+        raise
+
+
 @app.command()
 def init(
     data: Annotated[
@@ -222,13 +233,14 @@ def init(
             missing=missing,
             columns=[name.strip() for name in columns.split(",")] if columns else None,
         )
-        with out.open("x", encoding="utf-8") as file:
-            file.write(text)
+        _create(out, text)
         table = Table(*(Column(str(name), overflow="fold") for name in summary), box=None)
         for row in summary.itertuples(index=False):
             table.add_row(*map(str, row))
         width = None if sys.stdout.isatty() else 200
         Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+        for warning in summary.attrs["warnings"]:
+            typer.echo(f"\nWarning: {warning}")
         typer.echo(
             f"\nWrote {out}. Check its rules, then: abm-recourse run {shlex.quote(str(out))}"
         )

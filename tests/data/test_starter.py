@@ -1,13 +1,16 @@
 import gzip
 import re
+import resource
 import tomllib
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import abm_recourse as ar
+from abm_recourse.cli import app
 from abm_recourse.data import Data
 from abm_recourse.data.starter import starter
 
@@ -142,3 +145,19 @@ def test_the_draft_rejects_a_sensible_share_however_rare_an_outcome(good_share, 
     model.step()
     accepted = model.datacollector.get_model_vars_dataframe().accept_rate.iloc[-1]
     assert 1 - accepted == pytest.approx(rejected)
+
+
+def test_a_full_disk_leaves_nothing_that_blocks_the_next_try(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "loans.data").write_text("3,30,0\n5,40,1\n4,50,1\n")
+    init = "init loans.data --columns income,age,y --target y --favourable 1"
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, before[1]))
+    try:
+        failed = CliRunner().invoke(app, init)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert (failed.exit_code, "too large" in failed.stderr) == (1, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["loans.data"]
+    assert "Warning: The model still decides by 'age'" in CliRunner().invoke(app, init).stdout
+    assert mutable(ar.Study.from_file("loans.toml").scenario.data) == ["income"]
