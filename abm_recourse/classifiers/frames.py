@@ -8,38 +8,75 @@ import pandas as pd
 
 from abm_recourse.arrays import Floats
 from abm_recourse.data.constraints import position
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.one_hot import OTHER
+from abm_recourse.data.schema import Feature, Schema
 from abm_recourse.settings import InputError, unknown
 
 
 def raw_frame(schema: Schema, rows: Floats) -> pd.DataFrame:
-    """Rows as `pandas.read_csv` would give them: plain numbers, flags and text, and NaN."""
+    """Rows as `pandas.read_csv` would give them: plain numbers, flags and text, and NaN.
+
+    Special codes stand as they are, and a category that came one-hot is its columns again.
+    """
     columns: dict[str, Any] = {}
-    for feature, values in zip(schema.features, rows.T, strict=True):
-        if feature.levels:
+    dummies = schema.dummies(rows)
+    for name, at in schema.columns.items():
+        feature, values = schema.features[at], rows[:, at]
+        if feature.dummies:
+            whole = not np.isnan(values).any()
+            columns[name] = dummies[name].astype(feature.dummy_type if whole else float)
+        elif feature.levels:
             codes = np.nan_to_num(values, nan=-1).astype(int)
-            columns[feature.name] = pd.Series(feature.levels).reindex(codes).reset_index(drop=True)
+            columns[name] = pd.Series(feature.levels).reindex(codes).reset_index(drop=True)
         else:
-            whole = feature.kind == "integer" and (values == np.rint(values)).all()
-            columns[feature.name] = values.astype(np.int64) if whole else values
+            whole = feature.kind == "integer" and bool((values == np.rint(values)).all())
+            columns[name] = values.astype(np.int64) if whole else values
     return pd.DataFrame(columns)
 
 
-def frame_rows(schema: Schema, frame: pd.DataFrame) -> Floats:
-    """The inverse of `raw_frame`. A column that is left out is missing."""
+def frame_rows(schema: Schema, frame: pd.DataFrame, before: Floats | None = None) -> Floats:
+    """The inverse of `raw_frame`. A column that is left out is missing.
+
+    `before` has each row as it was, which settles one-hot columns that name no level or several.
+    """
     rows = np.full((len(frame), len(schema.features)), np.nan)
-    for name, column in frame.items():
-        at = schema.index(str(name))
-        if levels := schema.features[at].levels:
+    dummies = {}
+    for label, column in frame.items():
+        if (name := str(label)) not in schema.columns:
+            raise unknown("feature", name, list(schema.columns))
+        feature = schema.features[at := schema.columns[name]]
+        if feature.dummies:
+            dummies[name] = _numbers(column)
+        elif feature.levels:
             codes, found = pd.factorize(column)
-            places = [_place(label, levels, str(name)) for label in found.tolist()]
+            places = [_place(level, feature.levels, name) for level in found.tolist()]
             rows[:, at] = np.array([*places, np.nan])[codes]
-            continue
-        try:
-            rows[:, at] = pd.to_numeric(column).to_numpy(dtype=float, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{name!r} should hold numbers: {error}") from None
+        else:
+            rows[:, at] = _numbers(column)
+    for at in {schema.columns[name] for name in dummies}:
+        own = rows[:, at] if before is None else before[:, at]
+        rows[:, at] = _level_set(schema.features[at], dummies, own)
     return rows
+
+
+def _numbers(column: pd.Series) -> Floats:
+    try:
+        return np.asarray(pd.to_numeric(column).to_numpy(dtype=float, na_value=np.nan))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{column.name!r} should hold numbers: {error}") from None
+
+
+def _level_set(feature: Feature, dummies: dict[str, Floats], own: Floats) -> Floats:
+    """The level whose column is highest. In a tie, a new level wins over the person's `own`."""
+    absent = np.full(len(own), np.nan)
+    given = np.column_stack([dummies.get(str(level), absent) for level in feature.levels])
+    is_own = own[:, None] == np.arange(len(feature.levels))
+    weights = np.where(np.isnan(given), is_own, given)
+    if OTHER in feature.levels:
+        other = feature.levels.index(OTHER)
+        weights[:, other] = 1 - np.delete(weights, other, axis=1).sum(axis=1)
+    named = ~np.isnan(given).all(axis=1) & (weights.max(axis=1) > 0)
+    return np.where(named, (weights - 1e-9 * is_own).argmax(axis=1), np.nan)
 
 
 def _place(label: Hashable, levels: Sequence[Hashable], name: str) -> int:

@@ -47,7 +47,7 @@ class _Scorer(Fitted):
             if isinstance(error, AttributeError) and not isinstance(error.obj, pd.DataFrame):
                 raise
             asked = repr(error.name) if isinstance(error, AttributeError) else error
-            features = ", ".join(self.encoding.schema.names)
+            features = ", ".join(self.encoding.schema.columns)
             problem = f"{name} asked for {asked}, but the features are {features}"
             raise InputError(problem, "classifier") from error
         try:

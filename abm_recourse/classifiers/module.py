@@ -103,13 +103,17 @@ class TorchModule(Classifier):
 def _layout(encoding: Encoding) -> tuple[list[str], list[int], Floats, Floats]:
     """Each input's name and feature, and the affine map to the inputs from encoded columns."""
     names, owners, weights, offsets = [], [], [], []
-    for f, feature in enumerate(encoding.schema.features):
+    for name, f in encoding.schema.columns.items():
+        feature = encoding.schema.features[f]
         own = np.eye(max(encoding.schema.rules.levels[f], 1), encoding.width, encoding.first[f])
-        labels, offset = [feature.name], 0.0
-        if not feature.levels:
+        labels, offset = [name], 0.0
+        levels = [level == name for level in feature.levels] if feature.dummies else feature.levels
+        if not levels:
             own, offset = own * encoding.scale[f], encoding.centre[f]
-        elif all(isinstance(level, int | float) for level in feature.levels):
-            codes = np.array(feature.levels, dtype=float)
+            for flag in np.flatnonzero((encoding.gaps == f) & ~np.isnan(encoding.marks)):
+                own[0, len(encoding.owner) + flag] = encoding.marks[flag] - offset  # a special code
+        elif all(isinstance(level, int | float) for level in levels):
+            codes = np.array(levels, dtype=float)
             binary = feature.kind == "binary"
             own, offset = (own * np.diff(codes), codes[0]) if binary else (codes[None] @ own, 0.0)
         elif feature.kind == "categorical":

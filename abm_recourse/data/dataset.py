@@ -35,3 +35,4 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what the user should know about how the data was understood
     target: str = "target"  # the name of the labels' column
     table: pd.DataFrame | None = None  # a user's own DataFrame, with a row for each person
+    warnings: tuple[str, ...] = ()  # those notes that put the advice itself in doubt

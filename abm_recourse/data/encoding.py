@@ -13,19 +13,29 @@ from abm_recourse.data.schema import Schema, changed
 
 @compiled
 def _encode(
-    rows: Floats, centre: Floats, scale: Floats, levels: Ints, first: Ints, flag: Ints, width: int
+    rows: Floats,
+    units: tuple[Floats, Floats],
+    levels: Ints,
+    first: Ints,
+    flags: tuple[Ints, Floats],
+    width: int,
 ) -> Floats:
+    centre, scale = units
+    gaps, marks = flags
     encoded = np.zeros((len(rows), width), dtype=np.float32)
     for i in range(len(rows)):
         for f in range(rows.shape[1]):
             value = rows[i, f]
             if np.isnan(value):
-                if flag[f] >= 0:
-                    encoded[i, flag[f]] = 1
-            elif levels[f]:
+                continue
+            if levels[f]:
                 encoded[i, first[f] + int(value)] = 1
             else:
                 encoded[i, first[f]] = (value - centre[f]) / scale[f]
+        for flag, f in enumerate(gaps):
+            if rows[i, f] == marks[flag] or (np.isnan(rows[i, f]) and np.isnan(marks[flag])):
+                encoded[i, first[f]] = 0
+                encoded[i, width - len(gaps) + flag] = 1
     return encoded
 
 
@@ -35,12 +45,14 @@ class Encoding:
 
     A number is centred and scaled, a binary feature is 0 or 1, and a category is one-hot. A missing
     value is all zeros; each feature that had one at step 0 also has a flag column, at the end.
+    A number's special code is like a missing value, with a flag column of its own.
     """
 
     schema: Schema
     centre: Floats
     scale: Floats
-    gaps: Ints  # the features that have a flag column
+    gaps: Ints  # the feature of each flag column
+    marks: Floats  # the value that each flag column stands for: NaN, or a special code
     spread: float = 1.0  # roughly how far apart people are on one feature, in scaled units
 
     @classmethod
@@ -50,6 +62,7 @@ class Encoding:
         centre, scale = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
         for f in np.flatnonzero(schema.numeric):
             values = rows[~np.isnan(rows[:, f]), f]
+            values = values[~np.isin(values, schema.features[f].codes)]
             if not len(values):
                 continue
             if scaling == "minmax":
@@ -59,8 +72,11 @@ class Encoding:
                 centre[f] = np.median(values)
                 distances = deviations(values, centre[f])
                 scale[f] = np.median(distances) or distances.mean() or 1.0
-        gaps = np.flatnonzero(np.isnan(rows).any(axis=0))
-        return cls(schema, centre, scale, gaps, 0.15 if scaling == "minmax" else 1.0)
+        flags = [(f, np.nan) for f in np.flatnonzero(np.isnan(rows).any(axis=0)).tolist()]
+        flags += [(f, code) for f in schema.coded for code in schema.features[f].codes]
+        gaps = np.array([f for f, _ in flags], dtype=np.int64)
+        marks = np.array([mark for _, mark in flags], dtype=float)
+        return cls(schema, centre, scale, gaps, marks, 0.15 if scaling == "minmax" else 1.0)
 
     @cached_property
     def owner(self) -> Ints:
@@ -82,11 +98,9 @@ class Encoding:
         return np.where(self.schema.mutable, [f.cost for f in self.schema.features], 0.0)
 
     def encode(self, rows: Floats) -> Floats:
-        flag = np.full(len(self.scale), -1)
-        flag[self.gaps] = len(self.owner) + np.arange(len(self.gaps))
         flat = np.ascontiguousarray(rows, dtype=float).reshape(-1, len(self.scale))
-        levels = self.schema.rules.levels
-        encoded = _encode(flat, self.centre, self.scale, levels, self.first, flag, self.width)
+        units, flags = (self.centre, self.scale), (self.gaps, self.marks)
+        encoded = _encode(flat, units, self.schema.rules.levels, self.first, flags, self.width)
         return np.asarray(encoded.reshape(*rows.shape[:-1], self.width))
 
     def decode(self, encoded: Floats, before: Floats) -> Floats:
@@ -116,4 +130,5 @@ class Encoding:
 
     def blur(self, rows: Floats, noise: Floats) -> Floats:
         """Add `noise`, in scaled units, to the numeric features that a person can change."""
-        return rows + noise * (self.scale * (self.schema.numeric & self.schema.mutable))
+        noisy = rows + noise * (self.scale * (self.schema.numeric & self.schema.mutable))
+        return self.schema.spare_codes(rows, noisy)

@@ -12,11 +12,15 @@ from abm_recourse.settings import InputError, unknown
 
 
 class Layout(Constraints):
+    """The part that each column plays. docs/data.md describes the keys."""
+
     target: str | None = None
     favourable: Labels | None = None
     ignore: Names = ()
     categorical: Names = ()
     group: str | None = None
+    codes: dict[str, Labels] | None = None
+    one_hot: dict[str, Names] | None = None
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
@@ -28,14 +32,55 @@ class Layout(Constraints):
                 raise InputError(f"target and {key} contradict each other for {name!r}")
         if self.favourable == ():
             raise InputError("should name at least one label", "favourable")
+        if self.target in (self.codes or {}):
+            raise InputError(f"target and codes contradict each other for {self.target!r}")
         return self
 
-    def check_names(self, columns: Sequence[str]) -> None:
+    @model_validator(mode="after")
+    def _check_one_hot(self) -> Self:
+        groups: dict[str, str] = {}
+        for name, members in (self.one_hot or {}).items():
+            if not members:
+                raise InputError("lists no column", f"one_hot.{name}")
+            for member in members:
+                if member in groups:
+                    raise InputError(f"lists {member!r} twice", "one_hot")
+                groups[member] = name
+        for key, name in self._named():
+            if name in groups and key != "group":
+                problem = f"{name!r} is a level of {groups[name]!r} under one_hot"
+                raise InputError(f"{problem}, so name {groups[name]!r} instead", key)
+        return self
+
+    def _named(self) -> list[tuple[str, str]]:
+        """Every (key, name) of a column or a one-hot group."""
         named = [(key, getattr(self, key)) for key in ("target", "group") if getattr(self, key)]
-        named += [(key, name) for key in ("ignore", "categorical") for name in getattr(self, key)]
-        for key, name in named + self.mentions():
-            if name not in columns:
-                raise unknown("column", name, columns, key)
+        for key in ("ignore", "categorical", "codes"):
+            named += [(key, name) for name in self._under(key)]
+        return named + self.mentions()
+
+    def check_names(self, columns: Sequence[str]) -> None:
+        """Refuse a name that is neither one of `columns` nor a one-hot group of them."""
+        groups = self.one_hot or {}
+        for name, members in groups.items():
+            if name in columns:
+                raise InputError(
+                    "is a column already; give the group another name", f"one_hot.{name}"
+                )
+            for member in members:
+                if member not in columns:
+                    raise unknown("column", member, columns, f"one_hot.{name}")
+        for key, name in self._named():
+            if name not in columns and name not in groups:
+                raise unknown("column", name, [*columns, *groups], key)
+
+    def feature_names(self, columns: Sequence[str]) -> list[str]:
+        """The `columns` that may be features, with each one-hot group in place of its columns."""
+        groups = {
+            member: name for name, members in (self.one_hot or {}).items() for member in members
+        }
+        names = dict.fromkeys(groups.get(column, column) for column in columns)
+        return [name for name in names if name != self.target and name not in self.ignore]
 
     def favoured(self, classes: Sequence[Hashable]) -> Mask:
         """Which of `classes` are favourable."""

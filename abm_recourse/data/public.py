@@ -27,6 +27,7 @@ class PublicSet:
     header: str = ""  # for a file that has none
     dropped: tuple[str, ...] = ()
     orders: dict[str, str] = field(default_factory=dict)  # levels from low to high
+    codes: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
     def locate(self) -> Path:
         """The file in the folder ABM_RECOURSE_DATA, or else a checked download."""

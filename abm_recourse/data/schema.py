@@ -1,7 +1,8 @@
 """Features, the rules for changing them, and the one place that applies those rules.
 
 A *row* is one person's features in the user's units, as float64. A category is stored as the
-position of its level, and a missing value as NaN.
+position of its level, and a missing value as NaN. A special code is stored as it is, so arithmetic
+on rows goes through `Schema.known` or `Schema.without_codes`.
 """
 
 from collections.abc import Hashable
@@ -29,6 +30,10 @@ class Feature:
     max_change: float = np.inf
     permitted: tuple[Hashable, ...] | None = None  # the levels that one may move to
     cost: float = 1.0
+    codes: tuple[float, ...] = ()  # stored values that nobody moves from or to; `span` omits them
+    # Of a category that came one-hot: its columns, each named like its level, and their type.
+    dummies: tuple[str, ...] = ()
+    dummy_type: type[int] | type[bool] = int
 
 
 class Rules(NamedTuple):
@@ -41,13 +46,31 @@ class Rules(NamedTuple):
     step: Floats
     levels: Ints  # 0 unless categorical: a binary feature is a number with a step of 1
     permitted: Mask  # feature by level
+    codes: Floats  # by feature, padded with NaN
     max_features: int
+
+
+@compiled
+def is_code(rules: Rules, feature: int, value: float) -> bool:
+    for place in range(rules.codes.shape[1]):  # noqa: SIM110 (numba has no generator expressions)
+        if rules.codes[feature, place] == value:
+            return True
+    return False
+
+
+@compiled
+def _past_codes(rules: Rules, feature: int, value: float, way: float) -> float:
+    """The first value that is no code, from `value` on, upwards if `way` is 1 and down if -1."""
+    while is_code(rules, feature, value):
+        # A continuous feature goes far enough to tell the two apart in float32.
+        value = on_grid(value, way * (rules.step[feature] or 1e-5 * max(abs(value), 1.0)))
+    return value
 
 
 @compiled
 def reach(rules: Rules, feature: int, value: float) -> tuple[float, float]:
     """How low and high one feature may go from `value`. Nobody is forced inside a bound."""
-    if np.isnan(value):
+    if np.isnan(value) or is_code(rules, feature, value):
         return value, value
     low = max(min(rules.lower[feature], value), value - rules.fall[feature])
     high = min(max(rules.upper[feature], value), value + rules.rise[feature])
@@ -55,6 +78,9 @@ def reach(rules: Rules, feature: int, value: float) -> tuple[float, float]:
     if step > 0:
         low = on_grid(value, -np.floor((value - low) / step + 1e-9) * step)
         high = on_grid(value, np.floor((high - value) / step + 1e-9) * step)
+    if rules.codes.shape[1]:
+        low = min(_past_codes(rules, feature, low, 1.0), value)
+        high = max(_past_codes(rules, feature, high, -1.0), value)
     return low, high
 
 
@@ -84,10 +110,15 @@ def _project(rules: Rules, before: Floats, wanted: Floats) -> Floats:
             if new == old or np.isnan(old) or not np.isfinite(new):
                 continue
             low, high = reach(rules, f, old)
+            if is_code(rules, f, new) and not rules.lower[f] <= new <= rules.upper[f]:
+                continue  # no amount is nearest to "no record"
             if rules.step[f] > 0:
                 new = on_grid(old, np.rint((new - old) / rules.step[f]) * rules.step[f])
             if rules.levels[f] == 0:
-                after[i, f] = min(max(new, low), high)
+                new = min(max(new, low), high)
+                if new != old and is_code(rules, f, new):
+                    new = min(max(_past_codes(rules, f, new, np.sign(new - old)), low), high)
+                after[i, f] = new
             elif low <= new <= high and rules.permitted[f, int(new)]:
                 after[i, f] = new
     return after
@@ -103,10 +134,17 @@ class Schema:
     features: tuple[Feature, ...]
     links: tuple[Link, ...] = ()  # in dependency order
     max_features: int | None = None  # how many features one piece of advice may change
+    column_order: tuple[str, ...] = ()  # of the user's table, if it has one-hot columns
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.features)
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """The columns that a user's own code sees, in their order, and the feature behind each."""
+        owners = {name: at for at, f in enumerate(self.features) for name in f.dummies or [f.name]}
+        return {name: owners[name] for name in self.column_order or owners}
 
     def index(self, name: str, key: str = "") -> int:
         if name not in self.names:
@@ -129,11 +167,14 @@ class Schema:
         count = len(self.features)
         lower, upper, fall, rise, step = np.zeros((5, count))
         permitted = np.zeros((count, max(len(f.levels) for f in self.features)), dtype=bool)
+        codes = np.full((count, max(len(f.codes) for f in self.features)), np.nan)
         for i, feature in enumerate(self.features):
             lower[i], upper[i] = feature.bounds or feature.span
+            codes[i, : len(feature.codes)] = feature.codes
             if feature.levels:
                 allowed = feature.levels if feature.permitted is None else feature.permitted
                 permitted[i, : len(feature.levels)] = [x in allowed for x in feature.levels]
+                permitted[i, np.array(feature.codes, dtype=int)] = False
                 positions = np.flatnonzero(permitted[i])
                 lower[i], upper[i] = positions.min(initial=10**6), positions.max(initial=-1)
             if self.mutable[i]:
@@ -142,7 +183,37 @@ class Schema:
             step[i] = feature.step or float(feature.kind != "numeric")
         levels = np.array([len(f.levels) * (f.kind == "categorical") for f in self.features])
         most = min(self.max_features or count, count)
-        return Rules(lower, upper, fall, rise, step, levels, permitted, most)
+        return Rules(lower, upper, fall, rise, step, levels, permitted, codes, most)
+
+    @cached_property
+    def coded(self) -> tuple[int, ...]:
+        """The numbers that have special codes. In a category, a code is a level like the others."""
+        return tuple(at for at, f in enumerate(self.features) if f.codes and not f.levels)
+
+    def known(self, rows: Floats) -> Mask:
+        """Which values are neither missing nor a special code."""
+        known = ~np.isnan(rows)
+        for at, feature in enumerate(self.features):
+            for code in feature.codes:
+                known[..., at] &= rows[..., at] != code
+        return known
+
+    def without_codes(self, rows: Floats) -> Floats:
+        """Rows to do arithmetic on, in which a number's special codes are missing."""
+        return np.where(self.known(rows) | ~self.numeric, rows, np.nan) if self.coded else rows
+
+    def spare_codes(self, before: Floats, after: Floats) -> Floats:
+        """`after`, but that whoever had a code keeps it, and whoever lands on one goes past it."""
+        if not self.coded:
+            return after
+        after = np.where(self.known(before), after, before)
+        for at in self.coded:
+            old, new = np.broadcast_to(before, after.shape)[..., at], after[..., at]
+            landed = np.isin(new, self.features[at].codes) & (new != old)
+            for where in zip(*np.nonzero(landed), strict=True):
+                way = np.sign(new[where] - old[where])
+                new[where] = _past_codes(self.rules, at, new[where], way)
+        return after
 
     def box(self, rows: Floats) -> tuple[Floats, Floats]:
         """The lowest and highest value that each person may give each feature."""
@@ -163,16 +234,20 @@ class Schema:
         return self.follow(before, after)
 
     def follow(self, before: Floats, after: Floats) -> Floats:
-        """Bring linked features up to date, in place. An undefined ratio undoes the move."""
+        """Bring linked features up to date, in place.
+
+        A move is undone if it leaves one undefined, as a ratio may be, or on a special code.
+        """
         if not self.links:
             return after
-        known = ~np.isnan(before)
+        known = self.known(before)
         with np.errstate(divide="ignore", invalid="ignore"):
             values = consequences(self.links, before, after, known)
         undefined = np.zeros(len(before), dtype=bool)
         for feature, value in values.items():
             after[:, feature] = value
             undefined |= known[:, feature] & ~np.isfinite(value)
+            undefined |= known[:, feature] & np.isin(value, self.features[feature].codes)
         after[undefined] = before[undefined]
         return after
 
@@ -197,3 +272,12 @@ class Schema:
             else:
                 columns[feature.name] = values
         return pd.DataFrame(columns)
+
+    def dummies(self, rows: Floats) -> dict[str, Floats]:
+        """Each one-hot column of the user's table, as 0, 1 or NaN."""
+        columns = {}
+        for name, at in self.columns.items():
+            if self.features[at].dummies:
+                is_set = np.array([level == name for level in self.features[at].levels] + [np.nan])
+                columns[name] = is_set[np.nan_to_num(rows[:, at], nan=-1).astype(int)]
+        return columns

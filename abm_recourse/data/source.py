@@ -1,6 +1,7 @@
 """The `[data]` table of a scenario: where the people come from."""
 
 import hashlib
+import warnings
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from os import PathLike
@@ -75,8 +76,9 @@ class Data(Reading, Layout):
         elif self.name not in NAMES:
             raise unknown("data set", self.name, NAMES, "name")
         elif self.name not in public.SETS:
-            if self.categorical:
-                raise InputError(f"cannot be set for {self.name}", "categorical")
+            for key in ("categorical", "codes", "one_hot"):
+                if getattr(self, key):
+                    raise InputError(f"cannot be set for {self.name}", key)
             if self.target not in (None, own := _defaults(self.name)[0]["target"]):
                 raise InputError(f"is always {own!r} in {self.name}", "target")
         return self
@@ -88,6 +90,8 @@ class Data(Reading, Layout):
         parts, directions = _defaults(self.name)
         parts = {key: value for key, value in parts.items() if getattr(self, key) is None}
         left_out = (*self.ignore, self.target or "")
+        if "codes" in parts:
+            parts["codes"] = {x: codes for x, codes in parts["codes"].items() if x not in left_out}
         return self.updated(
             parts | self._fitting(directions if self.default_rules else {}, left_out)
         )
@@ -146,7 +150,9 @@ def _defaults(name: str) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
     if name in synthetic.SETS:
         return {"target": "target", "favourable": 1}, {}
     spec = public.SETS[name]
+    parts: dict[str, Any]
     parts = {"target": spec.target, "favourable": spec.favourable, "group": spec.group}
+    parts |= {"codes": spec.codes, "one_hot": {}}
     return parts, spec.directions
 
 
@@ -190,7 +196,8 @@ def _resized(dataset: Dataset, size: int, streams: Streams) -> Dataset:
 
 def _checked(**settings: Any) -> Data:
     data = Data(**settings)
-    data.build()
+    for warning in data.build().warnings:
+        warnings.warn(warning, stacklevel=3)
     return data
 
 

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.data import limits
+from abm_recourse.data import limits, one_hot
 from abm_recourse.data.columns import check_table, is_number, oddity, place, stray
-from abm_recourse.data.constraints import LINKS
+from abm_recourse.data.constraints import LINKS, position
 from abm_recourse.data.dataset import Dataset, Sample
-from abm_recourse.data.doubts import doubts
+from abm_recourse.data.doubts import doubts, undeclared
 from abm_recourse.data.layout import Layout
 from abm_recourse.data.schema import Feature
 from abm_recourse.settings import InputError
@@ -42,7 +43,21 @@ def _category(name: str, column: pd.Series, layout: Layout) -> tuple[Feature, Fl
     stored = np.append(np.argsort(order), np.nan)[codes]
     levels = tuple(levels[at] for at in order)
     span = (0.0, len(levels) - 1.0)
-    return Feature(name, "binary" if len(levels) == 2 else "categorical", span, levels), stored
+    places = (position(code, levels) for code in (layout.codes or {}).get(name, ()))
+    special = tuple(float(at) for at in places if at is not None)
+    kind: Literal["binary", "categorical"] = "binary" if len(levels) == 2 else "categorical"
+    return Feature(name, kind, span, levels, codes=special), stored
+
+
+def _number_codes(name: str, column: pd.Series, layout: Layout) -> tuple[float, ...]:
+    try:
+        codes = pd.Series((layout.codes or {}).get(name, ()), dtype=object).astype(float)
+    except ValueError:
+        problem = f"should be numbers, as {name!r} holds; list text under missing instead"
+        raise InputError(problem, f"codes.{name}") from None
+    if str(column.dtype).lower() == "float32":  # so that -999.9 is found
+        codes = codes.astype(np.float32)
+    return tuple(codes[np.isfinite(codes)].unique().tolist())
 
 
 def _feature(name: str, column: pd.Series, layout: Layout) -> tuple[Feature, Floats]:
@@ -63,18 +78,23 @@ def _feature(name: str, column: pd.Series, layout: Layout) -> tuple[Feature, Flo
     if np.isinf(values).any():
         where = place(column, np.isinf(values))
         raise InputError(f"{name!r} is infinite in {where}; make that a number or missing")
-    span = float(np.nanmin(values)), float(np.nanmax(values))
-    if (np.abs(values - np.rint(values)) > 0).any() or np.abs(span).max() > 2**53:
-        return Feature(name, "numeric", span), values
+    codes = _number_codes(name, column, layout)
+    amounts = values[~np.isnan(values) & ~np.isin(values, codes)]
+    span = (float(amounts.min()), float(amounts.max())) if len(amounts) else (0.0, 0.0)
+    if (np.abs(values - np.rint(values)) > 0).any() or np.nanmax(np.abs(values)) > 2**53:
+        return Feature(name, "numeric", span, codes=codes), values
     if span == (0, 1) and not keys & {"bounds", "step", *LINKS}:
+        if np.isin(values, codes).any():
+            return _category(name, column, layout)
         return Feature(name, "binary", span, (0, 1)), values
-    return Feature(name, "integer", span), values
+    return Feature(name, "integer", span, codes=codes), values
 
 
-def _ranked(column: pd.Series) -> bool:
+def _ranked(column: pd.Series, feature: Feature) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return bool(column.dtype.ordered)
-    return (is_number(column) or infer_dtype(column) == "boolean") and column.nunique() == 2
+    two = len(feature.levels) - len(feature.codes) == 2
+    return two and (is_number(column) or infer_dtype(column) == "boolean")
 
 
 def _labels(column: pd.Series) -> tuple[Ints, tuple[Hashable, ...]]:
@@ -97,13 +117,16 @@ def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = Fal
     """The data set in `table`. Numeric identifiers are frozen if kept, as a model may need them."""
     check_table(table)
     layout.check_names(list(table.columns))
+    order = list(table.columns)
+    table = one_hot.joined(table, layout)
     labels, classes = _labels(table[layout.target])
     favourable = layout.favoured(classes)
     groups, group_names = _groups(table, layout.group)
 
     ruled = {name for key, name in layout.mentions() if key != "immutable"}
+    ruled |= {*(layout.one_hot or ())}
     features, columns, notes = [], [], []
-    for name in table.columns.drop([layout.target, *layout.ignore]):
+    for name in layout.feature_names(order):
         odd = oddity(table[name])
         if odd not in ("constant", "empty", "nested") and name in (*layout.categorical, *ruled):
             odd = None  # the user has said what it is
@@ -112,6 +135,7 @@ def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = Fal
             notes.append(f"{name!r} is {odd}, so it is {'frozen' if kept else 'left out'}.")
         if kept:
             feature, values = _feature(name, table[name], layout)
+            feature = one_hot.with_dummies(feature, table, layout)
             features.append(replace(feature, direction="none") if odd else feature)
             columns.append(values)
             amounts = sum(bool(re.match(r"\W*\d[\d.,]* \w", str(x))) for x in feature.levels)
@@ -119,8 +143,12 @@ def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = Fal
                 notes.append(f"{name!r} has words beside its numbers, so it is a category.")
     if not features:
         raise InputError(" ".join(["no column is left to use as a feature.", *notes]))
-    schema = layout.constrain(features, (f.name for f in features if _ranked(table[f.name])))
+    schema = layout.constrain(features, (f.name for f in features if _ranked(table[f.name], f)))
+    if layout.one_hot:
+        schema = replace(schema, column_order=tuple(x for x in order if x in schema.columns))
     zeros = np.zeros(len(table))
     people = Sample(np.column_stack(columns), labels, groups, zeros, zeros)
     notes += doubts(schema, people.rows)
-    return Dataset(schema, people, classes, favourable, group_names, notes=tuple(notes))
+    warnings = tuple(undeclared(table, schema, layout))
+    dataset = Dataset(schema, people, classes, favourable, group_names)
+    return replace(dataset, notes=(*notes, *warnings), warnings=warnings)

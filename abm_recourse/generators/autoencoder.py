@@ -43,7 +43,7 @@ class Autoencoder:
         sizes += [(self.size + width, _HIDDEN), (_HIDDEN, width)]
         self.shapes = [shape for fan, out in sizes for shape in ((out, fan), (out,))]
         drawn = [random.normal(0, s[-1] ** -0.5, s).ravel() * (len(s) - 1) for s in self.shapes]
-        known = ground.by_column(~np.isnan(rows) & free)
+        known = ground.by_column(schema.known(rows) & free)
         with torch.enable_grad():
             self._train(ground.tensor(np.concatenate(drawn)), self._standard(x), known, random)
         # Beyond the usual codes the decoder runs into the data's limits, and has no gradient.

@@ -216,7 +216,7 @@ def _cross(
     """
     extra = np.broadcast_to(extra, len(rows))
     ends, arrived = walk(problem, rows, goal, extra, trim)
-    anchors = problem.reference.rows[problem.reference.favourable]
+    anchors = problem.schema.without_codes(problem.reference.rows[problem.reference.favourable])
     for attempt, share in enumerate(_RESTARTS):
         if arrived.all() or not len(anchors):
             break

@@ -60,16 +60,20 @@ def _weights(problem: Problem) -> Floats:
     features, owner = problem.schema.features, encoding.owner
     base = np.array([feature.span[0] for feature in features])
     base = np.where(problem.schema.numeric, np.rint(encoding.centre), base)
+    base = np.where(problem.schema.known(base), base, [f.span[0] for f in features])
     probes = np.tile(base, (len(owner), 1))
     for column, f in enumerate(owner):
-        far = max(features[f].bounds or features[f].span, key=lambda end: abs(end - base[f]))
+        ends = features[f].bounds or features[f].span
+        ends = features[f].span if {*ends} & {*features[f].codes} else ends
+        far = max(ends, key=lambda end: abs(end - base[f]))
         one_hot = problem.schema.rules.levels[f]
         probes[column, f] = column - encoding.first[f] if one_hot else far
     sizes = (encoding.encode(probes) - encoding.encode(base)).diagonal()
     weights = (problem.margin(probes) - problem.margin(base[None])) / np.where(sizes, sizes, 1)
 
     # A proof is only as good as its premise, and a pipeline may hide a curve.
-    others = np.where(np.isnan(people + people[::-1]), people, people[::-1])
+    known = problem.schema.known(people)
+    others = np.where(known & known[::-1], people[::-1], people)
     terms = (encoding.encode(others) - encoding.encode(people))[:, : len(owner)] * weights
     errors = np.abs(problem.margin(others) - problem.margin(people) - terms.sum(axis=1))
     if (errors > 1e-3 * (1 + np.abs(terms).sum(axis=1))).any():
@@ -121,7 +125,8 @@ def _solve(
         return None, True
     schema, encoding, count = problem.schema, problem.encoding, len(moves)
     feature, change, gain, cost, room, whole = map(np.array, zip(*moves, strict=True))
-    links = [link for link in schema.links if link.linear and np.isfinite(row[link.feature])]
+    known = schema.known(row)
+    links = [link for link in schema.links if link.linear and known[link.feature]]
     linked = [link.feature for link in links]
     if not links:  # no move need go further than would do alone, and tight bounds solve cleanly
         room = np.minimum(room, np.ceil(max(need, MARGIN) / gain))

@@ -61,7 +61,8 @@ class Face(Generator):
         name = f"face graph {self.neighbours}"
         graph = problem.reference.once(name, lambda: _Graph(problem, self.neighbours))
         count, rules = len(problem.rows), problem.schema.rules
-        stops = problem.enforce(np.broadcast_to(graph.rows, (count, *graph.rows.shape)))
+        wanted = problem.schema.without_codes(graph.rows)
+        stops = problem.enforce(np.broadcast_to(wanted, (count, *wanted.shape)))
         gaps = cdist(_priced(problem, problem.rows), graph.points, "cityblock")
         radius = np.partition(gaps, graph.last, axis=1)[:, graph.last, None]
         lengths = gaps * graph.sparseness + _LEAP * (gaps > radius)

@@ -21,7 +21,9 @@ _MAX_OPTIONS = 50
 # What a function is also given if it has a parameter of that name.
 _EXTRAS: dict[str, Callable[[Problem], Any]] = {
     "threshold": lambda problem: float(expit(problem.bar + SAFE)),
-    "mutable": lambda problem: np.array(problem.schema.names)[problem.schema.mutable].tolist(),
+    "mutable": lambda problem: [
+        name for name, at in problem.schema.columns.items() if problem.schema.mutable[at]
+    ],
     "training": lambda problem: raw_frame(problem.schema, problem.reference.rows),
     "seed": lambda problem: problem.streams.key("advice function", problem.step) % 2**31,
 }
@@ -54,17 +56,17 @@ class AdviceFunction(Generator):
     def propose(self, problem: Problem) -> Floats:
         schema, name = problem.schema, self.function.name
 
-        def rows_of(frame: object, what: str) -> Floats:
+        def rows_of(frame: object, what: str, before: Floats | None = None) -> Floats:
             try:
                 if not isinstance(frame, pd.DataFrame):
                     raise InputError(f"should be a DataFrame, not {type(frame).__name__}")
-                return frame_rows(schema, frame)
+                return frame_rows(schema, frame, before)
             except InputError as error:
                 raise InputError(f"{what}: {error}", "generator") from None
 
         def predict(frame: pd.DataFrame) -> Floats:
             rows = rows_of(frame, f"what {name} gave to predict")
-            if absent := [feature for feature in schema.names if feature not in frame]:
+            if absent := [column for column in schema.columns if column not in frame]:
                 raise InputError(f"{name} called predict without {absent[0]!r}", "generator")
             return np.asarray(expit(problem.margin(rows) + problem.bar))
 
@@ -74,7 +76,8 @@ class AdviceFunction(Generator):
         advice = self.function.value(people, predict, **extras)
         if advice is None:
             return problem.rows
-        rows, whose = rows_of(advice, f"the advice of {name}"), index.get_indexer(advice.index)
+        whose = index.get_indexer(advice.index if isinstance(advice, pd.DataFrame) else index)
+        rows = rows_of(advice, f"the advice of {name}", problem.rows[whose])
         if (whose < 0).any():
             fault = f"{name} gave advice with the index {advice.index.tolist()[whose.argmin()]!r}"
             raise InputError(f"{fault}, which is nobody's; keep the index of people", "generator")

@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar, Literal
 
-import numpy as np
 from torch import Tensor
 
 from abm_recourse.generators import terms
@@ -41,8 +40,9 @@ class Gravitational(WithPreset, Settling):
 
     def recipe(self, ground: Ground) -> Recipe:
         def mean() -> Tensor:
-            known = ground.by_column(~np.isnan(ground.favourable)).sum(0).clamp(min=1)
-            return ground.encode(ground.favourable).clamp(-_OUTLIER, _OUTLIER).sum(0) / known
+            known = ground.by_column(ground.problem.schema.known(ground.favourable))
+            total = ground.encode(ground.favourable).clamp(-_OUTLIER, _OUTLIER).sum(0)
+            return total / known.sum(0).clamp(min=1)
 
         centre = ground.problem.reference.once("favourable mean", mean)
 

@@ -42,7 +42,7 @@ class GrowingSpheres(Generator):
         schema, encoding = problem.schema, problem.encoding
         mutable = np.flatnonzero(schema.mutable)
         most = min(len(mutable), schema.rules.max_features)
-        guides = problem.reference.rows[problem.reference.favourable]
+        guides = schema.without_codes(problem.reference.rows[problem.reference.favourable])
         prices = encoding.prices / np.median(encoding.prices[mutable])
         units = (schema.rules, encoding.scale, prices, mutable)
         best, todo = problem.rows.copy(), np.arange(len(problem.rows))

@@ -64,6 +64,7 @@ def walk(
         if len(going) < len(active):
             rows = rows.take(going, axis=0)
             problem, active = problem.subset(going), active[going]
+        rows = encoding.schema.spare_codes(problem.rows, rows)
         if encoding.schema.links:
             encoding.schema.follow(problem.rows, rows)
     return best, best_cost < np.inf

@@ -57,6 +57,11 @@ class Problem:
     def schema(self) -> Schema:
         return self.encoding.schema
 
+    @property
+    def known(self) -> Mask:
+        """Which of `rows` are neither missing nor a special code."""
+        return self.schema.known(self.rows)
+
     def subset(self, which: Ints | slice) -> "Problem":
         """The same question for some of the people, by their positions."""
         rows = self.rows[which] if isinstance(which, slice) else self.rows.take(which, axis=0)

@@ -52,7 +52,8 @@ def small_changes(problem: Problem, quantile: float) -> Floats:
         return float(min(np.quantile(_deviations(np.unique(values)), quantile), most))
 
     def limits() -> Floats:
-        return np.where(problem.schema.numeric, [limit(x) for x in problem.reference.rows.T], 0.0)
+        columns = problem.schema.without_codes(problem.reference.rows).T
+        return np.where(problem.schema.numeric, [limit(x) for x in columns], 0.0)
 
     return problem.reference.once(f"small changes {quantile}", limits)
 

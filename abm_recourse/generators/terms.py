@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -47,7 +46,7 @@ class Ground:
     @cached_property
     def movable(self) -> Tensor:
         """(person, 1, column): 1 where the person has a value that they can act on."""
-        return self.by_column(self.problem.schema.mutable & ~np.isnan(self.problem.rows))[:, None]
+        return self.by_column(self.problem.schema.mutable & self.problem.known)[:, None]
 
     @cached_property
     def noisy(self) -> Tensor:
@@ -79,7 +78,7 @@ class Ground:
         encoding = self.problem.encoding
         scale, centre = self.tensor(encoding.scale), self.tensor(encoding.centre)
         before, after = (point[..., encoding.first] * scale + centre for point in (self.start, x))
-        known = self.tensor(np.isfinite(self.problem.rows[:, None]) * 1.0) > 0
+        known = self.tensor(self.problem.known[:, None] * 1.0) > 0
         return consequences(encoding.schema.links, before, after, known, torch, smooth=True)
 
 

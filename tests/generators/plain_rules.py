@@ -70,7 +70,29 @@ def random_case(seed, ratio=True, size=150):
     for name in frame.columns.drop(["good", "same"]):
         if maybe(0.4):
             frame[name] = frame[name].mask(random.random(size) < 0.15)
-    return frame, rules, data.Data(frame=frame, target="good", favourable=True, **rules)
+    rules |= {"codes": {}, "one_hot": {}}
+    if seed % 3:
+        # One below all amounts, and two among them, which advice must step over.
+        rules["codes"] = {"owed": [-9], "years": [4, 5, 99], "pay": [-1], "grade": ["c"]}
+        for name, codes in rules["codes"].items():
+            frame[name] = frame[name].mask(random.random(size) < 0.1, codes[-1])
+    table = frame
+    if seed % 4:
+        table = _one_hot_town(frame, rules, dropped=["x"] * (seed % 2))
+    return frame, rules, data.Data(frame=table, target="good", favourable=True, **rules)
+
+
+def _one_hot_town(frame, rules, dropped):
+    """The table with a column for each town. `frame` and `rules` get our names for them."""
+    names = {town: "(other)" if town in dropped else f"in {town}" for town in "wxyz"}
+    rules["one_hot"]["town"] = [name for name in names.values() if name != "(other)"]
+    if "town" in rules["permitted"]:
+        rules["permitted"]["town"] = [names[town] for town in rules["permitted"]["town"]]
+    frame["town"] = frame.town.map(names)
+    table = frame.drop(columns="town")
+    for place, name in enumerate(rules["one_hot"]["town"]):
+        table.insert(2 * place, name, (frame.town == name).astype(float).mask(frame.town.isna()))
+    return table
 
 
 def as_person(schema, row):
@@ -79,17 +101,21 @@ def as_person(schema, row):
     }
 
 
+def is_amount(rules, name, value):
+    return value is not None and value not in rules.get("codes", {}).get(name, ())
+
+
 def followed(frame, rules, before, after):
     """What the linked features must be."""
     values = {}
     for _ in range(3):  # once for each link of the longest chain
         now = after | values
         for name, (top, bottom) in rules["ratio"].items():
-            known = None not in (before[name], before[top], before[bottom])
+            known = all(is_amount(rules, x, before[x]) for x in (name, top, bottom))
             moved = (before[top], before[bottom]) != (now[top], now[bottom])
             values[name] = now[top] / now[bottom] if known and moved else before[name]
         for name, source in rules["rises_with"].items():
-            known = None not in (before[name], before[source])
+            known = all(is_amount(rules, x, before[x]) for x in (name, source))
             rise = max(now[source] - before[source], 0) if known else 0
             values[name] = round(before[name] + rise) if known else before[name]
     return values
@@ -106,7 +132,9 @@ def faults(frame, rules, before, after):
         yield "too many features change"
     for name in moved:
         old, new, seen = before[name], after[name], frame[name].dropna()
-        if old is None or new is None or name in [*rules["immutable"], "same"]:
+        seen = seen[~seen.isin(rules.get("codes", {}).get(name, ()))]
+        amounts = is_amount(rules, name, old) and is_amount(rules, name, new)
+        if not amounts or name in [*rules["immutable"], "same"]:
             yield f"{name} may not change"
             continue
         if isinstance(old, str):

@@ -9,6 +9,7 @@ from generators.asking import lending, pose
 from generators.plain_rules import as_person, faults, random_case
 
 from abm_recourse import classifiers, data, generators
+from abm_recourse.classifiers.frames import raw_frame
 from abm_recourse.generators import Generator
 from abm_recourse.generators.base import REASONS, advise
 from abm_recourse.settings import InputError
@@ -47,6 +48,9 @@ def assert_sound(frame, rules, problem, advice):
             assert list(faults(frame, rules, before, after)) == [], (before, after, rules)
             assert (after != before) == np.isfinite(cost)
     given = advice.rows[np.isfinite(advice.costs)]
+    for columns in rules["one_hot"].values():
+        counts = raw_frame(problem.schema, given)[columns].dropna().sum(axis=1)
+        assert set(counts) <= ({1} if len(columns) == 4 else {0, 1})
     assert (problem.classifier.score(given) > problem.bar).all()
 
 
@@ -104,6 +108,11 @@ def test_the_checker_sees_faults():
         *("years is off its steps", "age does not follow", "owed leaves its bounds"),
         "too many features change",
     }
+    for old, new in [(-9, 5.0), (5.0, -9)]:
+        moves = ({"owed": value, "age": 30, "years": 4} for value in (old, new))
+        assert list(faults(frame, rules | {"codes": {"owed": [-9]}}, *moves)) == [
+            "owed may not change"
+        ]
 
 
 @pytest.mark.parametrize("kind", KINDS)
