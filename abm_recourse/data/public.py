@@ -64,6 +64,11 @@ class PublicSet:
 
 
 _GMSC: dict[str, tuple[str, ...]] = {"immutable": ("age", "NumberOfDependents")}
+_PAST_DUE = (
+    "NumberOfTime30-59DaysPastDueNotWorse",
+    "NumberOfTime60-89DaysPastDueNotWorse",
+    "NumberOfTimes90DaysLate",
+)
 
 SETS = {
     "german": PublicSet(
@@ -112,6 +117,7 @@ SETS = {
         0,
         _GMSC,
         dropped=("Unnamed: 0",),
+        codes=dict.fromkeys(_PAST_DUE, (96, 98)),
     ),
     "adult": PublicSet(
         ("adult.data",),

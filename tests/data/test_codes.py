@@ -133,3 +133,11 @@ def test_a_frame_with_likely_codes_gets_a_warning_until_the_key_is_set():
 )
 def test_likely_codes_are_usual_repeated_and_apart(ordinary, added, found):
     assert likely_codes(pd.Series([*ordinary] * 3 + added)) == found
+
+
+def test_gmsc_tells_nobody_to_be_late_more_often(public_data):
+    problem = pose(ar.data.Data(name="gmsc", size=30_000), people=300)
+    advice = advise(ar.generators.Wachter(), problem)
+    late = [at for at, name in enumerate(problem.schema.names) if "Days" in name]
+    assert len(late) == 3 and advice.found.mean() > 0.9
+    assert (advice.rows[:, 0, late] <= problem.rows[:, late]).all()
