@@ -260,8 +260,11 @@ class Schema:
             return spec.levels[int(stored)]
         return int(stored) if spec.kind == "integer" else float(stored)
 
-    def frame(self, rows: Floats) -> pd.DataFrame:
-        """Rows in the user's terms: real levels, and whole numbers as nullable integers."""
+    def frame(self, rows: Floats, dummies: bool = False) -> pd.DataFrame:
+        """Rows in the user's terms: real levels, and whole numbers as nullable integers.
+
+        With `dummies`, the columns of the categories that came one-hot follow.
+        """
         columns: dict[str, Any] = {}
         for feature, values in zip(self.features, rows.T, strict=True):
             if feature.levels:
@@ -271,6 +274,9 @@ class Schema:
                 columns[feature.name] = pd.array(values, dtype="Int64")
             else:
                 columns[feature.name] = values
+        for name, values in (self.dummies(rows) if dummies else {}).items():
+            is_flag = self.features[self.columns[name]].dummy_type is bool
+            columns[name] = pd.Series(values).astype("boolean" if is_flag else "Int64")
         return pd.DataFrame(columns)
 
     def dummies(self, rows: Floats) -> dict[str, Floats]:

@@ -32,7 +32,8 @@ def _for_json(value: Any) -> Any:
     return str(value) if endless or is_object(value) else value
 
 
-def _features(schema: Schema) -> list[dict[str, Any]]:
+def about_features(schema: Schema) -> list[dict[str, Any]]:
+    """Each feature and its rules."""
     sources = {link.feature: [schema.names[at] for at in link.sources] for link in schema.links}
     return [
         {
@@ -50,6 +51,7 @@ def _features(schema: Schema) -> list[dict[str, Any]]:
             "max_change": feature.max_change if math.isfinite(feature.max_change) else None,
             "permitted": feature.permitted,
             "cost": feature.cost,
+            "codes": [schema.value(at, code) for code in feature.codes],
         }
         for at, feature in enumerate(schema.features)
     ]
@@ -65,7 +67,7 @@ def about_data(data: Data, dataset: Dataset, digest: str) -> dict[str, Any]:
         "classes": dataset.classes,
         "favourable": [label for label, good in favoured if good],
         "groups": dataset.group_names,
-        "features": _features(dataset.schema),
+        "features": about_features(dataset.schema),
         "max_features": dataset.schema.max_features,
         "notes": dataset.notes,
     }

@@ -120,6 +120,7 @@ def _moments(model: RecourseModel) -> dict[str, Any]:
     people, dataset, rows = model.people, model.dataset, []
     for code, label in enumerate(dataset.classes):
         members = people.rows.compress(people.present & (people.labels == code), axis=0)
+        members = dataset.schema.without_codes(members)
         about = str(label), bool(dataset.favourable[code]), len(members)
         for feature, values in zip(dataset.schema.features, members.T, strict=True):
             rows += [(*about, feature.name, *spread) for spread in _spread(feature, values)]

@@ -10,6 +10,9 @@ from abm_recourse.data.codes import likely_codes
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.generators.base import advise
 from abm_recourse.settings import InputError
+from abm_recourse.views.plots.recording import Recording
+from abm_recourse.views.report import people
+from abm_recourse.views.report.scope import Scope
 
 
 def table(no_record=-9):
@@ -74,6 +77,44 @@ def test_noise_and_links_leave_a_code_alone():
     assert dataset.schema.enforce(before, before + [0, 10, 0])[:, 2].tolist() == [0.5, 0.04]  # noqa: RUF005
     noisy = Encoding.fit(dataset.schema, dataset.people.rows).blur(before, np.ones(3))
     assert noisy[0, 0] == -9 and noisy[1, 0] > 2 and (noisy[:, 1] > 40).all()
+
+
+@pytest.fixture(scope="module")
+def busy(tmp_path_factory):
+    """A study with everything that moves people, on one table with two different codes."""
+    behaviour = ar.Behaviour(request=0.5, uptake=1, noise=0.5, pace=0.7, copy_peers=0.5)
+    population = ar.Population(entrants=10)
+    results = {}
+    for code in (-9, 999):
+        data = source(table(code), codes={"late": [code]})
+        scenario = ar.Scenario(
+            data=data,
+            classifier="logistic",
+            behaviour=behaviour,
+            population=population,
+            steps=3,
+            metrics=["accept_rate"],
+        )
+        results[code] = ar.Study(scenario, seeds=1).run(tmp_path_factory.mktemp("study"))
+    return results
+
+
+def test_whoever_has_a_code_keeps_it_and_the_ledger_prints_it(busy):
+    late = busy[-9].panel().pivot(index="person", columns="step", values="x.late").dropna()
+    coded = (late == -9).to_numpy(bool)
+    assert coded.any() and (coded == coded[:, :1]).all() and (late[3] != late[0]).any()
+    ledger = busy[-9].ledger.query("status == 'found' and `before.late` == -9")
+    assert len(ledger) and (ledger[["advised.late", "after.late"]] == -9).all(axis=None)
+
+
+def test_no_result_depends_on_which_number_the_code_is(busy):
+    for name in ("metrics", "features", "calibration"):
+        pd.testing.assert_frame_equal(*(getattr(results, name) for results in busy.values()))
+    tables = [people.features(Scope.of(results))["rows"] for results in busy.values()]
+    ours, theirs = ([(row["name"], *row["means"]) for row in rows] for rows in tables)
+    assert ours == theirs and len(ours) == 2
+    recordings = (Recording.from_panel(busy[code].panel(), {"late": [code]}) for code in busy)
+    np.testing.assert_array_equal(*(x.atlas.plain[x.frames[3]] for x in recordings))
 
 
 def test_a_flag_with_a_code_is_still_a_flag():

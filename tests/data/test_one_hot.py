@@ -79,6 +79,22 @@ def test_an_advice_function_may_set_just_the_new_level(homes):
     assert set(problem.schema.frame(advice.rows[advice.found, 0]).home) == {"home_own"}
 
 
+@pytest.mark.parametrize(("homes", "dtype"), FORMS[:2])
+def test_a_users_model_accepts_the_advice_as_the_ledger_prints_it(homes, dtype):
+    frame = table(homes, dtype)
+    inputs = frame.drop(columns="good")
+    own = LogisticRegression().fit(inputs, frame.good)
+    model = ar.RecourseModel(
+        ar.Scenario(data=source(frame), classifier=own, metrics=["accept_rate"]), seed=0
+    )
+    model.step()
+    ledger = model.ledger.frame().query("status == 'found'")
+    advised = ledger[[f"advised.{name}" for name in inputs]].set_axis(inputs.columns, axis=1)
+    assert (ledger["advised.home"] != ledger["before.home"]).any() and own.predict(advised).all()
+    assert (advised.home_own == (ledger["advised.home"] == "home_own")).all()
+    assert model.institution.classifier is not model.start.classifier  # it was retrained
+
+
 def test_rules_and_groups_name_the_category():
     dataset = source(table(HOMES[1:]), permitted={"home": "(other)"}, group="home").build()
     assert dataset.group_names == ("home_own", "home_rent", "(other)")

@@ -145,7 +145,8 @@ class Ledger:
             "advised": np.where(found[:, None], self["advised"], np.nan),
             "after": np.where(unsettled[:, None], self._people.rows[self["person"]], self["after"]),
         }
-        parts = [self._dataset.schema.frame(x).add_prefix(f"{name}.") for name, x in rows.items()]
+        schema = self._dataset.schema
+        parts = [schema.frame(x, dummies=True).add_prefix(f"{name}.") for name, x in rows.items()]
         return pd.concat([table, *parts], axis=1)
 
 

@@ -66,7 +66,7 @@ class Projection:
 
     def _values(self, axis: int, rows: Floats) -> Floats:
         if axis >= 0:
-            return rows[:, axis]
+            return self._start.dataset.schema.without_codes(rows)[:, axis]
         if not len(rows):
             return np.empty(0)
         if axis == SCORE:

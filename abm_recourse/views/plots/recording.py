@@ -1,6 +1,6 @@
 """A run kept step by step, with a place on the page for each person."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import overload
@@ -85,10 +85,19 @@ class Recording:
     atlas: Atlas
 
     @classmethod
-    def from_panel(cls, panel: pd.DataFrame) -> "Recording":
-        """From `Results.panel`, or some of its steps. It has decisions, but no classifier."""
+    def from_panel(
+        cls, panel: pd.DataFrame, codes: Mapping[str, Sequence[float]] | None = None
+    ) -> "Recording":
+        """From `Results.panel`, or some of its steps. It has decisions, but no classifier.
+
+        `codes` are the special codes of the data, which a panel holds as plain numbers.
+        """
         panel = panel.sort_values(["step", "person"])
-        read = [_feature(str(name), panel[name]) for name in panel if str(name).startswith("x.")]
+        read = [
+            _feature(str(name), panel[name], codes or {})
+            for name in panel
+            if str(name).startswith("x.")
+        ]
         rows = np.column_stack([values for _, values in read])
         people, favourable = panel["person"].to_numpy(), panel["favourable"].to_numpy(bool)
         accepted = (panel["probability"] > panel["threshold"]).to_numpy(bool)
@@ -118,11 +127,14 @@ def _tsne(rows: Floats) -> Floats:
     return np.asarray(tsne.fit_transform(padded))
 
 
-def _feature(column: str, values: "pd.Series[float]") -> tuple[Feature, Floats]:
+def _feature(
+    column: str, values: "pd.Series[float]", codes: Mapping[str, Sequence[float]]
+) -> tuple[Feature, Floats]:
     name = column.removeprefix("x.")
     if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):
         span = (float(values.min()), float(values.max()))
-        return Feature(name, "numeric", span), values.to_numpy(float, na_value=np.nan)
+        feature = Feature(name, "numeric", span, codes=tuple(codes.get(name, ())))
+        return feature, values.to_numpy(float, na_value=np.nan)
     coded = pd.Categorical(values)
     levels = tuple(coded.categories)
     positions = np.where(coded.codes < 0, np.nan, coded.codes)
@@ -133,7 +145,7 @@ def on_axes(schema: Schema, people: Ints, rows: Floats) -> Floats:
     """Rows as points. A lasting jitter spreads out categories, and stands in for a second axis."""
     jitter = _JITTER * (Streams(0).uniform("jitter", people, 0, (2,)) - 0.5)
     points = jitter * np.append(~schema.numeric, True)[:2]
-    points[:, : rows.shape[1]] += rows
+    points[:, : rows.shape[1]] += schema.without_codes(rows)
     return np.asarray(points)
 
 

@@ -139,7 +139,8 @@ def _boundary(scope: Scope) -> Drawing | None:
     panel = panel[panel["step"].isin([0, panel["step"].max()])]
     people = panel["person"].unique()
     panel = panel[panel["person"].isin(people[Streams(0).sample("shown", people, _PEOPLE)])]
-    recording = Recording.from_panel(panel)
+    codes = {x["name"]: x.get("codes", ()) for x in scope.cell["data"]["features"]}
+    recording = Recording.from_panel(panel, codes)
     first, last, rescored = (_panel(_SQUARE) for _ in range(3))
     plots.boundary(recording, min(recording.frames), first)
     plots.boundary(recording, None, last)

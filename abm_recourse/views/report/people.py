@@ -34,6 +34,7 @@ def features(scope: Scope) -> dict[str, Any]:
                 shares = {world: both[world].value_counts(normalize=True) for world in both}
                 means[name].append(pd.DataFrame(shares).fillna(0))
             else:
+                both = both[~both.isin(specs[name].get("codes", ())).any(axis=1)]
                 means[name].append(both.astype(float).mean().to_frame("").T)
             moved[name].append((both["ours"] != both["theirs"]).sum() / len(ours))
     order = sorted(moved, key=lambda name: -np.mean(moved[name]))
