@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,8 +13,9 @@ import numpy as np
 import torch
 
 from abm_recourse import classifiers, generators
-from abm_recourse.arrays import Floats
+from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers import Classifier, Differentiable, Fitted, Training
+from abm_recourse.classifiers.vetting import doubts
 from abm_recourse.data import Data, from_frame
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.generators import Generator, Problem
@@ -55,17 +57,20 @@ def check_classifier(classifier: object, data: Data | None = None, seed: int = 0
         np.median(scores[good]) >= np.median(scores[~good]) and np.ptp(scores) > 0,
         "it does not score favourable records higher: are its labels the wrong way round?",
     )
+    with _trying("comparing it with the model's own chances and decisions"):
+        for doubt in doubts(part, fitted, training.dataset, data.path if data else None):
+            warnings.warn(doubt, stacklevel=2)
     with _trying("fitting again"), _sparing_global_generators():
         _expect(_same(scores, part.fit(training).score(rows)), "the same seed gave another model")
     if part.retrainable:
         with _trying("retraining"):
-            fewer = replace(training, rows=rows[::2], labels=labels[::2], step=1)
+            fewer = _later(training, np.arange(0, len(rows), 2))
             later = part.fit(fewer, fitted).score(rows)
         _expect(_same(scores, fitted.score(rows)), "retraining changed the previous classifier")
         _expect(np.isfinite(later).all(), "a score is not finite after retraining")
         _expect(not _same(scores, later), "it is retrainable, but other records changed nothing")
         with _trying("retraining once a class has emptied"):
-            one = replace(training, rows=rows[good][:200], labels=labels[good][:200], step=1)
+            one = _later(training, np.flatnonzero(good)[:200])
             _expect(np.isfinite(part.fit(one, fitted).score(rows)).all(), "a score is not finite")
     if part.differentiable:
         with _trying("taking gradients"):
@@ -154,7 +159,14 @@ def _training(data: Data | None, seed: int, max_rows: int | None) -> Training:
     rows, labels = dataset.people.rows, dataset.people.labels
     chosen = Streams(seed).sample("check", np.arange(len(rows)), min(max_rows or 2000, 2000))
     encoding = Encoding.fit(dataset.schema, rows, data.scaling)
-    return Training(rows[chosen], labels[chosen], dataset, encoding, seed)
+    return Training(rows[chosen], labels[chosen], dataset, encoding, seed, origins=chosen)
+
+
+def _later(training: Training, kept: Ints) -> Training:
+    """A retraining on some of the records."""
+    assert training.origins is not None
+    fewer = replace(training, rows=training.rows[kept], labels=training.labels[kept])
+    return replace(fewer, origins=training.origins[kept], step=1)
 
 
 def _awkward(seed: int) -> Data:

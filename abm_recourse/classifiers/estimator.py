@@ -29,10 +29,10 @@ from abm_recourse.data.source import HeldFrame, hold_frame
 from abm_recourse.held import Held, hold_function
 from abm_recourse.settings import InputError
 
+KEEP_IT = "Policy(retrain_every=0) keeps it as it is."
 REMEDIES = (
     "Estimator(model=..., weight=, groups=, extra_rows=) says what it was fitted with, and "
-    "train= takes your own function from records to a fitted model. "
-    "Policy(retrain_every=0) keeps it as it is."
+    f"train= takes your own function from records to a fitted model. {KEEP_IT}"
 )
 # Parts that keep a score linear in each number and in each category's levels.
 _LINEAR = LOGISTIC | {

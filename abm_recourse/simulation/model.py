@@ -1,6 +1,7 @@
 """One world, as a Mesa model: its parts, and the order of a step."""
 
 import secrets
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -27,6 +28,7 @@ from abm_recourse.simulation.promises.ledger import Ledger
 from abm_recourse.simulation.promises.outcomes import Outcome
 from abm_recourse.simulation.promises.settlement import Promises
 from abm_recourse.simulation.start import Start, check, limited_threads
+from abm_recourse.simulation.trial import Trial, needs_trial
 from abm_recourse.streams import (
     TAKEN_FROM_PEOPLE,
     TAKEN_FROM_PEOPLE_ASKED,
@@ -68,6 +70,9 @@ class RecourseModel(mesa.Model):
             start.check_fits(self.config)
             check(self.config, start.dataset)
         self.start = start or Start.build(self.config, self.seed)
+        if start is None and needs_trial(self.config.classifier):
+            for warning in Trial(self.config, self.seed, self.start).warnings(self.config):
+                warnings.warn(warning, stacklevel=2)
         self.dataset = self.start.dataset
         self.encoding = self.start.encoding
         self._failed = False

@@ -46,12 +46,8 @@ class Start:
             members = np.flatnonzero(labels == label)
             count = min(round(config.data.holdout * len(members)), max(len(members) - 1, 0))
             held_out[members[streams.sample("held out", members, count)]] = True
-        known = np.flatnonzero(~held_out)
-        known = known[streams.sample("training", known, config.classifier.max_rows or len(known))]
         encoding = Encoding.fit(dataset.schema, rows, config.data.scaling)
-        training = Training(
-            rows[known], labels[known], dataset, encoding, streams.key("fit", 0), 0, config.device
-        )
+        training = first_training(config, dataset, encoding, held_out, streams)
         with limited_threads(config.threads):
             classifier = config.classifier.fit(training)
         made_from = {"data": config.data.to_dict(), "classifier": config.classifier.to_dict()}
@@ -85,6 +81,16 @@ def _content(dataset: Dataset) -> str:
     parts = (dataset.schema.features, dataset.schema.links, dataset.schema.max_features)
     labels = (dataset.classes, dataset.favourable, dataset.group_names)
     return Fingerprints()((repr(parts), repr(labels), tuple(dataset.people)))
+
+
+def first_training(
+    config: Scenario, dataset: Dataset, encoding: Encoding, held_out: Mask, streams: Streams
+) -> Training:
+    known = np.flatnonzero(~held_out)
+    known = known[streams.sample("training", known, config.classifier.max_rows or len(known))]
+    rows = dataset.people.rows[known]
+    labels = dataset.people.labels[known]
+    return Training(rows, labels, dataset, encoding, streams.key("fit", 0), 0, config.device, known)
 
 
 def check(config: Scenario, dataset: Dataset) -> None:

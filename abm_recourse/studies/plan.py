@@ -10,6 +10,7 @@ from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
 from abm_recourse.simulation import start
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.trial import Trial, needs_trial
 from abm_recourse.studies import effects, grid, manifest
 from abm_recourse.studies.folder import Folder, pack
 from abm_recourse.studies.recording import World, run_worlds
@@ -64,6 +65,7 @@ class Plan:
             data = cell.scenario.data
             try:
                 self._hashes[key], dataset = data.digest(), data.build(self.seeds[0])
+                trials: dict[str, Trial] = {}
                 about = manifest.about_data(data, dataset, self._hashes[key])
                 for at in members:
                     cell = cells[at]
@@ -71,11 +73,29 @@ class Plan:
                     for name in cell.scenario.metrics.custom.keys() & {*_RESERVED, *cell.labels}:
                         raise InputError(f"{name!r} is the name of a column", "metrics.custom")
                     described[at] = manifest.about_cell(cell, dataset, about)
+                    described[at]["notes"] = self._try_model(cell.scenario, dataset, trials)
             except InputError as error:
                 about_data = error.key.partition(".")[0] in type(data).model_fields
                 error = error.under("data") if about_data else error
                 raise grid.in_cell(error, {} if cell is cells[0] else cell.labels) from None
         return [described[at] for at in range(len(cells))]
+
+    def _try_model(
+        self, scenario: Scenario, dataset: Dataset, trials: dict[str, Trial]
+    ) -> list[str]:
+        """Warnings about a user's model. They are found here, as a worker's would reach nobody."""
+        if not needs_trial(scenario.classifier):
+            return []
+        key = self.fingerprints(scenario.classifier)
+        try:
+            if key not in trials:
+                first = start.Start.build(scenario, self.seeds[0], dataset)
+                trials[key] = Trial(scenario, self.seeds[0], first)
+            return [*trials[key].warnings(scenario), *trials[key].retraining_warnings(scenario)]
+        except InputError:
+            raise
+        except Exception:  # in the user's code: its runs will fail, and keep the traceback
+            return []
 
     def _digest(self, scenario: Scenario, *left_out: str) -> str:
         """A file counts by its content and name, so that it may move."""

@@ -63,6 +63,8 @@ class Study:
         `progress` is called with the number of jobs done and their total.
         """
         plan = Plan(self._cells, self.seeds, self.matched)
+        for note in dict.fromkeys(note for cell in plan.cells for note in cell["notes"]):
+            warnings.warn(note, stacklevel=2)
         folder = temporary_folder() if out is None else Folder(out)
         with pool(workers, scheduler, plan.fingerprints.modules, plan.versions["source"]) as place:
             place.check([unit.worlds for unit in plan.units.values()])

@@ -3,7 +3,9 @@
 from typing import Literal, Self
 
 from pydantic import model_validator
+from scipy.special import logit
 
+from abm_recourse.classifiers import Fitted
 from abm_recourse.settings import Count, InputError, OpenShare, Positive, Settings, Share, Whole
 
 
@@ -11,7 +13,8 @@ class Policy(Settings):
     """The institution's rules for deciding, advising and retraining. See docs/scenario.md.
 
     Args:
-        threshold: Accept those whose probability is above it.
+        threshold: Accept those whose probability is above it. `"model"` is the cut-off of the
+            classifier's own `predict`, also after each retraining.
         accept_rate: Instead, accept this share of everyone present.
         capacity: Instead, accept this many.
         margin: Advice must beat the threshold by this much probability.
@@ -28,7 +31,7 @@ class Policy(Settings):
         agent: A subclass of `Institution`.
     """
 
-    threshold: OpenShare = 0.5
+    threshold: OpenShare | Literal["model"] = 0.5
     accept_rate: OpenShare | None = None
     capacity: Count | None = None
 
@@ -56,7 +59,7 @@ class Policy(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not self.by_rank and self.threshold + self.margin >= 1:
+        if not self.by_rank and self.threshold != "model" and self.threshold + self.margin >= 1:
             raise InputError("threshold and margin contradict each other: they add up to 1 or more")
         if self.learns == "at_once" and self.label_delay:
             raise InputError('learns = "at_once" and label_delay contradict each other')
@@ -72,6 +75,10 @@ class Policy(Settings):
     @property
     def triggered(self) -> bool:
         return self.retrain_on_drift is not None or self.retrain_on_accuracy_loss is not None
+
+    def threshold_for(self, classifier: Fitted) -> float:
+        """In log-odds, where places are not limited."""
+        return classifier.cut_off if self.threshold == "model" else float(logit(self.threshold))
 
     def places(self, present: int) -> int:
         wanted = self.capacity or max(round((self.accept_rate or 0) * present), 1)

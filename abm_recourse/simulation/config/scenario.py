@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from abm_recourse import classifiers, generators
-from abm_recourse.classifiers import MLP, Classifier
+from abm_recourse.classifiers import MLP, Classifier, Estimator
 from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.generators import Generator
@@ -130,10 +130,12 @@ class Scenario(Settings):
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:
+        # A frozen estimator may be one of several that a policy is tried on, so it is only noted.
+        refuses = not self.classifier.retrainable and not isinstance(self.classifier, Estimator)
         for stage in self.stages():
             given = stage.institution.to_dict()
             for key in _RETRAINING:
-                if given.get(key) and not self.classifier.retrainable:
+                if given.get(key) and refuses:
                     raise InputError(
                         f"institution.{key} contradicts classifier, which cannot be retrained"
                     )

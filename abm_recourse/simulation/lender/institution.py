@@ -9,12 +9,13 @@ from scipy.special import expit, logit
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted, Training
+from abm_recourse.classifiers.vetting import nan_error
 from abm_recourse.generators.base import advise
 from abm_recourse.generators.problem import Problem, Reference
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.lender.decisions import Decisions
 from abm_recourse.simulation.lender.monitor import Monitor
-from abm_recourse.simulation.lender.records import Records
+from abm_recourse.simulation.lender.records import Records, Usable
 from abm_recourse.simulation.promises.advice import Batch
 from abm_recourse.simulation.promises.settlement import Promise
 
@@ -67,7 +68,7 @@ class Institution(mesa.Agent):
             places: What a rate or a capacity leaves for these people.
         """
         if not self.policy.by_rank:
-            threshold = float(logit(self.policy.threshold))
+            threshold = self.policy.threshold_for(self.classifier)
             return scores > threshold, threshold
         if not len(scores):
             return np.zeros(0, dtype=bool), self.decisions.threshold
@@ -119,6 +120,8 @@ class Institution(mesa.Agent):
         model = self.model
         applicants = np.flatnonzero(model.people.present)
         scores = self.scores_of(applicants)
+        if np.isnan(scores).any():
+            raise nan_error(self.classifier, model.people.rows[applicants], scores)
         self.decisions.scores[applicants] = scores  # now, since a subclass's `accept` may read them
         if self.policy.by_rank:  # a lottery orders those with equal scores
             order = model.streams.uniform("lottery", applicants, model.now).argsort()
@@ -168,7 +171,9 @@ class Institution(mesa.Agent):
             judged = decisions.last_judged == self.model.now
             rivals = self.model.people.rows.compress(judged, axis=0)
             rank = max(int(np.count_nonzero(decisions.scores[judged] >= decisions.threshold)), 1)
-        return Promise(self.classifier, decisions.threshold, self.policy.guarantee, rivals, rank)
+        by_cut_off = self.policy.threshold == "model"
+        guarantee = self.policy.guarantee
+        return Promise(self.classifier, decisions.threshold, guarantee, rivals, rank, by_cut_off)
 
     def file_records(self) -> None:
         """Take note of people as they now are."""
@@ -182,26 +187,34 @@ class Institution(mesa.Agent):
     def retrain(self) -> bool:
         """Retrain if it is due, and say so. With one kind of label on file, keep the classifier."""
         model = self.model
-        if not self.should_retrain():
+        if not self.should_retrain() or not model.config.classifier.retrainable:
             return False
-        rows, labels = self._training_records(model.now)
+        rows, labels, owners = self._training_records(model.now)
         if len(np.unique(model.dataset.favourable[labels])) < 2:
             return False
         seed = model.streams.key("fit", model.now)
+        origins = model.people.origins(owners)
         training = Training(
-            rows, labels, model.dataset, model.encoding, seed, model.now, model.config.device
+            rows,
+            labels,
+            model.dataset,
+            model.encoding,
+            seed,
+            model.now,
+            model.config.device,
+            origins,
         )
         previous = self.classifier if self.policy.warm else None
         self.classifier = model.config.classifier.fit(training, previous)
         self._monitor.restart()
         return True
 
-    def _training_records(self, step: int) -> tuple[Floats, Ints]:
+    def _training_records(self, step: int) -> Usable:
         return self._records.usable(step, self.policy, self.model.config.classifier.max_rows)
 
     def _accuracy(self, step: int) -> float:
         """On its own records: the lender cannot see the held-out people's labels."""
-        rows, labels = self._training_records(step)
+        rows, labels, _ = self._training_records(step)
         if not len(rows):
             return np.nan
         favourable = self.model.dataset.favourable[labels]

@@ -20,6 +20,12 @@ class _Folder(NamedTuple):
     labels: Ints
 
 
+class Usable(NamedTuple):
+    rows: Floats
+    labels: Ints
+    people: Ints  # whose record each is
+
+
 def _memory(policy: Policy) -> float:
     """For how many steps a record that has been replaced is still trained on."""
     return np.inf if policy.train_on == "history" else policy.window or 0
@@ -80,8 +86,8 @@ class Records:
             old = differs & (until == last)
             self._replaced.append(_Folder(last, folder.people[old], rows[old], labels[old]))
 
-    def usable(self, step: int, policy: Policy, most: int | None) -> tuple[Floats, Ints]:
-        """The rows and labels to train on. Past `most`, those of a lasting sample of people."""
+    def usable(self, step: int, policy: Policy, most: int | None) -> Usable:
+        """The records to train on. Past `most`, those of a lasting sample of people."""
         since = step - policy.window if policy.window else -np.inf
         current = np.flatnonzero((self._labels != _NO_LABEL) & (self._confirmed > since))
         older = [old for old in self._replaced if old.step > step - _memory(policy)]
@@ -95,4 +101,4 @@ class Records:
         for old, positions, offset in zip(older, among_older, offsets, strict=True):
             rows.append(old.rows[positions - offset])
             labels.append(old.labels[positions - offset])
-        return np.concatenate(rows), np.concatenate(labels)
+        return Usable(np.concatenate(rows), np.concatenate(labels), owners[chosen])

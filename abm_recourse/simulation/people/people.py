@@ -51,16 +51,24 @@ class People(PerPerson):
     def admit(self, count: int, holdout: float) -> Ints:
         """Add entrants, as the drift so far has left them. Gives their numbers."""
         entrants = np.arange(len(self), len(self) + count)
-        draws = self._streams.uniform("entrant", entrants)
         if self._dataset.draw:
+            draws = self._streams.uniform("entrant", entrants)
             self._add(self._dataset.draw(self._streams, entrants), draws < holdout)
         else:
             # A copy of a held-out person is held out too, or the test rows would be trained on.
             first = self._dataset.people
-            originals = (draws * len(first.rows)).astype(int)
-            self._add(Sample(*(values[originals] for values in first)), self.held_out[originals])
+            originals = self.origins(entrants)
+            self._add(Sample._make(values[originals] for values in first), self.held_out[originals])
         self._shift(entrants, since=np.zeros_like(self._drifted))
         return entrants
+
+    def origins(self, who: Ints) -> Ints:
+        """The row of the data that each began as. An entrant who was drawn afresh is their own."""
+        count = len(self._dataset.people.rows)
+        origins = who.copy()
+        if not self._dataset.draw and (copies := who >= count).any():
+            origins[copies] = (self._streams.uniform("entrant", who[copies]) * count).astype(int)
+        return origins
 
     def remove(self, leavers: Ints) -> None:
         self.present[leavers] = False

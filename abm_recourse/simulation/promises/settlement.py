@@ -23,9 +23,12 @@ class Promise:
     # Under limited places: the rows of everyone who competed, and how many reached the threshold.
     rivals: Floats | None = None
     rank: int = 0
+    by_cut_off: bool = False  # whether the threshold is whatever the classifier's own cut-off is
 
     def threshold_under(self, classifier: Fitted) -> float:
         """The same threshold for another classifier, so that rescaling breaks no promise."""
+        if self.by_cut_off:
+            return classifier.cut_off
         if self.rivals is None:
             return self.threshold
         return float(np.partition(classifier.score(self.rivals), -self.rank)[-self.rank])

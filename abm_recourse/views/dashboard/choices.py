@@ -108,6 +108,8 @@ def _rule(scenario: Scenario) -> str:
         return f"The best {policy.capacity:,} people"
     if policy.accept_rate:
         return f"The best {100 * policy.accept_rate:g}%"
+    if policy.threshold == "model":
+        return "The model's own cut-off"
     return f"Score above {100 * policy.threshold:g}%"
 
 

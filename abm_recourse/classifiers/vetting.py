@@ -1,0 +1,141 @@
+"""Whether a user's model works here as it does at home."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from abm_recourse.arrays import Floats, Mask
+from abm_recourse.classifiers.base import Classifier, Fitted, spaced
+from abm_recourse.classifiers.estimator import Estimator
+from abm_recourse.classifiers.frames import raw_frame
+from abm_recourse.classifiers.libraries.native import AS_A_FUNCTION
+from abm_recourse.classifiers.libraries.parts import is_fitted
+from abm_recourse.classifiers.predictor import Predictor, first_line
+from abm_recourse.data.dataset import Dataset
+from abm_recourse.settings import InputError
+
+_ROUNDING = 1e-4  # in a chance; boosters add up their trees in float32
+_SHOWN = 12  # features of a person in a message
+_GIVE_THE_TABLE = "Give data.from_frame the table that the model was fitted on."
+
+
+def nan_error(fitted: Fitted, rows: Floats, scores: Floats) -> InputError:
+    """For scores of which some are NaN. Those people would be rejected for good, in silence."""
+    blank = np.isnan(scores)
+    first = raw_frame(fitted.encoding.schema, rows[blank][:1])
+    values = [f"{name} = {column.iloc[0]}" for name, column in first.items()]
+    shown = ", ".join(values[:_SHOWN]) + ", ..." * (len(values) > _SHOWN)
+    return InputError(
+        f"its score is NaN for {blank.sum():,} of {len(rows):,} people, such as one with {shown}. "
+        "Look for a missing value, a logarithm or a ratio that the model cannot take.",
+        "classifier",
+    )
+
+
+def doubts(
+    classifier: Classifier, fitted: Fitted, dataset: Dataset, file: Path | None = None
+) -> Iterator[str]:
+    """Warnings about a step-0 classifier. What would make every result wrong is refused."""
+    some = spaced(len(dataset.people.rows))
+    rows = dataset.people.rows[some]
+    scores = fitted.score(rows)
+    if np.isnan(scores).any():
+        raise nan_error(fitted, rows, scores)
+    yield from _backwards(scores, dataset.favourable[dataset.people.labels[some]], dataset)
+    if not isinstance(classifier, Estimator) or not isinstance(fitted, Predictor):
+        return
+    inputs = fitted.feed(rows)
+    if is_fitted(classifier.model.value) and (dataset.table is not None or file):
+        try:
+            table = dataset.table if file is None else _as_pandas_reads(file)
+            assert table is not None
+            table = table.iloc[: len(dataset.people.rows)].iloc[some]
+            dtypes = {name: dtype for name, dtype in classifier.dtypes.items() if name in table}
+            at_home, own = _at_home(fitted, table.astype(dtypes))
+            difference = _difference(expit(scores), own)
+        except Exception as error:  # each library has its own
+            yield (
+                "The model's chances could not be checked on the data's table as it stands "
+                f"({first_line(error)}). {_GIVE_THE_TABLE}"
+            )
+        else:
+            if difference and file is None:
+                advice = "Check Estimator(dtypes=...), and that it scores nobody at random."
+                raise InputError(f"{difference} {advice} Or: {AS_A_FUNCTION}", "classifier")
+            if difference:  # we cannot know how the user read it
+                yield f"{difference} Reading a file tidies its text and numbers. {_GIVE_THE_TABLE}"
+            else:
+                inputs = at_home
+    yield from _other_decisions(fitted, scores, fitted.accepts(inputs))
+
+
+def _backwards(scores: Floats, good: Mask, dataset: Dataset) -> Iterator[str]:
+    from scipy.stats import mannwhitneyu  # slow to import
+
+    if good.all() or not good.any():
+        return
+    test = mannwhitneyu(scores[good], scores[~good], alternative="less")
+    if test.pvalue < 0.01:
+        auc = test.statistic / (good.sum() * (~good).sum())
+        favoured = [repr(dataset.classes[at]) for at in np.flatnonzero(dataset.favourable)]
+        yield (
+            f"The model is worse than chance (AUC {auc:.2f}), so its advice runs backwards. Its "
+            f"score is read as the chance of {dataset.target} = {' or '.join(favoured)}; does it "
+            "give the chance of the opposite?"
+        )
+
+
+def _as_pandas_reads(file: Path) -> pd.DataFrame:
+    file = file.expanduser()
+    if file.suffix.lower() == ".parquet":
+        return pd.read_parquet(file)
+    if ".csv" not in map(str.lower, file.suffixes):
+        raise ValueError("only a CSV or Parquet file is compared")
+    return pd.read_csv(file)
+
+
+def _at_home(fitted: Predictor, table: pd.DataFrame) -> tuple[Any, Floats]:
+    """The model's columns of the user's table, untouched, and its favourable chances for them."""
+
+    def chances(inputs: Any) -> Floats:
+        if hasattr(fitted.model, "predict_proba"):
+            values = np.asarray(fitted.model.predict_proba(inputs), dtype=float)
+        else:
+            values = np.asarray(fitted.model.decision_function(inputs), dtype=float)
+            values = softmax(values if values.ndim == 2 else np.c_[0 * values, values], axis=1)
+        return np.asarray(values[:, fitted.favourable[fitted.classes]].sum(1) / values.sum(1))
+
+    columns = fitted.feed.columns.items()
+    frame = pd.DataFrame({own: table[name] if name else table.get(own) for own, name in columns})
+    if not fitted.feed.as_array:
+        return frame, chances(frame)
+    # We found no names in the model. If it has some after all, it will use them on a frame.
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        return frame.to_numpy(), chances(frame)
+    return frame.to_numpy(), chances(frame.to_numpy())
+
+
+def _difference(ours: Floats, own: Floats) -> str | None:
+    differ = ~(np.abs(ours - own) <= _ROUNDING)
+    if not differ.any():
+        return None
+    first = differ.argmax()
+    return (
+        f"The model's chances here differ from those that it gives for the data's table, for "
+        f"{differ.sum():,} of {len(ours):,} people (first {ours[first]:.4f}, not {own[first]:.4f})."
+    )
+
+
+def _other_decisions(fitted: Fitted, scores: Floats, accepted: Mask | None) -> Iterator[str]:
+    if accepted is not None and (differ := np.sum(accepted != (scores > fitted.cut_off))):
+        yield (
+            "The model's own predict is no cut-off on its chance of the favourable label: at "
+            f"{expit(fitted.cut_off):.3g} the two differ for {differ:,} of {len(scores):,} people. "
+            "Decisions and advice here go by the chance."
+        )

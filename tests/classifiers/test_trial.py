@@ -1,0 +1,207 @@
+"""What a world and a study find out about a user's model before they start."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from classifiers.fitting import as_data, loans, pipeline, printed_advice, records
+from scipy.special import expit
+from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    LeaveOneGroupOut,
+    TunedThresholdClassifierCV,
+)
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import abm_recourse as ar
+from abm_recourse.classifiers import Estimator
+from abm_recourse.studies.plan import Plan
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def scenario(model, data=None, steps=1, **policy):
+    return ar.Scenario(
+        data=data or as_data(*loans()),
+        classifier=model,
+        institution=ar.Policy(**policy),
+        metrics=["retrained"],
+        steps=steps,
+    )
+
+
+def notes(config):
+    """What a study would warn of, without running it."""
+    return Plan(ar.Study(config)._cells, [0], matched=False).cells[0]["notes"]
+
+
+def strict():
+    return pipeline(FixedThresholdClassifier(LogisticRegression(), threshold=0.8)).fit(*loans())
+
+
+def test_a_policy_that_differs_from_the_models_cut_off_is_warned_of():
+    with pytest.warns(
+        UserWarning, match=r'above a chance of 0.8, but the policy above 0.5.*"model"'
+    ):
+        ar.RecourseModel(scenario(strict()), 0)
+    for policy in ({"threshold": 0.8}, {"threshold": "model"}, {"accept_rate": 0.3}):
+        assert notes(scenario(strict(), **policy)) == []
+    assert notes(scenario(pipeline(LogisticRegression()).fit(*loans()), threshold=0.7)) == []
+
+
+def test_a_tuned_model_makes_every_decision_and_accepts_all_advice_as_it_is_retrained():
+    frame, labels = loans()
+    tuned = TunedThresholdClassifierCV(pipeline(LogisticRegression()), cv=2, thresholds=20)
+    data = as_data(frame[:200], labels[:200])
+    world = ar.RecourseModel(scenario(tuned.fit(frame, labels), data, threshold="model"), 0)
+    thresholds = []
+    for _ in range(3):
+        deciding = world.institution.classifier.model
+        applicants = world.frame().astype({"insured": bool})
+        world.step()
+        decisions = world.institution.decisions
+        assert np.array_equal(decisions.accepted, deciding.predict(applicants) == "repaid")
+        assert set(deciding.predict(printed_advice(world))) == {"repaid"}
+        assert expit(decisions.threshold) == pytest.approx(deciding.best_threshold_)
+        thresholds.append(deciding.best_threshold_)
+    assert len(set(thresholds)) == 3
+    assert "bar_raised" not in set(world.ledger.frame().outcome)  # the model moved, not the policy
+
+
+def test_a_built_in_classifiers_own_cut_off_is_a_half():
+    world = ar.RecourseModel(scenario("logistic", threshold="model"), 0)
+    assert world.institution.decisions.threshold == 0
+
+
+class Unnamed:
+    """Picks its columns by name if it can, and does not tell us so."""
+
+    n_features_in_ = 2
+
+    def predict_proba(self, inputs):
+        values = inputs[["debt", "net income"]] if hasattr(inputs, "columns") else inputs
+        chance = expit(np.asarray(values, dtype=float) @ [-0.3, 5e-5])
+        return np.column_stack([1 - chance, chance])
+
+
+def test_chances_that_differ_from_the_models_own_are_refused():
+    frame, labels = loans()
+    ar.RecourseModel(scenario(Unnamed(), as_data(frame[["debt", "net income"]], labels)), 0)
+    scrambled = scenario(Unnamed(), as_data(frame[["net income", "debt"]], labels))
+    with pytest.raises(ar.InputError, match="differ from those that it gives for the data's table"):
+        ar.Study(scrambled).run()
+    with pytest.raises(ar.InputError, match=r"for \d+ of 500 people"):
+        ar.RecourseModel(scrambled, 0)
+
+
+def test_levels_that_reading_a_file_has_tidied_are_caught(tmp_path):
+    frame, labels = loans()
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["housing"]))
+    for padding, expected in (("", 0), (" ", 1)):
+        path = tmp_path / f"loans{expected}.csv"
+        frame.assign(housing=padding + frame.housing, y=labels).to_csv(path, index=False)
+        model = make_pipeline(encoder, LogisticRegression()).fit(
+            pd.read_csv(path)[list(frame)], labels
+        )
+        data = ar.data.read(path, target="y", favourable="repaid")
+        found = notes(scenario(model, data, retrain_every=0))
+        assert sum("differ from those" in note for note in found) == len(found) == expected
+
+
+class KnockOut(LogisticRegression):
+    def predict(self, inputs):
+        return np.where(inputs.debt > 10, "default", super().predict(inputs))
+
+
+def test_decisions_that_are_no_cut_off_are_counted():
+    frame, labels = loans()
+    frame = frame[["debt", "net income"]] / [1, 1000]
+    model = KnockOut().fit(frame, labels)
+    differ = np.sum((model.predict_proba(frame)[:, 1] > 0.5) & (frame.debt > 10))
+    with pytest.warns(UserWarning, match=f"no cut-off.*differ for {differ} of 500"):
+        ar.RecourseModel(scenario(model, as_data(frame, labels)), 0)
+
+
+def test_a_score_that_is_worse_than_chance_is_named():
+    with pytest.warns(UserWarning, match=r"worse than chance \(AUC 0\.\d\d\).*y = 'repaid'"):
+        ar.RecourseModel(scenario(lambda people: expit(people.debt - 8)), 0)
+    assert notes(scenario(lambda people: np.full(len(people), 0.4))) == []
+
+
+class Logarithm(torch.nn.Module):
+    def forward(self, inputs):
+        return -torch.log(inputs[:, :1] - self.least)
+
+
+def test_a_score_that_is_nan_is_named_at_the_start_and_later():
+    frame, labels = loans()
+    data = as_data(frame[["debt"]], labels)
+    module = Logarithm()
+    module.least = 1.0
+    wrapped = ar.classifiers.TorchModule(model=module, output="logits")
+    message = f"NaN for {np.sum(frame.debt < 1)} of 500 people, such as one with debt = 0"
+    with pytest.raises(ar.InputError, match=message):
+        ar.Study(scenario(wrapped, data)).run()
+    module.least = 0.0
+    world = ar.RecourseModel(scenario(wrapped.updated({"model": module}), data), 0)
+    world.institution.classifier = wrapped.fit(records(data))
+    with pytest.raises(ar.InputError, match=message):
+        world.step()
+
+
+def test_a_retraining_that_cannot_work_is_refused_before_the_study(tmp_path):
+    frame, labels = loans()
+    search = GridSearchCV(pipeline(LogisticRegression()), {}, cv=LeaveOneGroupOut())
+    search.fit(frame, labels, groups=frame.insured)
+    with pytest.raises(ar.InputError, match=r"trial retraining failed.*groups=.*retrain_every=0"):
+        ar.Study(scenario(search)).run(tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+    assert (
+        notes(scenario(search, retrain_every=0)) == notes(scenario(search, retrain_every=2)) == []
+    )
+    assert notes(scenario(Estimator(model=search, groups="insured"))) == []
+    assert "fails if it retrains" in notes(scenario(search, retrain_on_drift=0.5))[0]
+
+
+def test_lost_weights_are_noticed_and_a_weight_column_mends_them():
+    frame, labels = loans()
+    weights = np.where(labels == "default", 8.0, 1.0)
+    model = pipeline(LogisticRegression())
+    model.fit(frame, labels, logisticregression__sample_weight=weights)
+    data = as_data(frame.assign(w=weights), labels, ignore="w")
+    share = np.mean(model.predict(frame) == "repaid")
+    (note,) = notes(scenario(model, data))
+    assert f"moves the share accepted from {share:.0%}" in note and "weight=" in note
+    assert notes(scenario(Estimator(model=model, weight="w"), data)) == []
+
+
+def test_each_record_keeps_its_persons_other_columns_through_history_and_entrants():
+    frame, labels = loans()
+    frame = frame[:100].assign(tag=frame.debt)
+    seen = []
+
+    def train(records):
+        seen.append(records)
+        return pipeline(LogisticRegression()).fit(records, records.y)
+
+    model = Estimator(model=pipeline(LogisticRegression()), train=train)
+    data = as_data(frame, labels[:100], ignore="tag", immutable="debt")
+    config = scenario(model, data, steps=3, train_on="history").updated({"population.entrants": 20})
+    ar.RecourseModel(config, 0).run_model()
+    assert len(seen) == 4 and len(seen[-1]) > 100
+    assert all(records.tag.equals(records.debt) for records in seen)
+
+
+def test_a_frozen_estimator_is_not_counted_as_retrained():
+    frozen = FrozenEstimator(pipeline(LogisticRegression()).fit(*loans()))
+    assert scenario(frozen).institution.retrain_every == 0
+    insisting = scenario(frozen, retrain_every=1).updated({"behaviour.request": 0})
+    world = ar.RecourseModel(insisting, 0)
+    world.run_model()
+    assert world.datacollector.get_model_vars_dataframe().retrained.tolist() == [0, 0]
+    assert "never retrained" in notes(insisting)[0]
