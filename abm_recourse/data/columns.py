@@ -37,9 +37,6 @@ def check_table(table: pd.DataFrame) -> None:
     limits.check_size(*table.shape)
     if table.empty:
         raise InputError("the data has no rows")
-    if table.columns.has_duplicates:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise InputError(f"two columns are called {twice!r}; rename one")
 
 
 def is_number(column: pd.Series) -> bool:

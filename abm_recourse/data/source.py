@@ -17,6 +17,7 @@ from abm_recourse.data.cells import typed
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.files import Reading, read_cells
 from abm_recourse.data.layout import Layout
+from abm_recourse.data.surplus import without_surplus
 from abm_recourse.data.table import understand
 from abm_recourse.held import Held
 from abm_recourse.settings import InputError, unknown
@@ -160,8 +161,9 @@ def _defaults(name: str) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
 def _tabled(data: Data, file: _File | None) -> Dataset:
     if file is None:
         assert data.frame is not None
-        table = data.frame.value
-        return replace(understand(table, data, keep_identifiers=True), table=table)
+        table, notes = without_surplus(data.frame.value, str(data.target), data.ignore)
+        dataset = understand(table, data, keep_identifiers=True)
+        return replace(dataset, notes=notes + dataset.notes, table=table.reset_index(drop=True))
     if data.name:
         return understand(public.SETS[data.name].read(file.path), data)
     table, notes = file_table(data)
@@ -174,7 +176,10 @@ def file_table(data: Data) -> tuple[pd.DataFrame, tuple[str, ...]]:
     reading = Reading(**{key: getattr(data, key) for key in Reading.model_fields})
     as_levels = {str(data.target), *data.categorical, *(data.ordered or ())}
     unread = {name for name in data.ignore if name != data.group}
-    return typed(_cells(data._file(), reading, data.target), reading, as_levels, unread)
+    cells = _cells(data._file(), reading, data.target)
+    cells, left_out = without_surplus(cells, str(data.target), unread)
+    table, notes = typed(cells, reading, as_levels, unread)
+    return table, left_out + notes
 
 
 @lru_cache(maxsize=1)
@@ -207,7 +212,7 @@ def load(name: str, size: int | None = None, **settings: Any) -> Data:
 
 
 def read(path: str | PathLike[str], **settings: Any) -> Data:
-    """A CSV, Excel or Parquet file. `settings` need `target` and `favourable`."""
+    """A CSV, Excel, Parquet, Stata, SAS or ARFF file. `settings` need `target` and `favourable`."""
     return _checked(path=path, **settings)
 
 

@@ -1,0 +1,79 @@
+"""Copies of columns and rows of totals change nothing, and no person is taken for a total."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from abm_recourse.data import from_frame, read
+from abm_recourse.settings import InputError
+
+random = np.random.default_rng(0)
+LOANS = pd.DataFrame(
+    {
+        "loan_id": range(101, 141),
+        "branch": ["North", "South"] * 20,
+        "income": random.integers(20, 90, 40) * 1000,
+        "rate": random.uniform(1, 9, 40).round(2),
+        "y": random.integers(0, 2, 40),
+    }
+)
+SUMS = LOANS[["income", "rate", "y"]].sum().to_dict()
+
+
+@pytest.fixture(params=["frame", "csv", "xlsx"])
+def build(request, tmp_path):
+    def build(table, **settings):
+        settings = {"target": "y", "favourable": 1, **settings}
+        if request.param == "frame":
+            return from_frame(table, **settings).build()
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.{request.param}"
+        (table.to_csv if request.param == "csv" else table.to_excel)(path, index=False)
+        return read(path, **settings).build()
+
+    return build
+
+
+def assert_same(found, expected):
+    assert (found.schema, found.classes) == (expected.schema, expected.classes)
+    np.testing.assert_array_equal(found.people.rows, expected.people.rows)
+    np.testing.assert_array_equal(found.people.labels, expected.people.labels)
+
+
+def with_rows(at, *rows, table=LOANS):
+    records = table.to_dict("records")
+    return pd.DataFrame([*records[:at], *rows, *records[at:]], columns=table.columns)
+
+
+TOTALS = {
+    "labelled": with_rows(40, {"loan_id": "Total", **SUMS}),
+    "bare": with_rows(40, SUMS),
+    "on top": with_rows(0, SUMS),
+    "no outcome": with_rows(40, {"branch": "Grand Total:", "income": SUMS["income"]}),
+    "and a mean": with_rows(40, {"branch": "SUM", **SUMS}, {"branch": "Average", "y": 0.45}),
+    "subtotals": with_rows(20, {"branch": "North Total", "y": 9}, {"branch": "Subtotal", "y": 9}),
+}
+
+
+@pytest.mark.parametrize("form", TOTALS)
+def test_a_row_of_totals_is_no_person(form, build):
+    dataset = build(TOTALS[form])
+    assert_same(dataset, build(LOANS))
+    assert "sums up other rows, so it is left out" in dataset.notes[0]
+
+
+@pytest.mark.parametrize(
+    "person", [{"branch": "Total", "y": 1}, {"branch": "South", "income": SUMS["income"], "y": 2}]
+)
+def test_a_person_who_looks_a_little_like_a_total_stays(person, build):
+    table = with_rows(40, {"loan_id": 141, "income": 5, "rate": 2.5} | person)
+    assert len(build(table).people.rows) == 41
+
+
+def test_a_repeated_column_counts_once_unless_its_copies_differ(build):
+    dataset = build(pd.concat([LOANS, LOANS[["rate", "y"]]], axis=1))
+    assert_same(dataset, build(LOANS))
+    assert dataset.notes[0] == "'rate' is there more than once, so its copies are left out."
+    differing = pd.concat([LOANS, LOANS.rate + 1], axis=1)
+    with pytest.raises(InputError, match="two columns are called 'rate', and they differ"):
+        build(differing)
+    assert_same(build(differing, ignore=["rate"]), build(LOANS.drop(columns="rate")))
