@@ -25,6 +25,7 @@ def ledger(changes):
         ("classifier", {"kind": "thesis_network", "epochs": 10**9}, "epochs: should be less"),
         ("classifier", {"kind": "forest", "trees": 10**9}, "trees: should be less"),
         ("classifier", {"kind": "boosting", "trees": 10**9}, "trees: should be less"),
+        ("population", {"entrants": 10**10}, "entrants: should be less"),
         ("generator", {"kind": "dice", "iterations": 10**9}, "iterations: should be less"),
         ("generator", {"kind": "revise", "iterations": 10**9}, "iterations: should be less"),
     ],
@@ -32,6 +33,14 @@ def ledger(changes):
 def test_what_could_never_finish_is_refused_at_once(key, value, message):
     with pytest.raises(ar.InputError, match=message):
         ar.Scenario(**{key: value})
+
+
+def test_a_study_counts_the_entrants_of_the_steps_that_it_will_run():
+    changes = [{"step": 3, "population.entrants": 10**8}, {"step": 99, "population.entrants": 9}]
+    scenario = ar.Scenario(population={"entrants": 1}, changes=changes)
+    ar.Study(scenario, {"steps": [0, 6]})
+    with pytest.raises(ar.InputError, match=r"entrants: add up to 500,000,002.*steps = 7"):
+        ar.Study(scenario, {"steps": [6, 7]})
 
 
 def test_the_width_of_the_data_counts_towards_a_networks_weights():
@@ -63,6 +72,12 @@ def test_a_search_past_its_limit_is_refused_if_it_does_not_end_early(monkeypatch
         ("classifier.iterations", 10_000, {"classifier": {"hidden": [2]}}),
         ("classifier.min_leaf", 1_000, {"classifier": {"kind": "boosting", "trees": 1}}),
         ("data.max_features", 100, {}),
+        ("behaviour.delay", 100, {}),
+        ("behaviour.patience", 100, {}),
+        ("institution.guarantee", 100, {}),
+        ("institution.label_delay", 100, {}),
+        ("institution.window", 100, {}),
+        ("institution.retrain_every", 100, {}),
     ],
 )
 def test_more_than_is_ever_needed_changes_nothing(key, enough, others):

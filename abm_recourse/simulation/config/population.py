@@ -6,7 +6,9 @@ import networkx as nx
 from pydantic import Field, FiniteFloat, InstanceOf
 
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.settings import InputError, Settings, Share, Whole
+from abm_recourse.settings import InputError, Settings, Share
+
+MAX_ENTRANTS = 500_000_000  # in a whole run, and so in one step
 
 
 class Population(Settings):
@@ -22,7 +24,7 @@ class Population(Settings):
         rewiring: The share of a small world's ties that are random.
     """
 
-    entrants: Whole = 0
+    entrants: Annotated[int, Field(ge=0, le=MAX_ENTRANTS)] = 0
     leave_accepted: Share = 0.0
     leave_rejected: Share = 0.0
     drift: dict[str, FiniteFloat] = Field(default_factory=dict)

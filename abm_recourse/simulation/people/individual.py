@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from abm_recourse.simulation.model import RecourseModel
 
 STATES = ("accepted", "rejected", "moving", "broken", "left")
+_LONGEST_DELAY = 2**31  # as good as never, and a step can still be added to it
 
 
 class Individual(mesa.Agent):
@@ -129,7 +130,7 @@ class Individual(mesa.Agent):
         delay = behaviour.delay if delay is None else delay
         if not (0 <= effort < math.inf and 0 <= delay < math.inf):
             raise InputError(f"effort and delay must be finite, from 0, not {effort} and {delay}")
-        advice._take(self.person, effort, delay)
+        advice._take(self.person, effort, min(delay, _LONGEST_DELAY))
 
     def draw(self, name: str) -> float:
         """A uniform number that depends only on the seed, the name, the step and this person.
