@@ -83,7 +83,7 @@ def test_noise_and_links_leave_a_code_alone():
 def busy(tmp_path_factory):
     """A study with everything that moves people, on one table with two different codes."""
     behaviour = ar.Behaviour(request=0.5, uptake=1, noise=0.5, pace=0.7, copy_peers=0.5)
-    population = ar.Population(entrants=10)
+    population = ar.Population(drift={"late": 0.6}, entrants=10)
     results = {}
     for code in (-9, 999):
         data = source(table(code), codes={"late": [code]})

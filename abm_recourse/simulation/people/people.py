@@ -102,7 +102,7 @@ class People(PerPerson):
                 change = np.floor(self._drifted[f] + phase) - np.floor(since[f] + phase)
             low, high = feature.bounds or (-np.inf, np.inf)
             after[:, f] = (values + change).clip(np.minimum(low, values), np.maximum(high, values))
-        self.place(people, schema.follow(before, after))
+        self.place(people, schema.follow(before, schema.spare_codes(before, after)))
 
     def place(self, people: Ints, rows: Floats) -> None:
         """Give people new rows, and the true outcomes that go with them."""
