@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +13,11 @@ import pandas as pd
 
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.studies import effects, grid, tables
-from abm_recourse.studies.findings import findings
+from abm_recourse.studies.findings import find
+from abm_recourse.studies.findings.text import as_text
 from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.generator_pairs import Pair
+from abm_recourse.studies.stored import stored_cells
 
 
 class Results:
@@ -135,22 +139,36 @@ class Results:
     def compare(
         self, cell_a: Mapping[str, Any], cell_b: Mapping[str, Any], step: int | None = None
     ) -> pd.DataFrame:
-        """Cell a less cell b for each metric, paired by seed, with a 95% interval."""
+        """Cell a less cell b for each metric, paired by seed, with a 95% interval.
+
+        Matched generators also get `cost_common`, on the requests that both answered. It warns if
+        they answered different shares, since `cost` then favours the one that answered fewer.
+        """
+        positions = [self._position(cell) for cell in (cell_a, cell_b)]
         names = effects.comparable(self._metric_names)
+        twin_names = [name for name in effects.TWIN_METRICS if name not in names]
         own = self._at(self.metrics[self.metrics["world"] == "recourse"], step)
         twins = self._at(self.differences, step)
         sides = []
-        for cell in (self.cells[self._position(cell)] for cell in (cell_a, cell_b)):
+        for cell in (self.cells[at] for at in positions):
             ours, twin = (within(rows, cell).set_index("seed") for rows in (own, twins))
-            sides.append(ours[names].join(twin.reindex(columns=effects.TWIN_METRICS)))
+            sides.append(ours[names].join(twin.reindex(columns=twin_names)))
         paired = sides[0] - sides[1]
+
+        stored = stored_cells(self._folder, self.manifest)
+        pair = Pair(stored[positions[0]], stored[positions[1]], self.manifest["matched"])
+        if pair.matched and "cost_common" not in names:
+            seeds = [run["seed"] for run in pair.cell.runs]
+            paired["cost_common"] = pd.Series(np.subtract(*pair.costs_by_seed(step)), seeds)
+        if "cost" in names and pair.success_differs:
+            warnings.warn(pair.warning, stacklevel=2)
         estimates = effects.interval(paired.to_numpy(dtype=float), "difference")
         table = pd.DataFrame({"metric": paired.columns, **estimates})
         return table[table["seeds"] > 0].reset_index(drop=True)
 
     def findings(self) -> str:
         """What was found, how sure it is and what was assumed, in plain words."""
-        return findings(self._folder, self.manifest)
+        return as_text(find(self._folder, self.manifest), self.manifest)
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one HTML file that works offline."""

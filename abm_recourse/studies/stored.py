@@ -1,19 +1,40 @@
 """One cell of a finished study, read from its stored runs."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats
+from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.studies import tables
 from abm_recourse.studies.effects import interval
 from abm_recourse.studies.folder import Folder
 
-PROMISED = ("kept", "model_changed", "bar_raised")  # the outcomes of doing all that was asked
+PROMISED = [outcome.name for outcome in (Outcome.kept, *BROKEN)]  # all that was asked was done
+
+
+class Requests(NamedTuple):
+    """A cell's ledgers, summed over its runs."""
+
+    made: int
+    refusals: Counter[str]  # of those that got no advice, by reason
+    mean_costs: Floats  # of each run's advice
+    anyone_acted: bool
+    promised: int  # people who at least once did all that was asked
+    with_one_kept: int  # of those
+
+    @property
+    def answered(self) -> int:
+        return self.made - self.refusals.total()
+
+    @property
+    def share_answered(self) -> float:
+        return self.answered / self.made if self.made else np.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +62,11 @@ class StoredCell:
         """The user's own. One of them may have the name of a built-in metric that came later."""
         return list(self.settings["metrics"]["custom"])
 
+    @property
+    def share_barred_from_acting(self) -> float:
+        data = self.settings["data"]
+        return 0.0 if data.get("holdout_acts") else float(data["holdout"])
+
     def measured(self, metric: str, world: str = "recourse") -> bool:
         """Whether this built-in metric has a value at the end of some run."""
         known = metric in self._ends[world] or metric in self._differences
@@ -65,6 +91,21 @@ class StoredCell:
     def last_steps(self) -> list[int]:
         """The steps at which the runs ended, lowest first. Matched sets can stop early."""
         return sorted(set(self._differences["step"].tolist()))
+
+    @cached_property
+    def requests(self) -> Requests:
+        made = promised = with_one_kept = 0
+        refusals: Counter[str] = Counter()
+        mean_costs = []
+        anyone_acted = False
+        for ledger in self.read("ledger", columns=["person", "reason", "cost", "spent", "outcome"]):
+            made += len(ledger)
+            refusals.update(ledger["reason"].dropna())
+            mean_costs.append(ledger["cost"].mean())
+            anyone_acted |= bool(ledger["spent"].any())
+            promised += ledger["person"][ledger["outcome"].isin(PROMISED)].nunique()
+            with_one_kept += ledger["person"][ledger["outcome"] == "kept"].nunique()
+        return Requests(made, refusals, np.array(mean_costs), anyone_acted, promised, with_one_kept)
 
     def read(
         self, name: str, world: str = "recourse", columns: Sequence[str] | None = None

@@ -143,14 +143,6 @@ def test_a_question_that_has_no_answer_says_why(results, ask, message):
         ask(results)
 
 
-def test_findings_give_the_figures_and_warn_of_too_few_seeds(results):
-    text, row = results.findings(), results.curve("twin_disagreement").iloc[-1]
-    assert text.index("domain_mmd") < text.index("twin_disagreement")
-    assert "{effect:.1%} (95% interval {low:.1%} to {high:.1%}".format(**row) in text
-    assert "too few seeds" not in text and "sampling error" not in text
-    assert "too few seeds" in tiny.study([1], seeds=2, steps=1).run().findings()
-
-
 def test_about_95_percent_of_intervals_cover_a_true_null():
     """The lending groups differ in nothing, so neither does the cost of their advice."""
     scenario = tiny.scenario(metrics=["cost_gap.B"], steps=1, behaviour=ar.Behaviour(request=1))
@@ -243,4 +235,3 @@ def test_a_metric_of_ones_own_may_be_named_by_its_function():
 
     results = tiny.study([1], seeds=2, metrics=[asked]).run()
     assert results.curve(asked).effect[0] == results.summary("asked")["mean"][0] > 0
-    assert "interval -" not in results.findings()

@@ -77,16 +77,18 @@ def test_a_whole_report(page, odd, tmp_path):
     assert not re.search(r"(src|href)=\"(?!#|data:)", (tmp_path / "shown.html").read_text())
 
     # The first screen.
-    for box in ("#sure", "#assumed"):
-        place = page.locator(box).bounding_box()
-        assert place["y"] + place["height"] < 800
-    effects = results.effects.query("step == 3 and `behaviour.uptake` == 1").set_index("metric")
-    changed, accepted = effects.loc["twin_disagreement"], effects.loc["accept_rate"]
-    assert "100% of people willing to act" in text("#summary")
-    assert f"{changed.effect:.1%} of the original applicants" in text(".finding")
-    assert f"{100 * accepted.low:+.1f} to {100 * accepted.high:+.1f}" in text(".finding")
-    assert "Too few runs" in text("#sure") and "sampling error of the file" in text("#sure")
-    assert "Label rule “assumed”" in text("#assumed")
+    place = page.locator(".finding >> nth=2").bounding_box()
+    assert place["y"] + place["height"] < 800
+    accepted = results.curve("accept_rate")
+    span = f"{100 * accepted.effect[0]:+.1f} to {100 * accepted.effect[1]:+.1f} points"
+    assert text(".finding >> nth=0").startswith(f"{span} in the share of people accepted")
+    assert f"{100 * accepted.low[1]:+.1f} to {100 * accepted.high[1]:+.1f}" in text(".finding")
+    assert "accuracy" not in text("#found").lower()
+    printed = results.findings()
+    shared = page.locator("#cautions p, #sure p, .finding > b").all_text_contents()
+    assert [x for x in shared if x.replace("−", "-") not in printed] == []
+    assert "too few seeds" in text("#cautions") and "sampling error of the file" in text("#sure")
+    assert 'Labels "assumed"' in text("#assumed")
     assert "May change: <script>. Cannot change: $x$." in text("#assumed")
 
     # Odd names are text, in the page and in the plots.
@@ -119,6 +121,7 @@ def test_every_cell_of_a_grid_is_drawn_and_a_colour_keeps_its_meaning(page, tmp_
     vary = {"behaviour.uptake": [0.2, 0.6, 1], "generator.kind": kinds}
     text = show(page, ar.Study(scenario, vary, seeds=1).run(), tmp_path)
     assert "settings drawn" not in text("body")
+    assert page.locator("#generators tbody tr").count() == 9
 
     def colours(locator):
         return re.findall(r"stroke: (#\w+); stroke-width: 1.6", locator.inner_html())
@@ -187,7 +190,7 @@ CASES = {
     "one feature with gaps, three classes, one seed": (
         {"data": _frame(3, x=np.where(np.arange(60) % 9, RISING, np.nan))},
         {},
-        ["one seed gives no interval", "Counted as good: 1, 2", "names no group column"],
+        ["one gives no interval", "Counted as good: 1, 2", "names no group column"],
     ),
     "only categories, and no features in the ledger": (
         {
@@ -200,18 +203,18 @@ CASES = {
     "no advice, and nobody held out": (
         {"generator": lambda people, predict: people, "data.holdout": 0},
         {},
-        ["No advice was found", "Nobody was held out"],
+        ["100.0% of requests got no advice", "Nobody was held out"],
     ),
     "no step": ({"steps": 0}, {}, ["Nobody asked for advice", "There are none to tell"]),
     "many cells": (
         {"steps": 1, "behaviour.request": 0},
         {"generator.kind": ["wachter", "exact"], "behaviour.delay": list(range(7))},
-        ["12 of the 14 settings drawn", "In no setting did"],
+        ["12 of the 14 settings drawn", "nobody acted"],
     ),
     "some runs failed": (
         {"metrics": FAILING},
         {"behaviour.uptake": [0.25, 1.0]},
-        ["1 of 2 runs failed", "<b>no luck</b>", "takes its own script", "_$own$"],
+        ["nothing is known about that setting", "<b>no luck</b>", "takes its own script", "_$own$"],
     ),
     "all runs failed": ({"metrics": FAILING, "steps": 1}, {}, ["No run of this study finished"]),
 }

@@ -8,7 +8,7 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.schema import Schema, changed
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, OUTCOMES, Outcome
-from abm_recourse.views import words
+from abm_recourse.studies import words
 from abm_recourse.views.dashboard.run import Run
 
 _MOST_EPISODES = 20

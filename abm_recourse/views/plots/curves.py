@@ -10,12 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from abm_recourse.settings import InputError, unknown
+from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES
+from abm_recourse.studies import words
 from abm_recourse.studies.effects import TWIN_METRICS, interval
+from abm_recourse.studies.names import axis_name, cell_name, label
 from abm_recourse.studies.results import Results, within
-from abm_recourse.views import style, words
+from abm_recourse.views import style
 from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
-from abm_recourse.views.style import FAINT, GREY, INK, cell_name, colour, describe, label, literal
+from abm_recourse.views.style import FAINT, GREY, INK, colour, literal
 
 MOST_LINES = 6  # that a small plot can tell apart
 _MARKERS = "osD^vPX"  # as well as colours, for print in black and white
@@ -25,7 +28,7 @@ _QUALITY = (
     *("success_rate", "probability", "cost", "features_changed", "redundancy"),
     *("euclidean", "thesis_euclidean"),
 )
-_CAUSES = {outcome.name: words.title for outcome, words in OUTCOMES.items() if outcome in COMPLETED}
+_CAUSES = {outcome.name: OUTCOMES[outcome].title for outcome in OUTCOMES if outcome in COMPLETED}
 
 
 def effect_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
@@ -33,34 +36,43 @@ def effect_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
 
     Each combination of the other keys has its own line, or bar if the first is not a number.
     """
-    table = _possible(results.curve(metric), metric)
+    table = results.curve(metric)
     ax = canvas(ax)
     if table["seeds"].any():
         ax.axhline(0, color=GREY, lw=0.8, zorder=1)
-        ax.set_ylabel("" if metric in TWIN_METRICS else "with recourse less without")
-    return _against(ax, table, results.varied, metric)
+        ax.set_ylabel("" if only_an_effect(results, metric) else "with recourse less without")
+    described = about(results, metric)
+    _against(ax, table, results.varied, described)
+    if described.unit == "share" and described.signed and table["seeds"].any():
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.number(100 * value, 4)))
+        ax.set_ylabel("change, in percentage points")
+    return ax
 
 
 def metric_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
     """Like `effect_curve`, but the metric's own value in the world with recourse."""
-    if metric in TWIN_METRICS:
+    if only_an_effect(results, metric):
         return effect_curve(results, metric, ax)
-    table = _possible(results.summary(metric), metric)
-    return _against(canvas(ax), table, results.varied, metric)
+    table = results.summary(metric)
+    return _against(canvas(ax), table, results.varied, about(results, metric))
 
 
 def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
     """A line for each cell, dashed for its control. A step has the seeds that got that far."""
     if metric not in (known := [*recorded(results), *TWIN_METRICS]):
         raise unknown("metric", metric, known)
-    ax, controls, drawn, lines = canvas(ax), [], False, len(results.cells) + 1
+    described = about(results, metric)
+    ax = canvas(ax)
+    controls = []
+    drawn = False
+    lines = len(results.cells) + 1
     for index, cell in enumerate(results.cells):
-        if metric in TWIN_METRICS:
+        if only_an_effect(results, metric):
             rows = within(results.effects, {**cell, "metric": metric})
-            course = _possible(rows, metric).set_index("step")
+            course = _possible(rows, described).set_index("step")
         else:
             rows = within(results.metrics, cell)
-            course, control = (_course(rows[rows["world"] == w], metric) for w in style.WORLDS)
+            course, control = (_course(rows[rows["world"] == w], described) for w in style.WORLDS)
             controls += [control] if len(control) else []
         name = cell_name(cell) or "with recourse"
         dots = _dots(index, len(course))
@@ -75,7 +87,7 @@ def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
         ax.plot([], [], "--", color=INK, lw=1, label="no recourse")
     ax.set_xlabel("step")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
-    return _finish(ax, metric, drawn)
+    return _finish(ax, described, drawn)
 
 
 def promises(results: Results, ax: Axes | None = None) -> Axes:
@@ -115,10 +127,10 @@ def advice_quality(
     if not names:
         raise InputError(f"the study recorded none of {', '.join(_QUALITY)}", "metrics")
     keys = sorted(results.varied, key=lambda key: not key.startswith("generator"))
-    tables = [_possible(results.summary(name), name) for name in names]
+    tables = [results.summary(name) for name in names]
     axes = row(ax, len(names), (3.2, 3.6))
     for each, table, name in zip(axes, tables, names, strict=True):
-        _against(each, table, keys, name, bars=True)
+        _against(each, table, keys, about(results, name), bars=True)
         if each is not axes[-1] and (repeated := each.get_legend()):
             repeated.remove()
     return axes
@@ -128,15 +140,25 @@ def recorded(results: Results) -> list[str]:
     return list({name: None for cell in results.manifest["cells"] for name in cell["metrics"]})
 
 
-def _course(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
-    rows = rows.reindex(columns=["seed", "step", metric])
-    wide = rows.pivot(index="seed", columns="step", values=metric)
+def only_an_effect(results: Results, metric: str) -> bool:
+    return metric in TWIN_METRICS and metric not in recorded(results)
+
+
+def about(results: Results, metric: str) -> Metric:
+    own = (cell["settings"]["metrics"]["custom"] for cell in results.manifest["cells"])
+    name = getattr(metric, "__name__", metric)  # a user's own may be given as itself
+    return words.about(name, [name for names in own for name in names])
+
+
+def _course(rows: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+    rows = rows.reindex(columns=["seed", "step", metric.name])
+    wide = rows.pivot(index="seed", columns="step", values=metric.name)
     wide = wide.dropna(axis=1, how="all")  # some metrics are read only every few steps
     course = pd.DataFrame(interval(wide.to_numpy(dtype=float), "mean"), index=wide.columns)
     return _possible(course, metric)
 
 
-def _possible(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+def _possible(table: pd.DataFrame, metric: Metric) -> pd.DataFrame:
     """Levels or effects as `mean`, with intervals that stop where the metric must."""
     least, most = words.limits(metric, effect="effect" in table)
     ends = {end: table[end].clip(least, most) for end in ("low", "high")}
@@ -144,8 +166,9 @@ def _possible(table: pd.DataFrame, metric: str) -> pd.DataFrame:
 
 
 def _against(
-    ax: Axes, table: pd.DataFrame, keys: Sequence[str], metric: str, bars: bool = False
+    ax: Axes, table: pd.DataFrame, keys: Sequence[str], metric: Metric, bars: bool = False
 ) -> Axes:
+    table = _possible(table, metric)
     across: Any = table[keys[0]] if keys else pd.Series("with recourse", table.index)
     others = list(keys[1:])
     series = list(table.groupby(others, sort=False)) if others else [((), table)]
@@ -179,7 +202,7 @@ def _against(
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     elif across.dtype.kind == "i":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
-    ax.set_xlabel(literal(style.setting_name(keys[0])) if keys else "")
+    ax.set_xlabel(literal(axis_name(keys[0])) if keys else "")
     return _finish(ax, metric, bool(table["seeds"].any()), **({} if numeric else _BESIDE))
 
 
@@ -202,12 +225,12 @@ def _line(ax: Axes, x: Any, rows: pd.DataFrame, name: str, lines: int, **look: A
         ax.vlines(x[alone], low[alone], high[alone], color=look["color"], lw=1.2)
 
 
-def _finish(ax: Axes, metric: str, measured: bool, **placing: Any) -> Axes:
-    title(ax, describe(metric).title)
+def _finish(ax: Axes, metric: Metric, measured: bool, **placing: Any) -> Axes:
+    title(ax, metric.title)
     if not measured:
         return say(ax, "Nothing to measure")
     ax.grid(axis="y", color=FAINT)
-    if style.is_share(metric):
+    if metric.unit == "share":
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.4g}%"))
     if len(ax.get_legend_handles_labels()[0]) <= _MOST_NAMED:
         legend(ax, **placing)

@@ -1,16 +1,19 @@
 """A study's report: one HTML file that works offline and prints well."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import jinja2
 
 from abm_recourse.settings import InputError, WriteError
+from abm_recourse.studies import words
 from abm_recourse.studies.files import beside_data
 from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
-from abm_recourse.views import style, words
-from abm_recourse.views.report import figures, groups, people, summary, tables
+from abm_recourse.views.plots.curves import about
+from abm_recourse.views.report import figures, groups, people, tables
 from abm_recourse.views.report.scope import Scope
 
 __all__ = ["write_report"]
@@ -24,8 +27,8 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
     page = _render(results)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with Folder(path.parent).replacing(path.name) as partial:
-            partial.write_text(page, encoding="utf-8")
+        with Folder(path.parent).replacing(path.name) as unfinished:
+            unfinished.write_text(page, encoding="utf-8")
     except OSError as error:
         raise WriteError(f"cannot write {path}: {error.strerror}") from None
 
@@ -38,14 +41,15 @@ def _render(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"describe": style.describe, "many": words.count, "number": words.number}
+    pages.filters |= {"describe": partial(about, results), "cell_name": cell_name}
+    pages.filters |= {"many": words.count, "number": words.number}
     pages.filters |= {"share": words.share, "span": words.span}
     manifest = beside_data(results.manifest)
     values: dict[str, object] = {"manifest": manifest, "failures": tables.failures(results)}
     values |= {"settings": tables.settings(manifest), "scope": (scope := Scope.of(results))}
     if scope:
         values |= {
-            "summary": summary.first_screen(scope),
+            "found": scope.findings,
             "figures": figures.draw(scope),
             "effects": tables.effects(scope),
             "promises": tables.promises(scope),

@@ -54,13 +54,16 @@ class Drawing(NamedTuple):
 def draw(scope: Scope) -> dict[str, Drawing | None]:
     """Each figure by name. One with nothing to show is None."""
     courses = scope.among(_COURSES, 3) or scope.leads[:2]
+    levels = [lead.question.metric for lead in scope.findings.leads if not lead.question.is_effect]
+
+    def curve(results: Results, metric: str, ax: Axes) -> Axes:
+        return (plots.metric_curve if metric in levels else plots.effect_curve)(results, metric, ax)
+
     with matplotlib.style.context(["default", _LOOK]):
         if len(scope.results.cells) > 1:
-            effects = _multiples(plots.effect_curve, scope.against_first_key, scope.leads)
+            effects = _multiples(curve, scope.against_first_key, scope.leads)
             name = scope.panel_in_detail
-            lead = _multiples(
-                plots.effect_curve, {name: scope.against_first_key[name]}, scope.leads[:1]
-            )
+            lead = _multiples(curve, {name: scope.against_first_key[name]}, scope.leads[:1])
         else:
             effects = None
             lead = _multiples(plots.over_time, scope.over_time, scope.leads[:1])

@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from abm_recourse.arrays import Floats
 from abm_recourse.studies.effects import interval
 from abm_recourse.studies.stored import PROMISED
+from abm_recourse.studies.words import about, estimate
 from abm_recourse.views.report.scope import Scope
-from abm_recourse.views.words import estimate
 
 _MOST_GROUPS = 20
 _METRICS = ("accept_rate", "cost", "reliability", "success", "time_to_acceptance")
@@ -36,11 +36,11 @@ def table(scope: Scope) -> dict[str, Any] | None:
     for name in names[:_MOST_GROUPS]:
         own, gaps = [], []
         for column in _COLUMNS:
-            own.append(estimate(interval(by_seed(column, name), "mean"), column[0]))
+            own.append(estimate(interval(by_seed(column, name), "mean"), about(column[0])))
             found = gap(by_seed(column, name), by_seed(column, first))
             if variances is not None:
                 found = _widened(found, variances[column].reindex([name, first]).sum(skipna=False))
-            gaps.append(estimate(found, column[0]))
+            gaps.append(estimate(found, about(column[0])))
         people = round(by_seed(("people", "recourse"), name).mean())
         rows.append({"name": name, "people": people, "own": own, "gaps": name != first and gaps})
     return {"metrics": _METRICS, "rows": rows, "more": len(names) - len(rows)}
@@ -81,8 +81,7 @@ def sampling_variances(scope: Scope) -> dict[tuple[str, str], pd.Series]:
         variances["accept_rate", world] = rate * (1 - rate) / start["people"]
 
     # No waits are stored, so theirs is the largest variance that their mean and range allow.
-    data = scope.cell["settings"]["data"]
-    may_act = 1 if data.get("holdout_acts") else 1 - data["holdout"]
+    may_act = 1 - scope.stored.share_barred_from_acting
     waiting = (start["people"] * (1 - start["accept_rate"]) * may_act).clip(lower=1)
     wait = overall("time_to_acceptance", "recourse", waiting)
     longest = scope.ends[-1] - 1

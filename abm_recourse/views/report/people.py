@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import OUTCOMES
+from abm_recourse.studies import words
 from abm_recourse.studies.effects import interval
 from abm_recourse.studies.folder import Folder
-from abm_recourse.views import words
 from abm_recourse.views.report.scope import Scope
 
 _SEEDS, _FEATURES, _STORIES = 20, 15, 6  # the most that are read, listed and told
 
+_SHARE = Metric("", "", "share", "")
+_NUMBER = Metric("", "", "", "")
 _ENDINGS = {outcome.name: wording for outcome, wording in OUTCOMES.items()}
 
 
@@ -60,7 +63,7 @@ def _feature(spec: dict[str, Any], moved: Any, means: list[pd.DataFrame]) -> dic
         "level": levels[at] if is_level else None,
         "moved": float(moved),
         "means": map(words.share, (theirs, ours)) if is_level else words.values(theirs, ours),
-        "effect": words.estimate(gains.iloc[at], "share_acted" if is_level else ""),
+        "effect": words.estimate(gains.iloc[at], _SHARE if is_level else _NUMBER),
     }
 
 

@@ -8,18 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from abm_recourse.studies.effects import TWIN_METRICS, comparable
+from abm_recourse.studies.effects import comparable
+from abm_recourse.studies.findings import Findings, find
 from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
 from abm_recourse.studies.stored import StoredCell
 from abm_recourse.views.plots.curves import MOST_LINES, recorded
-from abm_recourse.views.style import cell_name, colour, describe
+from abm_recourse.views.style import colour
 
 _MOST_PANELS = 9  # for one metric
-_LEADS = (
-    *("twin_disagreement", "domain_mmd", "accept_rate", "default_rate"),
-    *("accuracy", "thesis_mmd", "population_mmd", "time_to_acceptance"),
-)
 
 
 def paired(cell: dict[str, Any]) -> list[dict[str, Any]]:
@@ -37,20 +35,23 @@ def _some(values: list[Any], chosen: Any, most: int) -> list[Any]:
 @dataclass(frozen=True, eq=False)
 class Scope:
     results: Results
+    findings: Findings
     finished: list[int]  # the cells with a finished pair of worlds
     position: int  # of the cell that is shown in detail
 
     @classmethod
     def of(cls, results: Results) -> "Scope | None":
         """The detail goes to the cell where most decisions changed, or else most people acted."""
-        finished = [at for at, cell in enumerate(results.manifest["cells"]) if paired(cell)]
-        if not finished:
+        findings = find(Folder(results.path), results.manifest)
+        if not findings:
             return None
+        finished = [at for at, cell in enumerate(results.manifest["cells"]) if paired(cell)]
         changed = results.curve("twin_disagreement")["effect"].fillna(-1)
         acted = 0 * changed
         if "share_acted" in recorded(results):
             acted = results.summary("share_acted")["mean"].fillna(0)
-        return cls(results, finished, max(finished, key=lambda at: (changed[at], acted[at], at)))
+        position = max(finished, key=lambda at: (changed[at], acted[at], at))
+        return cls(results, findings, finished, position)
 
     def only(self, positions: Iterable[int], keys: Sequence[str]) -> Results:
         """Some cells, as if only `keys` were varied, with the seeds that have both worlds."""
@@ -127,14 +128,13 @@ class Scope:
         return sorted(set(self.focus.metrics.groupby("seed")["step"].max().tolist()))
 
     def among(self, names: Iterable[str], most: int | None = None) -> list[str]:
-        """Those of some metrics that the study has."""
-        return [x for x in names if x in TWIN_METRICS or x in recorded(self.focus)][:most]
+        """Those of some built-in metrics that the study has."""
+        known = {*recorded(self.focus), "twin_disagreement"} - {*self.stored.own_metrics}
+        return [name for name in names if name in known][:most]
 
     @cached_property
     def leads(self) -> list[str]:
-        """The metrics whose effects are drawn: the usual ones and the user's own, or else any."""
-        names = comparable(recorded(self.focus))
-        own = [name for name in names if not describe(name).meaning][:2]
-        leads = [*self.among(_LEADS, 4), *own]
-        rest = (x for x in names if x not in leads and self.focus.curve(x)["seeds"].any())
-        return leads + [name for _, name in zip(range(4 - len(leads)), rest, strict=False)]
+        """The metrics that are drawn first: those of the findings, or else any with an effect."""
+        leads = [lead.question.metric for lead in self.findings.leads] + ["twin_disagreement"]
+        rest = [x for x in comparable(recorded(self.focus)) if self.stored.effect(x)["seeds"]]
+        return list(dict.fromkeys(leads + rest))[: max(len(set(leads)), 3)]

@@ -6,28 +6,33 @@ from typing import Any
 import numpy as np
 
 from abm_recourse.studies.effects import TWIN_METRICS, comparable
+from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
+from abm_recourse.studies.words import UNMEASURED, Estimate, about, estimate
 from abm_recourse.views.plots.curves import recorded
-from abm_recourse.views.report.scope import Scope
-from abm_recourse.views.style import OUTCOMES, WORLDS, cell_name
-from abm_recourse.views.words import UNMEASURED, Estimate, estimate
+from abm_recourse.views.report.scope import Scope, paired
+from abm_recourse.views.style import OUTCOMES, WORLDS
 
 _MOST_ROWS = 40  # of a table; the CSV files have the rest
 
 
 def effects(scope: Scope) -> dict[str, Any]:
-    results, names = scope.results, scope.leads[:4]
-    curves = {name: results.curve(name) for name in names}
-    rows = [
-        {
-            "name": cell_name(results.cells[at]) or "with recourse",
-            "focus": at == scope.position,
-            "seeds": int(curves["twin_disagreement"]["seeds"][at]),
-            "estimates": [estimate(curves[name].iloc[at], name) for name in names],
-        }
-        for at in scope.listed()
-    ]
-    return {"metrics": names, "rows": rows, "more": len(results.cells) - len(rows)}
+    """The leading figures in each cell."""
+    leads = scope.findings.leads
+    by_cell = [{x.cell.entry["effects"]: x.estimate for x in lead.readings} for lead in leads]
+    rows = []
+    for at in scope.listed():
+        cell = scope.results.manifest["cells"][at]
+        rows.append(
+            {
+                "name": cell_name(scope.results.cells[at]) or "with recourse",
+                "focus": at == scope.position,
+                "seeds": len(paired(cell)),
+                "estimates": [found.get(cell["effects"], UNMEASURED) for found in by_cell],
+            }
+        )
+    more = len(scope.results.cells) - len(rows)
+    return {"metrics": [lead.question.metric for lead in leads], "rows": rows, "more": more}
 
 
 def promises(scope: Scope) -> dict[str, Any] | None:
@@ -48,12 +53,13 @@ def promises(scope: Scope) -> dict[str, Any] | None:
 
 def metrics(scope: Scope) -> dict[str, list[Estimate]]:
     """Each measured metric of the cell in detail: with recourse, without, and the effect."""
-    focus, table = scope.focus, {}
-    for name in (*TWIN_METRICS, *comparable(recorded(focus))):
-        levels = [] if name in TWIN_METRICS else [focus.summary(name, world=x) for x in WORLDS]
-        found = [estimate(rows.iloc[0], name) for rows in (*levels, focus.curve(name))]
+    cell = scope.stored
+    table = {}
+    for name in (*TWIN_METRICS, *comparable(recorded(scope.focus))):
+        rows = [*(cell.level(name, world) for world in WORLDS), cell.effect(name)]
+        found = [estimate(row, about(name, cell.own_metrics)) for row in rows]
         if any(each.seeds for each in found):
-            table[name] = [UNMEASURED] * (3 - len(found)) + found
+            table[name] = found
     return table
 
 

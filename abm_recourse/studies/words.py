@@ -1,15 +1,23 @@
 """Numbers as a reader would write them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from abm_recourse.views.style import is_share
+from abm_recourse.simulation.measures.catalogue import describe
+from abm_recourse.simulation.measures.measure import Metric
 
 NONE = "–"
+
+# These are 0 at the start and can only rise, so any move at all gives them a positive effect.
+_FROM_ZERO = (
+    *("domain_mmd", "population_mmd", "disagreement", "model_mmd", "grid_mmd", "psi"),
+    *("thesis_pp_mmd", "thesis_pp_mmd_unmoved", "thesis_disagreement"),
+    *("requested", "advised", "applied", "copied", "honoured", "share_acted"),
+)
 
 
 class Estimate(NamedTuple):
@@ -17,7 +25,7 @@ class Estimate(NamedTuple):
     interval: str  # empty without one
     value: float
     seeds: int
-    clear: bool  # its interval leaves out 0
+    clear: bool  # it could have either sign, and has an interval that leaves out 0
 
 
 UNMEASURED = Estimate(NONE, "", math.nan, 0, False)
@@ -45,6 +53,11 @@ def share(value: float) -> str:
     return f"{_percent(value)}%" if math.isfinite(value) else NONE
 
 
+def percent(value: float) -> str:
+    """A share that was set, not measured, so with no trailing zero."""
+    return f"{number(100 * value)}%"
+
+
 def _percent(value: float, signed: bool = False) -> str:
     """One decimal, or more where that would round a real share to nothing."""
     if abs(value) < 5e-4:
@@ -56,25 +69,36 @@ def count(many: int, noun: str) -> str:
     return f"{many:,} {noun}{'s' * (many != 1)}"
 
 
-def limits(metric: str, effect: bool = False) -> tuple[float, float]:
+def about(name: str, own: Collection[str] = ()) -> Metric:
+    """A metric's words. One of the user's `own` has none, even if a built-in one has its name."""
+    return Metric(name, name, "", "") if name in own else describe(name)
+
+
+def _family(metric: Metric) -> str:
+    """A built-in metric's name without its class, and nothing for a user's own."""
+    return metric.name.partition(".")[0].removesuffix("_unfavourable") if metric.meaning else ""
+
+
+def has_verdict(metric: Metric) -> bool:
+    """Whether its effect averages 0 when there is none, so that leaving out 0 says something."""
+    return metric.signed and _family(metric) not in _FROM_ZERO
+
+
+def limits(metric: Metric, effect: bool = False) -> tuple[float, float]:
     """What a metric or its effect can be. A t interval may reach beyond that."""
-    if _in_points(metric, effect):
+    if (effect and metric.signed) or _is_difference(metric):
         return -math.inf, math.inf
-    if is_share(metric) or (metric in ("auc", "f1") and not effect):
+    if metric.unit == "share" or _family(metric) in ("auc", "f1"):
         return 0, 1
-    return (-math.inf if _signed(metric) or not effect else 0), math.inf
+    never_negative = metric.unit in ("count", "steps", "scaled units") or not has_verdict(metric)
+    return (0 if never_negative else -math.inf), math.inf
 
 
-def _signed(metric: str) -> bool:
-    return not metric.startswith("twin_")  # those are distances already
+def _is_difference(metric: Metric) -> bool:
+    return _family(metric).endswith(("_gap", "_gain"))
 
 
-def _in_points(metric: str, effect: bool) -> bool:
-    difference = "_gap." in metric or metric.endswith("_gain")
-    return is_share(metric) and (difference or (effect and _signed(metric)))
-
-
-def estimate(row: Any, metric: str = "", digits: int = 3) -> Estimate:
+def estimate(row: Any, metric: Metric, digits: int = 3) -> Estimate:
     """A row of `summary` or of `curve`. A difference of shares is in percentage points."""
     effect = "effect" in row
     value = float(row["effect" if effect else "mean"])
@@ -82,19 +106,22 @@ def estimate(row: Any, metric: str = "", digits: int = 3) -> Estimate:
         return UNMEASURED
     low, high = np.clip([row["low"], row["high"]], *limits(metric, effect)).tolist()
     has_interval = high - low > 1e-12
-    signed = effect and _signed(metric)
-    if _in_points(metric, effect):
+    signed = effect and metric.signed
+    if metric.unit == "share" and (signed or _is_difference(metric)):
         text, *ends = (_percent(x, signed=True) for x in (value, low, high))
         text += " points"
-    elif is_share(metric):
+    elif metric.unit == "share":
         text, *ends = map(share, (value, low, high))
     elif has_interval:
         places = _places(max(abs(low), abs(high)), digits)
         text, *ends = (_fixed(x, places, signed) for x in (value, low, high))
     else:
         text, ends = number(value, digits, signed), []
+    # A squared distance below its floor is no shift.
+    apart = low > 1e-12 or (high < -1e-12 and _family(metric) != "domain_excess")
+    clear = effect and has_interval and apart and has_verdict(metric)
     interval = " to ".join(ends) if has_interval else ""
-    return Estimate(text, interval, value, int(row["seeds"]), low > 1e-12 or high < -1e-12)
+    return Estimate(text, interval, value, int(row["seeds"]), clear)
 
 
 def values(*cells: Any) -> list[str]:

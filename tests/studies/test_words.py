@@ -1,7 +1,8 @@
 import pytest
 
-from abm_recourse.views import words
-from abm_recourse.views.style import cell_name
+from abm_recourse.studies import words
+from abm_recourse.studies.names import cell_name
+from abm_recourse.studies.words import about
 
 
 @pytest.mark.parametrize(
@@ -24,12 +25,29 @@ def test_numbers_keep_what_tells_them_apart():
     assert words.values(0.000012341, 100) == ["0.00001234", "100"]
     assert words.share(0.00002) == "0.002%"
     wide = {"mean": 0.9, "low": 0.3, "high": 1.5, "seeds": 2}
-    assert words.estimate(wide, "reliability")[:2] == ("90.0%", "30.0% to 100.0%")
+    assert words.estimate(wide, about("reliability"))[:2] == ("90.0%", "30.0% to 100.0%")
     row = {"effect": -0.031, "low": -0.07, "high": 0.008, "seeds": 5}
-    assert words.estimate(row, "accept_rate") == ("−3.1 points", "−7.0 to +0.8", -0.031, 5, False)
+    found = words.estimate(row, about("accept_rate"))
+    assert found == ("−3.1 points", "−7.0 to +0.8", -0.031, 5, False)
 
 
 def test_a_year_has_no_comma():
     assert words.values(2014, 2016.0) == ["2014", "2016"]
     assert words.span([1990.0, "inf"]) == "1990 to ∞"
     assert words.values(9500, 12500, "a,b") == ["9,500", "12,500", "a,b"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "low", "high", "interval", "clear"),
+    [
+        (about("accept_rate"), 0.01, 0.03, "+1.0 to +3.0", True),
+        (about("accept_rate"), 0.02, 0.02, "", False),
+        (about("twin_disagreement"), -0.01, 0.05, "0% to 5.0%", False),
+        (about("twin_disagreement"), 0.01, 0.03, "1.0% to 3.0%", False),
+        (about("domain_mmd_unfavourable"), 0.01, 0.03, "+0.0100 to +0.0300", False),
+        (about("accept_rate", own=["accept_rate"]), 0.01, 0.03, "+0.0100 to +0.0300", True),
+    ],
+)
+def test_only_a_signed_effect_with_an_interval_can_be_clear(metric, low, high, interval, clear):
+    found = words.estimate({"effect": 0.02, "low": low, "high": high, "seeds": 5}, metric)
+    assert (found.interval, found.clear) == (interval, clear)

@@ -1,0 +1,84 @@
+"""What a study found, in plain words: the one source of `Results.findings` and the report's top.
+
+`leads.py` has the figures, `cautions.py` what would mislead, and `assumptions.py` what they rest
+on. Each is a table to add to. `text.py` sets them out for a terminal.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from abm_recourse.studies.findings.assumptions import assumptions, is_assumption
+from abm_recourse.studies.findings.cautions import cautions
+from abm_recourse.studies.findings.leads import Lead, leads
+from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.generator_pairs import Pair, against_best_answering
+from abm_recourse.studies.names import listing, setting_name
+from abm_recourse.studies.stored import StoredCell, stored_cells
+from abm_recourse.studies.words import count
+
+
+@dataclass(frozen=True)
+class Findings:
+    opening: str
+    cautions: list[str]
+    leads: list[Lead]
+    generators: list[Pair]
+    certainty: list[str]
+    assumptions: list[tuple[str, str]]  # a heading and its text
+    notes: list[str]  # on the data
+
+
+def find(folder: Folder, manifest: dict[str, Any]) -> Findings | None:
+    """None if no run finished."""
+    cells = stored_cells(folder, manifest)
+    finished = [cell for cell in cells if cell.runs]
+    if not finished:
+        return None
+    pairs = against_best_answering(finished, manifest["matched"])
+    return Findings(
+        opening=_opening(finished),
+        cautions=cautions(cells, pairs),
+        leads=leads(finished),
+        generators=pairs,
+        certainty=list(_certainty(finished)),
+        assumptions=assumptions(finished),
+        notes=list(dict.fromkeys(note for cell in finished for note in cell.data["notes"])),
+    )
+
+
+def _opening(cells: list[StoredCell]) -> str:
+    steps = {step for cell in cells for step in cell.last_steps}
+    when = f"after {count(min(steps), 'step')}" if len(steps) == 1 else "at the end of each run"
+    text = f"The effect of recourse {when}, against the same people given no advice."
+    if len(cells) == 1:
+        return text
+    text += f" Each figure is a range over {len(cells):,} settings"
+    if unknowns := [setting_name(key) for key in cells[0].values if is_assumption(key)]:
+        return f"{text}; the lender cannot choose {listing(unknowns, 'or')}."
+    return f"{text}."
+
+
+def _certainty(cells: list[StoredCell]) -> Iterator[str]:
+    fewest = min(len(cell.runs) for cell in cells)
+    most = max(len(cell.runs) for cell in cells)
+    if most > 1:
+        runs = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+        yield (
+            f"These are means of {runs} runs with different luck (seeds). An effect is clear if "
+            "it could have either sign and its 95% interval leaves out 0."
+        )
+    if len(cells) > 2:
+        yield "A range's ends are the extremes, so among like settings it is a little too wide."
+    ends = [(cell.last_steps[0], cell.settings["steps"]) for cell in cells]
+    if early := [f"{end} of {steps}" for end, steps in sorted(ends) if end < steps]:
+        yield (
+            f"Runs stopped early, from step {early[0]}, because nobody was left to advise. "
+            "Each counts at its own last step."
+        )
+    if any(cell.data["fixed"] for cell in cells):
+        yield (
+            "Every seed uses the same data, so the intervals leave out the sampling error of the "
+            "file itself."
+        )
+    yield "Intervals cover luck, not wrong assumptions. This is a simulation, not a forecast."

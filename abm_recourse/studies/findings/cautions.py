@@ -1,0 +1,180 @@
+"""What would make the figures mislead, and which setting to change."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from abm_recourse.metrics.scores import performance
+from abm_recourse.studies.generator_pairs import Pair
+from abm_recourse.studies.names import cell_name, listing
+from abm_recourse.studies.stored import StoredCell
+from abm_recourse.studies.words import count, percent, share
+
+_FEW_SEEDS = 5
+_FEW_REJECTED = 0.02  # of the people
+_MANY_UNANSWERED = 0.2  # of the requests
+_FAR = 0.05  # of the control's decisions
+
+
+class Caution(NamedTuple):
+    text: str  # with no capital, as the name of a cell may go first
+    size: float = 0  # of several cells, the one with the largest is told
+
+
+def _accepted(cell: StoredCell) -> Iterator[np.ndarray]:
+    """For each control, its first and last classifier's decisions on the step-0 rows."""
+    for steps in cell.read("decisions", "control", ["people", "accepted"]):
+        packed = [np.frombuffer(steps["accepted"].iloc[at], np.uint8) for at in (0, -1)]
+        yield np.unpackbits(packed, axis=1, count=steps["people"].iloc[0])
+
+
+def _few_rejected(cell: StoredCell) -> Caution | None:
+    rejected = 1 - float(np.mean([first.mean() for first, _ in _accepted(cell)]))
+    if rejected >= _FEW_REJECTED:
+        return None
+    policy = cell.settings["institution"]
+    by_rank = [key for key in ("capacity", "accept_rate") if key in policy]
+    remedy = "Raise institution.threshold, or set institution.accept_rate instead."
+    if by_rank:
+        remedy = f"Lower institution.{by_rank[0]}."
+    who = f"only {share(rejected)} of people were" if rejected else "nobody was"
+    text = f"{who} rejected at the start, so recourse has little or nothing to change. {remedy}"
+    return Caution(text, -rejected)
+
+
+def _nobody_acted(cell: StoredCell) -> Caution | None:
+    requests = cell.requests
+    if requests.anyone_acted:
+        return None
+    if requests.answered:
+        unlimited = {"budget": None, "halving_cost": None, "patience": None, "delay": 0}
+        behaviour = cell.settings["behaviour"]
+        limits = [f"behaviour.{key}" for key, x in unlimited.items() if behaviour.get(key) != x]
+        check = f", or ease {listing(limits, 'or')}" if limits else ""
+        return Caution(f"nobody acted on advice. Raise behaviour.uptake{check}.")
+    if requests.made or _few_rejected(cell):
+        return None  # another caution gives the cause
+    key = "behaviour.request" if cell.settings["steps"] else "steps"
+    return Caution(f"nobody asked for advice, so nobody acted. Raise {key}.")
+
+
+def _no_advice(cell: StoredCell) -> Caution | None:
+    requests = cell.requests
+    unanswered = 1 - requests.share_answered
+    if not unanswered > _MANY_UNANSWERED:
+        return None
+    ((reason, _),) = requests.refusals.most_common(1)
+    text = (
+        f"{share(unanswered)} of requests got no advice, mostly because {reason}. Costs and "
+        "promises leave them out. Try another generator, or loosen rules such as data.immutable."
+    )
+    return Caution(text, unanswered)
+
+
+def _worse_than_chance(cell: StoredCell) -> Caution | None:
+    auc = np.nan
+    if cell.measured("auc", "control"):
+        auc = np.mean([steps["auc"].iloc[0] for steps in cell.read("metrics", "control", ["auc"])])
+    if np.isnan(auc):  # the panel is always stored, though training has seen most of it
+        columns = ["step", "favourable", "first_probability"]
+        panel = next(cell.read("panel", "control", columns)).query("step == 0")
+        truth = panel["favourable"].to_numpy()
+        auc = performance(truth, truth, panel["first_probability"].to_numpy())["auc"]
+    if not auc < 0.5:
+        return None
+    text = (
+        f"the first classifier is worse than chance (AUC {auc:.2f}), so its advice may point the "
+        "wrong way. Check data.favourable, and that classifier gives the chance of that label."
+    )
+    return Caution(text, -auc)
+
+
+def _control_moved(cell: StoredCell) -> Caution | None:
+    if cell.measured("disagreement", "control"):
+        moved = float(cell.level("disagreement", "control")["mean"])
+    elif cell.settings["changes"] or "capacity" in cell.settings["institution"]:
+        return None  # the stored decisions would also show a moving threshold
+    else:
+        moved = float(np.mean([np.mean(first != last) for first, last in _accepted(cell)]))
+    if moved < _FAR:
+        return None
+    text = (
+        f"retraining alone, with no advice, changed {share(moved)} of the original decisions, so "
+        "promises break for that reason too. Compare with institution.retrain_every = 0."
+    )
+    return Caution(text, moved)
+
+
+def _held_out_people_idle(cell: StoredCell) -> Caution | None:
+    held_out = cell.share_barred_from_acting
+    if not held_out:
+        return None
+    text = (
+        f"the {percent(held_out)} of people who are held out never act, so effects on acceptance "
+        f"are about {percent(held_out)} too small, and accuracy and AUC miss gaming. "
+        "Set data.holdout_acts = true."
+    )
+    return Caution(text, held_out)
+
+
+_CHECKS = (
+    _worse_than_chance,
+    _few_rejected,
+    _nobody_acted,
+    _no_advice,
+    _control_moved,
+    _held_out_people_idle,
+)
+
+
+def _told(check: Callable[[StoredCell], Caution | None], cells: list[StoredCell]) -> Iterator[str]:
+    """One sentence, however many cells it holds for."""
+    found = {cell: caution for cell in cells if (caution := check(cell))}
+    if not found:
+        return
+    worst = max(found, key=lambda cell: found[cell].size)
+    text = found[worst].text
+    if len(found) == len(cells) and len(set(found.values())) == 1:
+        yield text[0].upper() + text[1:]
+    else:
+        others = f" (and much the same in {count(len(found) - 1, 'other setting')})"
+        yield f"With {cell_name(worst.values)}{others * (len(found) > 1)}, {text}"
+
+
+def _failed(cells: list[StoredCell]) -> Iterator[str]:
+    total = sum(len(cell.entry["runs"]) for cell in cells)
+    failed = total - sum(len(cell.runs) for cell in cells)
+    if not failed:
+        return
+    text = f"{failed:,} of {total:,} runs failed, and the figures leave them out."
+    if lost := [cell_name(cell.values) for cell in cells if not cell.runs]:
+        them = "that setting" if len(lost) == 1 else "them"
+        named = "; ".join(lost[:3]) + f" and {len(lost) - 3:,} more" * (len(lost) > 3)
+        text += f" Every run failed with {named}: nothing is known about {them}."
+    yield text
+
+
+def _unequal_success(pairs: list[Pair]) -> Iterator[str]:
+    if unequal := [pair for pair in pairs if pair.success_differs]:
+        yield min(unequal, key=lambda pair: pair.cell.requests.share_answered).warning
+
+
+def _few_seeds(cells: list[StoredCell]) -> Iterator[str]:
+    seeds = min(len(cell.runs) for cell in cells)
+    if seeds < _FEW_SEEDS:
+        what = "one gives no interval" if seeds == 1 else f"{seeds} give only rough intervals"
+        yield f"There are too few seeds to tell: {what}. Set seeds to {_FEW_SEEDS} or more."
+
+
+def cautions(cells: list[StoredCell], pairs: list[Pair]) -> list[str]:
+    """The gravest first. `cells` include those in which no run finished."""
+    finished = [cell for cell in cells if cell.runs]
+    found = list(_failed(cells))
+    for check in _CHECKS:
+        among = finished
+        if check is _nobody_acted and any(cell.requests.anyone_acted for cell in finished):
+            # In a sweep, uptake 0 is the baseline and no slip.
+            among = [cell for cell in finished if cell.settings["behaviour"]["uptake"] != 0]
+        found += _told(check, among)
+    return [*found, *_unequal_success(pairs), *_few_seeds(finished)]

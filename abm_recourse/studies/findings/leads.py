@@ -1,0 +1,233 @@
+"""The figures that lead the findings, each beside what it should be read against."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from abm_recourse.studies.names import listing, setting_name
+from abm_recourse.studies.stored import StoredCell
+from abm_recourse.studies.words import Estimate, about, estimate, has_verdict, number, share
+
+_MOST_OWN = 2  # of a user's own metrics
+
+
+class Question(NamedTuple):
+    metric: str
+    subject: str  # follows the figure
+    beside: Callable[[StoredCell], str] = lambda cell: ""  # its control, floor or yardstick
+    warning: str = ""
+    is_effect: bool = True  # or else its own value, which the control lacks
+
+
+def _mean(cell: StoredCell, metric: str, world: str = "recourse") -> str:
+    return estimate(cell.level(metric, world), about(metric, cell.own_metrics)).text
+
+
+def _against_control(metric: str, cell: StoredCell) -> str:
+    return f"{_mean(cell, metric)}, against {_mean(cell, metric, 'control')} without advice"
+
+
+def _acceptance(cell: StoredCell) -> str:
+    text = _against_control("accept_rate", cell)
+    if cell.measured("swap_out") and (worse_off := cell.effect("swap_out")["effect"]):
+        text += f"; {share(worse_off)} are accepted only without it"
+    return text
+
+
+def _people_with_a_promise_kept(cell: StoredCell) -> str:
+    kept = share(cell.requests.with_one_kept / cell.requests.promised)
+    return f"{kept} of those people had at least one kept"
+
+
+def _sampling_floor(cell: StoredCell) -> str:
+    if not cell.measured("domain_mmd"):
+        return ""
+    squared = cell.by_seed("domain_mmd") ** 2
+    floor = math.sqrt(max(np.nanmean(squared - cell.by_seed("domain_excess")), 0))
+    distance = math.sqrt(np.nanmean(squared))
+    return f"domain_mmd is {number(distance, 2)}, where sampling alone gives {number(floor, 2)}"
+
+
+def _refit(cell: StoredCell) -> str:
+    if not cell.measured("refit_disagreement", "control"):
+        return ""
+    refit = _mean(cell, "refit_disagreement", "control")
+    return f"a refit on resampled records, with no recourse, changes {refit}"
+
+
+def _changed_either_way(cell: StoredCell) -> str:
+    changed = f"{share(cell.effect('twin_disagreement')['effect'])} of decisions change either way"
+    return "; ".join(filter(None, (changed, _refit(cell))))
+
+
+# In order. Of each group the first that was recorded leads; the rest are for older or leaner runs.
+_QUESTIONS = (
+    [Question("accept_rate", "in the share of people accepted", _acceptance)],
+    [
+        Question(
+            "bad_rate",
+            "in the share of those accepted whose outcome is bad",
+            partial(_against_control, "bad_rate"),
+        ),
+        Question(
+            "default_rate",
+            "in the share of those accepted who are expected to default",
+            partial(_against_control, "default_rate"),
+        ),
+    ],
+    [
+        Question(
+            "reliability",
+            "of promises were kept, where people did all that was asked",
+            _people_with_a_promise_kept,
+            is_effect=False,
+        )
+    ],
+    [
+        Question(
+            "domain_excess",
+            "of shift in the people with a good outcome, beyond sampling (squared MMD)",
+            _sampling_floor,
+        ),
+        Question(
+            "domain_mmd",
+            "of distance between the people with a good outcome and their start (MMD)",
+            warning="Any move makes this positive: only domain_excess can show a shift.",
+        ),
+    ],
+    [
+        Question(
+            "twin_tightening",
+            "in the share of the original applicants that the retrained model rejects",
+            _changed_either_way,
+        ),
+        Question(
+            "twin_disagreement",
+            "of the original applicants are decided differently by the retrained model",
+            _refit,
+            warning="Any refit makes this positive, even with no recourse.",
+        ),
+    ],
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A question's answer in one cell."""
+
+    question: Question
+    cell: StoredCell
+    estimate: Estimate
+
+    @property
+    def _none(self) -> bool:
+        return self.question.is_effect and not self.estimate.value and not self.estimate.interval
+
+    @property
+    def beside(self) -> str:
+        nothing_to_add = self._none and not self.cell.requests.anyone_acted
+        return "" if nothing_to_add else self.question.beside(self.cell)
+
+    @property
+    def verdict(self) -> str:
+        if self.estimate.seeds == 1:
+            return "one run only"
+        if self._none:
+            return "none in any run"
+        if not self.estimate.interval:
+            return "the same in every run"
+        metric = about(self.question.metric, self.cell.own_metrics)
+        if not self.question.is_effect or not has_verdict(metric):
+            return ""
+        if self.estimate.clear:
+            return "clear"
+        return "no shift found" if metric == about("domain_excess") else "may be chance"
+
+
+@dataclass(frozen=True, eq=False)
+class Lead:
+    question: Question
+    readings: list[Reading]  # of the cells that measured it
+
+    @property
+    def ends(self) -> list[Reading]:
+        """The lowest and the highest, or the only one."""
+        ordered = sorted(self.readings, key=lambda reading: reading.estimate.value)
+        return [ordered[0], ordered[-1]][: len(ordered)]
+
+    @property
+    def figure(self) -> str:
+        """One value, or the range."""
+        low, high = self.ends[0].estimate.text, self.ends[-1].estimate.text
+        return low if low == high else f"{low.removesuffix(' points')} to {high}"
+
+    @property
+    def remark(self) -> str:
+        if self.question.warning:
+            return self.question.warning
+        cells = [reading.cell for reading in self.readings]
+        if about(self.question.metric, cells[0].own_metrics) != about("domain_excess"):
+            return _sign_flip(self.readings) if self.question.is_effect else ""
+        if any(cell.data["fixed"] for cell in cells):
+            return "The verdict is about this file, whose own chance no number of seeds removes."
+        return ""
+
+
+def _flips(readings: list[Reading]) -> bool:
+    values = [reading.estimate.value for reading in readings]
+    return min(values, default=0) < 0 < max(values, default=0)
+
+
+def _sign_flip(readings: list[Reading]) -> str:
+    """Names the keys that flip it while the others are held, or all if none does so alone."""
+    clear = [reading for reading in readings if reading.estimate.clear]
+    among = clear if _flips(clear) else readings
+    if not _flips(among):
+        return ""
+    varied = list(among[0].cell.values)
+    keys = []
+    for key in varied:
+        held = defaultdict(list)
+        for reading in among:
+            held[tuple(reading.cell.values[x] for x in varied if x != key)].append(reading)
+        if any(map(_flips, held.values())):
+            keys.append(key)
+    doubt = "" if among is clear else ", though that may be chance"
+    return f"The sign flips with {listing([setting_name(key) for key in keys or varied])}{doubt}."
+
+
+def _lead(question: Question, cells: list[StoredCell]) -> Lead | None:
+    readings = []
+    for cell in cells:
+        row = (cell.effect if question.is_effect else cell.level)(question.metric)
+        found = estimate(row, about(question.metric, cell.own_metrics), digits=2)
+        if found.seeds:
+            readings.append(Reading(question, cell, found))
+    return Lead(question, readings) if readings else None
+
+
+def _own_questions(metric: str) -> list[Question]:
+    subject = f'your own metric "{metric}"'
+    return [
+        Question(metric, f"in {subject}", partial(_against_control, metric)),
+        Question(metric, f"is {subject}", is_effect=False),
+    ]
+
+
+def _first_answered(questions: list[Question], cells: list[StoredCell]) -> Iterator[Lead]:
+    for question in questions:
+        if lead := _lead(question, cells):
+            yield lead
+            return
+
+
+def leads(cells: list[StoredCell]) -> list[Lead]:
+    own = list(dict.fromkeys(name for cell in cells for name in cell.own_metrics))
+    groups = [[x for x in group if x.metric not in own] for group in _QUESTIONS]
+    groups += map(_own_questions, own[:_MOST_OWN])
+    return [lead for group in groups for lead in _first_answered(group, cells)]

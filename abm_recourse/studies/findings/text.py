@@ -1,0 +1,80 @@
+"""The findings as plain text."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from abm_recourse.studies import grid
+from abm_recourse.studies.findings import Findings
+from abm_recourse.studies.findings.leads import Lead, Reading
+from abm_recourse.studies.generator_pairs import Pair
+from abm_recourse.studies.words import Estimate, share
+
+_MOST_LINES = 12
+
+
+def _block(heading: str, lines: Iterable[str], rest: str = "") -> str:
+    """`rest` names the file that has what a long list leaves out."""
+    lines = list(lines)
+    if rest and len(lines) > _MOST_LINES + 1:
+        lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES:,} more, in {rest}"]
+    return "\n  ".join([heading, *lines]) if lines else ""
+
+
+def _interval(estimate: Estimate) -> str:
+    return estimate.interval and f"95% interval {estimate.interval}"
+
+
+def _reading(reading: Reading) -> str:
+    name = grid.name(reading.cell.values)
+    sure = ", ".join(filter(None, (_interval(reading.estimate), reading.verdict)))
+    text = f"{name}{': ' * bool(name)}{reading.estimate.text} ({sure})"
+    return "; ".join(filter(None, (text, reading.beside)))
+
+
+def _lead(lead: Lead) -> str:
+    heading = f"{lead.figure} {lead.question.subject} [{lead.question.metric}]. {lead.remark}"
+    shown = lead.readings
+    more = []
+    if len(shown) > _MOST_LINES:
+        shown = lead.ends
+        table = "effects.csv" if lead.question.is_effect else "metrics.csv"
+        more = [f"... and {len(lead.readings) - len(shown):,} between these, in {table}"]
+    return _block(heading.strip(), [*map(_reading, shown), *more])
+
+
+def _pair(pair: Pair) -> str:
+    text = f"{grid.name(pair.cell.values)}: answered {share(pair.cell.requests.share_answered)}"
+    if pair.cell.requests.answered:
+        text += f" at a mean cost of {pair.own_cost.text}"
+    if common := pair.common_costs:
+        gap = ", ".join(filter(None, (common.gap.text, _interval(common.gap))))
+        text += (
+            f"; on the requests that {pair.other_name} also answered, {common.ours.text} against "
+            f"{common.theirs.text} ({gap})"
+        )
+    return text
+
+
+def _failures(manifest: dict[str, Any]) -> Iterator[str]:
+    causes = Counter((grid.name(x["values"]), x["seed"], x["cause"]) for x in manifest["failures"])
+    return (f"{cell}{', ' * bool(cell)}seed {seed}: {cause}" for cell, seed, cause in causes)
+
+
+def as_text(found: Findings | None, manifest: dict[str, Any]) -> str:
+    if found is None:
+        total = len(manifest["cells"]) * len(manifest["seeds"])
+        heading = f"{total:,} of {total:,} runs failed, so nothing is known:"
+        return _block(heading, _failures(manifest), "failures.csv")
+    blocks = [
+        _block("Take care:", found.cautions),
+        found.opening,
+        *map(_lead, found.leads),
+        _block("Generators compared:", map(_pair, found.generators), "ledger.parquet"),
+        _block("How sure it is:", found.certainty),
+        _block("What was assumed:", (f"{name}: {text}" for name, text in found.assumptions)),
+        _block("Notes on the data:", found.notes, "manifest.json"),
+        _block("Runs that failed:", _failures(manifest), "failures.csv"),
+    ]
+    # Not every terminal or file has a true minus sign.
+    return "\n\n".join(filter(None, blocks)).replace("−", "-")

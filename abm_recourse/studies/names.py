@@ -1,0 +1,56 @@
+"""Names for a study's cells and varied keys, as a reader would say them."""
+
+from collections.abc import Mapping, Sequence
+
+_AXES = {
+    "behaviour.uptake": "uptake: the share willing to act",
+    "behaviour.request": "request: the chance of asking",
+    "institution.retrain_every": "steps between retrainings",
+}
+
+
+def _phrase(key: str) -> tuple[str, str]:
+    """The words that go before and after a value of this dotted key."""
+    part, _, rest = key.partition(".")
+    setting, _, whose = rest.partition(".")
+    if part == "changes" and whose:
+        change = "change" if setting == "0" else f"change {int(setting) + 1}"
+        if whose == "step":
+            return f"{change} at step", ""
+        before, after = _phrase(whose)
+        return before, f"{after} after {'the ' * (setting == '0')}{change}"
+    if rest in ("", "kind", "name", "path"):
+        return part, ""
+    if part in ("generator", "classifier"):
+        return f"{part} {rest}", ""
+    if setting == "types" and "." in whose:
+        kind, _, inner = whose.partition(".")
+        before, after = _phrase(f"{part}.{inner}")
+        return before, f"{after} of type {kind}"
+    return setting, f" for {whose}" if whose else ""
+
+
+def setting_name(key: str) -> str:
+    """A varied key, such as `uptake for A`."""
+    return "".join(_phrase(key))
+
+
+def axis_name(key: str) -> str:
+    return _AXES.get(key) or setting_name(key)
+
+
+def cell_name(cell: Mapping[str, object]) -> str:
+    """A short name for some varied values, such as `uptake 0.5 for A, generator dice`."""
+    phrases = [_phrase(key) for key in cell]
+    if len(set(phrases)) < len(phrases):
+        phrases = [(key, "") for key in cell]
+    named = zip(phrases, cell.values(), strict=True)
+    return ", ".join(f"{before} {label(value)}{after}" for (before, after), value in named)
+
+
+def label(value: object) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def listing(items: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
