@@ -84,6 +84,22 @@ def test_probe_keeps_to_its_rate_under_a_tenth_of_each_range(classifier):
     assert invalidation(problem, advice(Probe(), problem), noise).mean() > 0.45
 
 
+def test_the_metric_of_invalidation_takes_its_noise_in_the_generators_units():
+    def measured(**metrics):
+        scenario = ar.Scenario(
+            data=ar.data.load("lending", size=600),
+            classifier="logistic",
+            generator=Probe.published(),
+            metrics={"names": ["invalidation_rate"], **metrics},
+        )
+        model = ar.RecourseModel(scenario, 0)
+        model.step()
+        return model.datacollector.get_model_vars_dataframe().invalidation_rate.iloc[-1]
+
+    assert measured() == pytest.approx(0.35, abs=0.03)
+    assert measured(noise=0.1) < 0.01
+
+
 def test_claproar_stops_where_both_cross_entropies_fall_as_fast_as_the_cost_rises():
     problem = pose(ar.data.load("overlapping"))
     weights, _ = linear_score(problem)

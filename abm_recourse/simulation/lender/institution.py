@@ -51,7 +51,7 @@ class Institution(mesa.Agent):
         known = np.flatnonzero(~model.people.held_out)
         known = known[model.streams.sample("reference", known, _REFERENCE_ROWS)]
         favourable = model.dataset.favourable[model.people.labels[known]]
-        self._reference = Reference(model.people.rows[known], favourable)
+        self.advice_reference = Reference(model.people.rows[known], favourable)
         self.decisions.welcome(len(model.people))
         self.decide()
 
@@ -153,7 +153,7 @@ class Institution(mesa.Agent):
             askers,
             self.classifier,
             target,
-            self._reference,
+            self.advice_reference,
             model.streams,
             model.now,
             model.people.rows[movers] if len(movers) else None,

@@ -10,6 +10,7 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers import Fitted
 from abm_recourse.data.schema import changed
 from abm_recourse.generators.base import FOUND
+from abm_recourse.generators.engine import GradientGenerator
 from abm_recourse.metrics import quality
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
@@ -109,10 +110,20 @@ def _redundancy(now: Snapshot, entries: Ints, classifier: Fitted) -> dict[str, F
     return {"redundancy": needless}
 
 
+def _noise(now: Snapshot, classifier: Fitted) -> Floats | float:
+    """In scaled units: one size, or one for each number that a person can change."""
+    config = now.world.config
+    if config.metrics.noise or not isinstance(config.generator, GradientGenerator):
+        return config.metrics.noise or float(getattr(config.generator, "noise", 0.1))
+    encoding = classifier.encoding
+    sizes = config.generator.scaled_noise(encoding, now.world.institution.advice_reference)
+    return sizes[encoding.schema.numeric & encoding.schema.mutable]
+
+
 def _invalidation(now: Snapshot, entries: Ints, classifier: Fitted) -> dict[str, Floats]:
     world = now.world
     entries = _at_most_a_panel(now, entries)
-    noise = world.config.metrics.noise or getattr(world.config.generator, "noise", 0.1)
+    noise = _noise(now, classifier)
     pairs = min(max(_TRIALS // len(entries), 10), 100) // 2
     noisy_features = int((world.dataset.schema.numeric & world.dataset.schema.mutable).sum())
     people = world.ledger["person"][entries]
