@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-import tomlkit
 
 from abm_recourse.arrays import Floats
 from abm_recourse.data.codes import likely_codes
 from abm_recourse.data.constraints import spelling
+from abm_recourse.data.inline import inline
 from abm_recourse.data.layout import Layout
 from abm_recourse.data.links import Ratio
 from abm_recourse.data.one_hot import likely_one_hot
@@ -54,11 +54,10 @@ def undeclared(table: pd.DataFrame, schema: Schema, layout: Layout) -> Iterator[
         found = {f.name: likely_codes(table[f.name]) for f in plain if not f.levels}
         if codes := {name: values for name, values in found.items() if values}:
             yield _hint("codes", codes, "seem to be special codes, but count as amounts")
-    if layout.one_hot is None and (groups := likely_one_hot(table[[f.name for f in plain]])):
+    unused = set(table.columns) - {f.name for f in plain}
+    if layout.one_hot is None and (groups := likely_one_hot(table, but=unused)):
         yield _hint("one_hot", groups, "seem to be one-hot, but advice may set two levels or none")
 
 
 def _hint(key: str, lists: Mapping[str, Sequence[object]], doubt: str) -> str:
-    setting = tomlkit.inline_table()
-    setting.update(lists)
-    return f"These {doubt}: {setting.as_string()}. Set {key} to that, or to {{}} if they are not."
+    return f"These {doubt}: {inline(lists)}. Set {key} to that, or to {{}} if they are not."

@@ -74,13 +74,16 @@ class Layout(Constraints):
             if name not in columns and name not in groups:
                 raise unknown("column", name, [*columns, *groups], key)
 
+    def joined_names(self, columns: Sequence[str]) -> list[str]:
+        """`columns`, with each one-hot group in the place of its first column."""
+        groups = self.one_hot or {}
+        owners = {member: name for name, members in groups.items() for member in members}
+        return list(dict.fromkeys(owners.get(column, column) for column in columns))
+
     def feature_names(self, columns: Sequence[str]) -> list[str]:
-        """The `columns` that may be features, with each one-hot group in place of its columns."""
-        groups = {
-            member: name for name, members in (self.one_hot or {}).items() for member in members
-        }
-        names = dict.fromkeys(groups.get(column, column) for column in columns)
-        return [name for name in names if name != self.target and name not in self.ignore]
+        """Those of `joined_names` that may be features."""
+        unused = (self.target, *self.ignore)
+        return [name for name in self.joined_names(columns) if name not in unused]
 
     def favoured(self, classes: Sequence[Hashable]) -> Mask:
         """Which of `classes` are favourable."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -63,15 +63,16 @@ def _category(table: pd.DataFrame, name: str, members: Sequence[str]) -> pd.Seri
     return pd.Series(pd.Categorical.from_codes(levels, pd.Index([*members, OTHER])), table.index)
 
 
-def likely_one_hot(table: pd.DataFrame) -> dict[str, list[str]]:
+def likely_one_hot(table: pd.DataFrame, but: Collection[str | None] = ()) -> dict[str, list[str]]:
     """Groups of flags that seem to be one category each, under names that no column has.
 
     A group shares the start of its names, or is a run of columns with exactly one set in each row.
+    The columns in `but` are in none.
     """
     flags = {
         str(name): column.to_numpy(dtype=float, na_value=np.nan) == 1
         for name, column in table.items()
-        if _is_flag(column.head(100)) and _is_flag(column)
+        if name not in but and _is_flag(column.head(100)) and _is_flag(column)
     }
     sharing = defaultdict(list)
     for name in flags:

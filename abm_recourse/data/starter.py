@@ -1,25 +1,28 @@
 """A first scenario file for a user's data, and what was understood of each column."""
 
 import os
+from collections.abc import Mapping
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import tomlkit
 
 from abm_recourse.arrays import Mask
-from abm_recourse.data import guesses, limits
+from abm_recourse.data import guesses, limits, one_hot
+from abm_recourse.data.codes import likely_codes
 from abm_recourse.data.columns import oddity, stray
 from abm_recourse.data.constraints import spelling
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.doubts import is_ratio
+from abm_recourse.data.inline import inline
 from abm_recourse.data.source import Data, file_table
-from abm_recourse.settings import plain
 
 _SETTLES = "all but settles the target; if it was recorded after the outcome, ignore it"
 _REPEATS = "all but repeats the target, so it was probably recorded after the outcome"
+_CODES = 'Numbers that seem to be no amounts, but to stand for "no record", "never" or the like.'
+_ONE_HOT = "Columns that seem to be the levels of one category, and so change together."
 
 
 def starter(
@@ -38,6 +41,8 @@ def starter(
     given = Data(path=Path(path), target=target, favourable=favourable, **options)
     table, _ = file_table(given)
     given.check_names(list(table.columns))
+    given = _with_one_hot(given, table)
+    table = one_hot.joined(table, given)[given.joined_names(list(table.columns))]
     good = {spelling(label) for label in given.favourable or ()}
     labels = [label for label in table[target].dropna().unique() if spelling(label) in good]
     favoured = table[target].isin(labels).to_numpy(dtype=bool)
@@ -62,8 +67,11 @@ def starter(
 
     data = given.updated({"ignore": list(ignore), "immutable": list(frozen), "group": group})
     data = data.updated({"categorical": [*given.categorical, *coded]})
-    dataset = data.build()
     used = table.columns.drop([target, *ignore])
+    if given.codes is None:
+        found = {name: likely_codes(table[name]) for name in used if name not in data.categorical}
+        data = data.updated({"codes": {name: codes for name, codes in found.items() if codes}})
+    dataset = data.build()
     reasons = {name: _SETTLES for name in used if guesses.settles(table[name], favoured)}
     reasons |= dict.fromkeys(given.categorical, "a category on request")
     reasons |= dict.fromkeys(coded, "looks like a code, so it is a category") | ignore | frozen
@@ -78,6 +86,18 @@ def starter(
     folder = Path(scenario_path).resolve().parent
     relative = Path(os.path.relpath(Path(path).expanduser().resolve(), folder)).as_posix()
     return summary, _scenario(data, dataset, relative, reasons)
+
+
+def _with_one_hot(given: Data, table: pd.DataFrame) -> Data:
+    """`given`, with the likely one-hot groups. To freeze one of its columns freezes a group."""
+    if given.one_hot is not None:
+        return given
+    ruled = [name for key, name in given.mentions() if key != "immutable"]
+    settled = [given.target, *given.ignore, *given.categorical, *(given.codes or ()), *ruled]
+    groups = one_hot.likely_one_hot(table, settled)
+    owners = {member: name for name, members in groups.items() for member in members}
+    frozen = [owners.get(name, name) for name in given.immutable or ()]
+    return given.updated({"one_hot": groups, "immutable": frozen})
 
 
 def _useless(table: pd.DataFrame, given: Data, favoured: Mask) -> dict[str, str]:
@@ -132,27 +152,30 @@ def _describe(
         feature = dataset.schema.features[dataset.schema.index(name)]
         kind, rule = feature.kind, "frozen" if feature.direction == "none" else "may change"
         values = _some(feature.levels) or "{:.7g} to {:.7g}".format(*feature.span)
+        if feature.dummies:
+            notes.append(f"stands for {len(feature.dummies)} one-hot columns")
+        if codes := (data.codes or {}).get(name):
+            notes.append(f"special codes: {_some(codes)}")
     else:
         kind, values, rule = "unused", "", "left out"
     described = {"column": name, "kind": kind, "values": values}
     return described | {"missing": int(column.isna().sum()), "rule": rule, "note": "; ".join(notes)}
 
 
-def _toml(value: Any) -> str:
-    """A value on one line, whatever it holds, so that it is safe in a comment too."""
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + " }"
-    return str(tomlkit.item(plain(value)).as_string())
-
-
 def _explained(key: str, names: Any, reasons: dict[str, str]) -> list[str]:
-    entries = [f"    {_toml(name)},  # {reasons[name]}" for name in names]
+    entries = [f"    {inline(name)},  # {reasons[name]}" for name in names]
     return [f"{key} = [", *entries, "]"] if entries else [f"{key} = []"]
+
+
+def _lists(key: str, lists: Mapping[str, Any] | None, heading: str) -> list[str]:
+    """A line for each entry, so that a wrong guess is easy to delete."""
+    entries = [f"{key}.{inline(name)} = {inline(values)}" for name, values in (lists or {}).items()]
+    return [f"# {heading}", *entries, ""] if entries else []
 
 
 def _ratio(dataset: Dataset) -> dict[str, list[str]]:
     """A feature that is the ratio of two others, if one is found among the first few numbers."""
-    schema, rows = dataset.schema, dataset.people.rows[:200]
+    schema, rows = dataset.schema, dataset.schema.without_codes(dataset.people.rows[:200])
     varied = [at for at in np.flatnonzero(schema.numeric) if len(set(rows[:, at])) > 20][:12]
     # If a = b / c, then c = b / a too. The ratio is likelier the one with the smaller values.
     varied.sort(key=lambda at: np.abs(schema.features[at].span).max())
@@ -179,7 +202,7 @@ def _examples(dataset: Dataset, categorical: tuple[str, ...]) -> list[str]:
     for feature in [f for f in features if 2 < len(f.levels) <= 8][:1]:
         rules["ordered"] = {feature.name: feature.levels}
     rules |= {"cost": {features[0].name: 2}, "max_features": 3}
-    return [f"# {key} = {_toml(value)}" for key, value in rules.items()]
+    return [f"# {key} = {inline(value)}" for key, value in rules.items()]
 
 
 def _accept_rate(dataset: Dataset) -> float:
@@ -190,22 +213,24 @@ def _accept_rate(dataset: Dataset) -> float:
 
 def _scenario(data: Data, dataset: Dataset, path: str, reasons: dict[str, str]) -> str:
     favoured = _favoured(dataset)
+    written: tuple[str, ...]
     written = ("path", "target", "favourable", "ignore", "categorical", "immutable", "group")
+    written += ("codes", "one_hot")
     others = [key for key, _ in data if key in data.model_fields_set and key not in written]
     examples = [
         line for line in _examples(dataset, data.categorical) if line.split()[1] not in others
     ]
-    group = f"group = {_toml(data.group)}" if data.group else '# group = "a column"'
+    group = f"group = {inline(data.group)}" if data.group else '# group = "a column"'
     lines = [
         "# A first study: what happens as more people act on their advice?",
         "steps = 10",
         "seeds = 5",
         "",
         "[data]",
-        f"path = {_toml(path)}  # relative to this file",
-        f"target = {_toml(data.target)}",
-        f"favourable = {_toml(favoured if len(favoured) > 1 else favoured[0])}",
-        *(f"{key} = {_toml(plain(getattr(data, key)))}" for key in others),
+        f"path = {inline(path)}  # relative to this file",
+        f"target = {inline(data.target)}",
+        f"favourable = {inline(favoured if len(favoured) > 1 else favoured[0])}",
+        *(f"{key} = {inline(getattr(data, key))}" for key in others),
         f"{group}  # results are also given by this column",
         "",
         "# Columns that the classifier never sees.",
@@ -214,6 +239,8 @@ def _scenario(data: Data, dataset: Dataset, path: str, reasons: dict[str, str]) 
         "# Categories that are stored as numbers, such as a region's code.",
         *_explained("categorical", data.categorical, reasons),
         "",
+        *_lists("codes", data.codes, _CODES),
+        *_lists("one_hot", data.one_hot, _ONE_HOT),
         "# Features that advice never changes. These were chosen by name, so check the list.",
         "# The classifier still decides by them. To keep one from it, move that to ignore.",
         *_explained("immutable", data.immutable, reasons),

@@ -148,7 +148,7 @@ def test_slips_are_named():
 
 
 def test_a_frame_with_likely_codes_gets_a_warning_until_the_key_is_set():
-    with pytest.warns(UserWarning, match=r"{late = \[-9\]}. Set codes to that"):
+    with pytest.warns(UserWarning, match=r'{ "late" = \[-9\] }. Set codes to that'):
         ar.data.from_frame(table(), target="good", favourable=True)
     assert source(codes={}).build().notes == source().build().notes == ()
 

@@ -120,7 +120,7 @@ def test_slips_are_named(frame, settings, message):
 
 
 def test_a_frame_that_seems_one_hot_gets_a_warning_until_the_key_is_set():
-    with pytest.warns(UserWarning, match=r'{home = \["home_rent", "home_family".* Set one_hot'):
+    with pytest.warns(UserWarning, match=r'{ "home" = \["home_rent", "home_family".* Set one_hot'):
         ar.data.from_frame(table(), target="good", favourable=True)
     assert source(table(), one_hot={}).build().notes == source(table()).build().notes == ()
 

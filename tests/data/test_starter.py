@@ -161,3 +161,23 @@ def test_a_full_disk_leaves_nothing_that_blocks_the_next_try(tmp_path, monkeypat
     assert [path.name for path in tmp_path.iterdir()] == ["loans.data"]
     assert "Warning: The model still decides by 'age'" in CliRunner().invoke(app, init).stdout
     assert mutable(ar.Study.from_file("loans.toml").scenario.data) == ["income"]
+
+
+def test_codes_and_one_hot_groups_are_written_and_a_trait_freezes_its_group(tmp_path):
+    random = np.random.default_rng(0)
+    levels = {"race": ["a", "b"], "loan.purpose": ["car", "marriage", "tv"], "town": ["x", "y"]}
+    frame = pd.DataFrame({name: random.choice(levels[name], 200) for name in levels})
+    frame["late.days"] = random.choice([-9, 0, 1, 2, 3, 999], 200)
+    frame["y"] = random.integers(0, 2, 200)
+    pd.get_dummies(frame).drop(columns="loan.purpose_car").to_csv(tmp_path / "a.csv", index=False)
+    summary, text = starter(tmp_path / "a.csv", "y", 1, tmp_path / "a.toml", immutable=["town_x"])
+    data = data_of(text, tmp_path)
+    assert data.codes == {"late.days": (-9, 999)}
+    assert data.one_hot == {
+        "race": ("race_a", "race_b"),
+        "loan.purpose": ("loan.purpose_marriage", "loan.purpose_tv"),
+        "town": ("town_x", "town_y"),
+    }
+    assert mutable(data) == ["late.days", "loan.purpose"] and data.build().notes == ()
+    described = summary.set_index("column").loc["late.days"]
+    assert (described["values"], described.note) == ("0 to 3", "special codes: -9, 999")
