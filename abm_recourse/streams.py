@@ -66,12 +66,13 @@ class Streams:
 
 # The names under which the package itself draws for each person. A user's draw of the same name
 # would be the same number, so that those who stay would never draw below their chance of leaving.
+OURS = "abm-recourse: "  # begins any name added since the first release, so that it is new
 _EACH_STEP = "leave|lottery|copy|peer|noise|quality|invalidation"
-_BY_GENERATORS = r"search jitter|probe trials|undo order|(restart|shell) \d+|copy \d+/\d+"
+_BY_GENERATORS = OURS + r".*|search jitter|probe trials|undo order|(restart|shell) \d+|copy \d+/\d+"
 _BY_PEOPLE = "request|uptake|choice|reconsider"
 _LASTING = (
-    "type|entrant|ties|drift .*|held out|training|reference|movers|panel|coin|face graph|synthetic"
-    r"|lending\.(normal|uniform|luck)|data\.(sample|copies)"
+    f"{OURS}.*|type|entrant|ties|drift .*|held out|training|reference|movers|panel|coin"
+    r"|face graph|synthetic|lending\.(normal|uniform|luck)|data\.(sample|copies)"
 )
 TAKEN_FROM_TRAITS = re.compile(_LASTING)
 TAKEN_FROM_PEOPLE = re.compile(f"{_EACH_STEP}|{_BY_GENERATORS}")

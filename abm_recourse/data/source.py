@@ -56,6 +56,7 @@ class Data(Reading, Layout):
     default_rules: bool = True
     scaling: Literal["robust", "minmax"] = "robust"
     holdout: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    holdout_acts: bool = False
 
     _exclusive = (("name", "path", "frame"),)
 

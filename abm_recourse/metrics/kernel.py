@@ -50,6 +50,43 @@ def mmd(x: Floats, y: Floats, bandwidth: float, device: str = "cpu") -> float:
     return math.sqrt(max(float(square), 0.0))
 
 
+def excess_mmd2(
+    then: Floats, now: Floats, pairs: tuple[Ints, Ints], bandwidth: float, device: str = "cpu"
+) -> float:
+    """The plug-in MMD², less what sampling alone puts into it, for samples that share people.
+
+    `pairs` has the positions, in `then` and in `now`, of those who are in both. The result is
+    exactly 0 for the same people at the same rows, and NaN if a sample has fewer than two rows.
+    """
+    pooled = _pool(then, now, bandwidth)
+    if pooled is None:
+        return math.nan
+    m, n = len(then), len(now)
+    in_then, in_now = pairs[0], m + pairs[1]
+    gaps = (pooled[in_then] - pooled[in_now]) / bandwidth
+    if len(gaps) == m == n and not gaps.any():
+        return 0.0
+    to_then, to_now = _mean_kernels(pooled, m, bandwidth, device)
+    within_then, between, within_now = to_then[:m].mean(), to_now[:m].mean(), to_now[m:].mean()
+    with_self = np.exp(-0.5 * np.square(gaps).sum(axis=1))
+    covariance = (with_self - to_now[in_then] - to_then[in_now] + between).sum()
+    sampling = (1 - within_then) / m + (1 - within_now) / n - 2 * covariance / (m * n)
+    return float(within_then + within_now - 2 * between - sampling)
+
+
+def _mean_kernels(pooled: Floats, m: int, bandwidth: float, device: str) -> Floats:
+    """Each row's mean kernel with the first `m` rows, and with the others."""
+    first, copy_of = _distinct(pooled)  # most people stand in both samples at the same row
+    samples = (copy_of[:m], copy_of[m:])
+    shares = [np.bincount(sample, minlength=len(first)) / len(sample) for sample in samples]
+    weights = torch.as_tensor(np.column_stack(shares), device=device)
+    means = weights.clone()  # the diagonal's part
+    for start, strip in _kernel_strips(pooled[first], bandwidth, device):
+        means[start : start + _STRIP] += strip @ weights[start:]
+        means[start:] += strip.T @ weights[start : start + _STRIP]
+    return np.asarray(means.cpu().numpy()[copy_of].T)
+
+
 def mmd_test(
     x: Floats,
     y: Floats,
@@ -93,11 +130,17 @@ def _pool(x: Floats, y: Floats, bandwidth: float) -> Floats | None:
     return pooled if pooled.size and np.isfinite(pooled).all() else None
 
 
+def _distinct(rows: Floats) -> tuple[Ints, Ints]:
+    """Where each distinct row first stands, and which of those each row is."""
+    rows = rows + 0.0  # rows are compared as bytes, so -0.0 must become 0.0
+    keys = rows.view(f"V{rows[0].nbytes}").ravel()
+    _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+    return first, copy_of
+
+
 def _signed_rows(pooled: Floats, n: int, m: int) -> tuple[Floats, Floats]:
     """The distinct rows whose shares of the two samples differ, and by how much."""
-    pooled = pooled + 0.0  # rows are compared as bytes, so -0.0 must become 0.0
-    keys = pooled.view(f"V{pooled[0].nbytes}").ravel()
-    _, first, row = np.unique(keys, return_index=True, return_inverse=True)
+    first, row = _distinct(pooled)
     excess = np.bincount(row, np.repeat([m, -n], [n, m]))  # whole numbers, which cancel exactly
     differs = excess != 0
     return pooled[first[differs]], excess[differs] / (n * m)

@@ -84,8 +84,7 @@ class RecourseModel(mesa.Model):
 
     def _assemble(self) -> None:
         config = self.config
-        label_rule = config.label_rule(self.dataset)
-        self.people = People(self.dataset, self.start.held_out, label_rule, self.streams)
+        self.people = People(config, self.dataset, self.start.held_out, self.streams)
         self.individuals: dict[int, Individual] = {}  # those present, by number
         self.behaviours = Behaviours(config.behaviour, self.dataset, self.streams)
         self.moves = Moves(self.encoding, self.behaviours, self.streams)
@@ -203,7 +202,7 @@ class RecourseModel(mesa.Model):
 
     def _admit_entrants(self) -> None:
         if count := self.config_now.population.entrants:
-            entrants = self.people.admit(count, self.config.data.holdout)
+            entrants = self.people.admit(count)
             self.institution.decisions.welcome(count)
             self._welcome(entrants)
 
@@ -251,11 +250,11 @@ class RecourseModel(mesa.Model):
             self.dismiss(present[self.streams.uniform("leave", present, self.now) < chance])
 
     def _free_to_act(self) -> Ints:
-        """Those just rejected who are not held out, on a move, or past their patience."""
+        """Those just rejected who may act, and are neither on a move nor past their patience."""
         if self.control:
             return np.empty(0, dtype=np.int64)
-        occupied = self.institution.decisions.accepted | self.people.held_out | self.moves.busy
-        free = np.flatnonzero(self.people.present & ~occupied)
+        occupied = self.institution.decisions.accepted | self.moves.busy
+        free = np.flatnonzero(self.people.present & self.people.may_act & ~occupied)
         return free[~self._out_of_patience(free)]
 
     def _out_of_patience(self, people: Ints) -> Mask:

@@ -15,6 +15,11 @@ from abm_recourse.studies.folder import Folder, Tables
 TWIN_METRICS = tuple(metric.name for metric in twin.METRICS)
 
 
+def twin_metrics(recorded: Sequence[str]) -> list[str]:
+    """Those whose names a user has not taken for a metric of their own."""
+    return [name for name in TWIN_METRICS if name not in recorded]
+
+
 def comparable(metrics: Sequence[str]) -> list[str]:
     """A difference of p-values means nothing."""
     return [name for name in metrics if describe(name).unit != "p-value"]
@@ -36,24 +41,27 @@ def _traces(table: Any) -> list[twin.Trace]:
     return list(table.to_pandas(use_threads=False).to_dict("records"))
 
 
-def _twin_metrics(ours: Any, control: Any) -> Floats:
+def _twin_metrics(ours: Any, control: Any, names: Sequence[str]) -> Floats:
     """A row for each step that both worlds reached."""
-    steps = zip(_traces(ours), _traces(control), strict=False)
-    return np.array([list(twin.compare(*traces).values()) for traces in steps])
+    steps = (twin.compare(*pair) for pair in zip(_traces(ours), _traces(control), strict=False))
+    return np.array([[values[name] for name in names] for values in steps])
 
 
 def of_cell(folder: Folder, runs: Sequence[dict[str, Any]], metrics: Sequence[str]) -> Tables:
     """Recourse less control for each seed and step, and the effects that follow."""
-    names, differences = comparable(metrics), {}
+    names = comparable(metrics)
+    twin_names = twin_metrics(metrics)
+    differences = {}
     for run in runs:
         if run["recourse"] and run["control"]:
             worlds = run["recourse"], run["control"]
-            twins = _twin_metrics(*(folder.read(key, at, "decisions") for key, at in worlds))
+            ours, theirs = (folder.read(key, at, "decisions") for key, at in worlds)
+            twins = _twin_metrics(ours, theirs, twin_names)
             ours, theirs = (folder.read(key, at, "metrics")[: len(twins)] for key, at in worlds)
             with np.errstate(invalid="ignore"):
                 gaps = [ours[name].to_numpy() - theirs[name].to_numpy() for name in names]
             differences[run["seed"]] = np.column_stack([*gaps, twins])
-    names += TWIN_METRICS
+    names += twin_names
     steps = max(map(len, differences.values()), default=0)
     cube = np.full((len(differences), steps, len(names)), np.nan)
     reached = np.zeros(cube.shape[:2], dtype=bool)

@@ -10,6 +10,7 @@ from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
 from abm_recourse.simulation import start
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.measures import twin
 from abm_recourse.simulation.trial import Trial, needs_trial
 from abm_recourse.studies import effects, grid, manifest
 from abm_recourse.studies.folder import Folder, pack
@@ -19,7 +20,7 @@ from abm_recourse.studies.workers import Failure, Pool
 Progress = Callable[[int, int], object]  # told how many jobs are done, and of how many
 
 _POLL_SECONDS = 5  # how soon a change in a cluster is noticed
-_RESERVED = ("seed", "world", "step", *effects.TWIN_METRICS)
+_RESERVED = ("seed", "world", "step", *twin.RESERVED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +49,11 @@ class Plan:
         for members in sets.values():
             worlds = [(cells[at].scenario, False) for at in members]
             control = (worlds[0][0].control(), True)
-            twin = self._unit(*worlds, control) if matched else self._unit(control)
-            unit = twin if matched else self._unit(*worlds)
+            twin_unit = self._unit(*worlds, control) if matched else self._unit(control)
+            unit = twin_unit if matched else self._unit(*worlds)
             for position, at in enumerate(members):
                 self._places[at]["recourse"] = unit, position
-                self._places[at]["control"] = twin, len(twin.worlds) - 1
+                self._places[at]["control"] = twin_unit, len(twin_unit.worlds) - 1
         self.failures: dict[str, Failure] = {}
 
     def _check(self, cells: Sequence[grid.Cell]) -> list[dict[str, Any]]:

@@ -186,28 +186,38 @@ class Institution(mesa.Agent):
 
     def retrain(self) -> bool:
         """Retrain if it is due, and say so. With one kind of label on file, keep the classifier."""
-        model = self.model
-        if not self.should_retrain() or not model.config.classifier.retrainable:
+        if not self.should_retrain() or not self.model.config.classifier.retrainable:
             return False
-        rows, labels, owners = self._training_records(model.now)
-        if len(np.unique(model.dataset.favourable[labels])) < 2:
-            return False
-        seed = model.streams.key("fit", model.now)
-        origins = model.people.origins(owners)
-        training = Training(
-            rows,
-            labels,
-            model.dataset,
-            model.encoding,
-            seed,
-            model.now,
-            model.config.device,
-            origins,
-        )
         previous = self.classifier if self.policy.warm else None
-        self.classifier = model.config.classifier.fit(training, previous)
+        retrained = self._fit(self._training_records(self.model.now), "fit", previous)
+        if retrained is None:
+            return False
+        self.classifier = retrained
         self._monitor.restart()
         return True
+
+    def fit_to_resample(self) -> Fitted | None:
+        """A classifier fitted afresh to a bootstrap sample of the records. Nothing changes."""
+        records = self._training_records(self.model.now)
+        count = len(records.rows)
+        chosen = self.model.streams.generator("resample").integers(max(count, 1), size=count)
+        return self._fit(Usable._make(column[chosen] for column in records), "refit", None)
+
+    def _fit(self, records: Usable, stream: str, previous: Fitted | None) -> Fitted | None:
+        model = self.model
+        if len(np.unique(model.dataset.favourable[records.labels])) < 2:
+            return None
+        training = Training(
+            records.rows,
+            records.labels,
+            model.dataset,
+            model.encoding,
+            model.streams.key(stream, model.now),
+            max(model.now, 1),  # at step 0 a user's fitted model would be kept as it stands
+            model.config.device,
+            model.people.origins(records.people),
+        )
+        return model.config.classifier.fit(training, previous)
 
     def _training_records(self, step: int) -> Usable:
         return self._records.usable(step, self.policy, self.model.config.classifier.max_rows)

@@ -34,7 +34,7 @@ _ACTIVITY = (
 def ever_rejected(now: Snapshot) -> Mask:
     """Leaving out those who are not allowed to act."""
     rejected = now.world.institution.decisions.first_rejected != NEVER
-    return np.asarray(rejected & ~now.world.people.held_out)
+    return np.asarray(rejected & now.world.people.may_act)
 
 
 def _activity(now: Snapshot) -> Values:
@@ -45,7 +45,7 @@ def _activity(now: Snapshot) -> Values:
     acted = np.count_nonzero(world.moves.acted)
     return {
         "people": int(np.count_nonzero(world.people.present)),
-        "accept_rate": ratio(np.count_nonzero(decisions.accepted & now.judged), decisions.judged),
+        "accept_rate": ratio(np.count_nonzero(now.accepted), decisions.judged),
         "requested": len(reasons),
         "advised": int(np.count_nonzero(reasons == FOUND)),
         "applied": advising.applied if advising else 0,
@@ -56,4 +56,17 @@ def _activity(now: Snapshot) -> Values:
     }
 
 
-MEASURES = (Measure(_activity, _ACTIVITY),)
+_BAD_RATE = Metric(
+    "bad_rate",
+    "Bad rate",
+    "share",
+    "The share of the people accepted at this step whose outcome is bad.",
+)
+
+
+def _bad_rate(now: Snapshot) -> Values:
+    bad = ~now.world.dataset.favourable[now.world.people.labels[now.accepted]]
+    return {"bad_rate": ratio(np.count_nonzero(bad), len(bad))}
+
+
+MEASURES = (Measure(_activity, _ACTIVITY), Measure(_bad_rate, (_BAD_RATE,), reserved=False))

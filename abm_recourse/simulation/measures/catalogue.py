@@ -33,16 +33,18 @@ _METRICS |= {metric.name: metric for metric in twin.METRICS}
 def columns(settings: Metrics, dataset: Dataset) -> dict[str, Measure]:
     """The chosen built-in metrics, each with the measure that computes it."""
     known = {name: measure for measure in MEASURES for name in measure.names(dataset)}
-    for name in settings.custom.keys() & {*known, "seed", "world", "step"}:
+    reserved = {name for name, measure in known.items() if measure.reserved}
+    for name in settings.custom.keys() & {*reserved, "seed", "world", "step"}:
         raise InputError(f"{name!r} is the name of a built-in column", "metrics.custom")
-    if settings.names is None:
-        return {name: measure for name, measure in known.items() if measure.default}
-    for name in settings.names:
+    names = settings.names
+    if names is None:
+        names = tuple(name for name, measure in known.items() if measure.default)
+    for name in names:
         if name not in known:
             raise unknown("metric", name, known, "metrics.names")
-    if not settings.names and not settings.custom:
+    if not names and not settings.custom:
         raise InputError("names no metric", "metrics.names")
-    return {name: known[name] for name in settings.names}
+    return {name: known[name] for name in names if name not in settings.custom}
 
 
 def describe(name: str) -> Metric:

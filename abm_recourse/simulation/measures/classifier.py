@@ -122,6 +122,32 @@ def _stability(now: Snapshot) -> Values:
     return {"psi": stability_index(first, latest)}
 
 
+_REFIT = Metric(
+    "refit_disagreement",
+    "Decisions changed by a plain refit",
+    "share",
+    "The share of the original applicants decided differently when the model is fitted again on "
+    "a resample of its own records, with no recourse at all.",
+    signed=False,
+)
+
+
+def _refit(now: Snapshot) -> Values:
+    """A yardstick for model shift. It takes a fit, so only a control's last step has it."""
+    world = now.world
+    if not (world.control and now.events.last and world.config.classifier.retrainable):
+        return {"refit_disagreement": np.nan}
+    try:
+        refitted = world.institution.fit_to_resample()
+    except Exception:  # a user's model that is never retrained need not be able to
+        refitted = None
+    if refitted is None:
+        return {"refit_disagreement": np.nan}
+    scores = refitted.score(world.dataset.people.rows)
+    differ = now.would_accept(scores) != now.would_accept(now.scores)
+    return {"refit_disagreement": float(np.mean(differ))}
+
+
 MEASURES = (
     Measure(_decisions, _DECISIONS),
     Measure(_distance, (_DISTANCE,)),
@@ -129,4 +155,5 @@ MEASURES = (
     Measure(_grid, (_GRID,)),
     Measure(_performance, _PERFORMANCE),
     Measure(_stability, (_STABILITY,)),
+    Measure(_refit, (_REFIT,), reserved=False),
 )

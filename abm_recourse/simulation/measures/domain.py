@@ -7,7 +7,7 @@ import numpy as np
 from abm_recourse.arrays import Mask
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.metrics.clusters import elbow, gap
-from abm_recourse.metrics.kernel import mmd, mmd_test
+from abm_recourse.metrics.kernel import excess_mmd2, mmd, mmd_test
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values
 from abm_recourse.simulation.measures.snapshot import Snapshot
 
@@ -30,6 +30,13 @@ _TEST = (
         "The squared shift, from two separate halves of the people. It may be below 0.",
     ),
     Metric("domain_p", "p-value of the shift in the people", "p-value", P_VALUE_MEANING),
+)
+_EXCESS = Metric(
+    "domain_excess",
+    "Shift in the people, beyond chance",
+    "",
+    "How far the people with a favourable label are from those who had it at the start, less what "
+    "sampling alone would give (squared MMD). It averages 0 if nothing has shifted.",
 )
 _POPULATION = Metric(
     "population_mmd",
@@ -90,6 +97,24 @@ def _test(side: str, now: Snapshot) -> Values:
     return values
 
 
+def _excess(now: Snapshot) -> Values:
+    panel = now.panel
+    favourable = now.world.dataset.favourable
+    were = favourable[panel.first_labels]
+    are = favourable[now.world.people.labels[panel.members()]]
+    _, in_then, in_now = np.intersect1d(
+        panel.first[were], panel.members()[are], return_indices=True
+    )
+    excess = excess_mmd2(
+        panel.first_encoded[were],
+        panel.encoded()[are],
+        (in_then, in_now),
+        panel.bandwidth,
+        now.world.config.device,
+    )
+    return {"domain_excess": excess}
+
+
 def _population(now: Snapshot) -> Values:
     panel = now.panel
     shift = mmd(panel.first_encoded, panel.encoded(), panel.bandwidth, now.world.config.device)
@@ -109,4 +134,5 @@ MEASURES = (
     ),
     Measure(_population, (_POPULATION,), of_rows=True),
     Measure(count_clusters, (_CLUSTERS,), of_rows=True),
+    Measure(_excess, (_EXCESS,), of_rows=True, reserved=False),
 )

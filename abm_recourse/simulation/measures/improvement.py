@@ -49,7 +49,7 @@ def _step_gains(now: Snapshot) -> Values:
 def _truth(now: Snapshot) -> Values:
     world = now.world
     movers = np.count_nonzero(world.moves.acted)
-    accepted = world.institution.decisions.accepted & now.judged
+    accepted = now.accepted
     repaying = ratio((world.people.chances * accepted).sum(), np.count_nonzero(accepted))
     return {
         "true_gain": ratio(now.totals["true_gain"], movers),

@@ -99,10 +99,15 @@ class Snapshot:
         """The current classifier's log-odds for everyone's step-0 row."""
         return self.world.institution.scores_of_first_rows()
 
-    @property
+    @cached_property
     def judged(self) -> Mask:
         """Who had a decision in this step, even if they have since left."""
         return np.asarray(self.world.institution.decisions.last_judged == self.events.step)
+
+    @cached_property
+    def accepted(self) -> Mask:
+        """Who was accepted in this step, likewise."""
+        return self.judged & self.world.institution.decisions.accepted
 
     def would_accept(self, scores: Floats) -> Mask:
         """The acceptance rule now in force, on any scores."""

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from abm_recourse.arrays import Mask
 from abm_recourse.metrics.kernel import mmd
 from abm_recourse.simulation.measures.classifier import BANDWIDTH
-from abm_recourse.simulation.measures.measure import Metric, Values
+from abm_recourse.simulation.measures.measure import Metric, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
 
 METRICS = (
@@ -26,7 +27,29 @@ METRICS = (
         "How far apart the scores of the models trained with and without recourse are (MMD).",
         signed=False,
     ),
+    Metric(
+        "twin_tightening",
+        "Tightening of the model",
+        "share",
+        "The share of the original applicants whom the model accepts without recourse and rejects "
+        "with it, less the reverse. Below 0, recourse has loosened the model.",
+    ),
+    Metric(
+        "swap_in",
+        "Accepted only with recourse",
+        "share",
+        "The share of people who are accepted with recourse, and would be rejected without.",
+        signed=False,
+    ),
+    Metric(
+        "swap_out",
+        "Rejected only with recourse",
+        "share",
+        "The share of people who are rejected with recourse, and would be accepted without.",
+        signed=False,
+    ),
 )
+RESERVED = ("twin_disagreement", "twin_mmd")  # a user's own metric takes the place of the others
 
 Trace = dict[str, Any]
 
@@ -35,17 +58,35 @@ def trace(now: Snapshot) -> Trace:
     """What one world keeps of a step for the comparison, since twins run apart."""
     return {
         "people": len(now.scores),
-        "accepted": np.packbits(now.would_accept(now.scores)).tobytes(),
+        "accepted": _packed(now.would_accept(now.scores)),  # of the step-0 rows
         "probability": expit(now.scores[now.panel.first]),
+        "judged_now": _packed(now.judged),
+        "accepted_now": _packed(now.accepted),
     }
 
 
+def _packed(mask: Mask) -> bytes:
+    return np.packbits(mask).tobytes()
+
+
+def _both(ours: Trace, control: Trace, key: str) -> tuple[Mask, Mask]:
+    """Two masks, for the people whom both worlds have had."""
+    size = min(len(ours[key]), len(control[key]))
+    first, second = (np.unpackbits(np.frombuffer(x[key], np.uint8, size)) for x in (ours, control))
+    return first.view(bool), second.view(bool)
+
+
 def compare(ours: Trace, control: Trace) -> Values:
-    """The two worlds' classifiers against each other, on the step-0 rows."""
-    differ = np.frombuffer(ours["accepted"], np.uint8) ^ np.frombuffer(
-        control["accepted"], np.uint8
-    )
+    """A value for each of METRICS."""
+    we_accept, control_accepts = _both(ours, control, "accepted")
+    tightened = np.count_nonzero(control_accepts & ~we_accept)
+    loosened = np.count_nonzero(we_accept & ~control_accepts)
+    in_both = np.logical_and(*_both(ours, control, "judged_now"))
+    with_recourse, without = (mask[in_both] for mask in _both(ours, control, "accepted_now"))
     return {
-        "twin_disagreement": np.bitwise_count(differ).sum() / ours["people"],
+        "twin_disagreement": (tightened + loosened) / ours["people"],
         "twin_mmd": mmd(ours["probability"], control["probability"], BANDWIDTH),
+        "twin_tightening": (tightened - loosened) / ours["people"],
+        "swap_in": ratio(np.count_nonzero(with_recourse & ~without), len(without)),
+        "swap_out": ratio(np.count_nonzero(without & ~with_recourse), len(without)),
     }

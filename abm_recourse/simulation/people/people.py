@@ -6,7 +6,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset, Sample
-from abm_recourse.simulation.config.labels import LabelRule
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.per_person import PerPerson
 from abm_recourse.streams import Streams
 
@@ -25,11 +25,12 @@ class People(PerPerson):
     _FRESH: ClassVar[dict[str, Any]] = {"present": True, "revision": np.int32(1)}
 
     def __init__(
-        self, dataset: Dataset, held_out: Mask, label_rule: LabelRule, streams: Streams
+        self, config: Scenario, dataset: Dataset, held_out: Mask, streams: Streams
     ) -> None:
         self._dataset = dataset
         self._streams = streams
-        self.label_rule = label_rule
+        self._data = config.data
+        self.label_rule = config.label_rule(dataset)
         self._drifted = np.zeros(len(dataset.schema.features))
         self.have_drifted = False
         self.version = 0  # rises whenever anyone's row, label or presence changes
@@ -38,6 +39,11 @@ class People(PerPerson):
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def may_act(self) -> Mask:
+        """Everyone, or all but those who are held out."""
+        return ~self.held_out | self._data.holdout_acts
 
     def _add(self, sample: Sample, held_out: Mask) -> None:
         count = len(sample.rows)
@@ -48,12 +54,12 @@ class People(PerPerson):
             self._append(name, values)
         self.version += 1
 
-    def admit(self, count: int, holdout: float) -> Ints:
+    def admit(self, count: int) -> Ints:
         """Add entrants, as the drift so far has left them. Gives their numbers."""
         entrants = np.arange(len(self), len(self) + count)
         if self._dataset.draw:
             draws = self._streams.uniform("entrant", entrants)
-            self._add(self._dataset.draw(self._streams, entrants), draws < holdout)
+            self._add(self._dataset.draw(self._streams, entrants), draws < self._data.holdout)
         else:
             # A copy of a held-out person is held out too, or the test rows would be trained on.
             first = self._dataset.people

@@ -93,7 +93,7 @@ def life(run: Run, person: int | None) -> str:
         "story",
         person=person,
         state=STATES[world.states(np.array([person]))[0]],
-        held_out=world.people.held_out[person],
+        held_out=not world.people.may_act[person],
         hearsay=story.moved_on_hearsay(world, person),
         episodes=story.episodes(world, person),
     )
