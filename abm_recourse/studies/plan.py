@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from abm_recourse.classifiers import Estimator
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
@@ -118,7 +119,9 @@ class Plan:
         dataset = scenario.data.build(seed)
         if scenario.data.digest() != self._hashes[self.fingerprints(scenario.data)]:
             raise InputError("the file changed while the study was running", "data.path")
-        return dataset
+        # Only a user's estimator reads their table, which is much to send with every job.
+        keeps_table = isinstance(scenario.classifier, Estimator)
+        return dataset if keeps_table else replace(dataset, table=None)
 
     def execute(self, folder: Folder, pool: Pool, progress: Progress | None) -> None:
         """Run and store whatever the folder lacks."""
