@@ -62,7 +62,7 @@ def doubts(
         except Exception as error:  # each library has its own
             yield (
                 "The model's chances could not be checked on the data's table as it stands "
-                f"({first_line(error)}). {_GIVE_THE_TABLE}"
+                f"({type(error).__name__}: {first_line(error)}). {_GIVE_THE_TABLE}"
             )
         else:
             if difference and file is None:

@@ -11,7 +11,9 @@ import pytest
 import xgboost
 from classifiers.fitting import as_data, chances, loans, printed_advice, records
 from scipy.special import expit
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 
 import abm_recourse as ar
@@ -240,6 +242,21 @@ def test_a_booster_from_a_file_with_three_labels_and_no_names():
     for step in (0, 1):
         given = chances(loaded, as_data(inputs, labels, [1, 2]), step=step)
         assert given == pytest.approx(booster.predict(inputs.to_numpy())[:, 1:].sum(axis=1))
+
+
+@pytest.mark.slow
+def test_catboost_keeps_its_columns_and_weights_inside_other_models():
+    from catboost import CatBoostClassifier
+
+    frame, labels = table()
+    weights = np.where(labels == 0, 3.0, 1.0)
+    source = as_data(frame.assign(w=weights), labels, 1, ignore="w")
+    members = [(str(depth), CatBoostClassifier(8, depth=depth, **QUIET)) for depth in (2, 3)]
+    vote = VotingClassifier(members, voting="soft").fit(frame[NUMBERS], labels)
+    assert chances(vote, source) == pytest.approx(vote.predict_proba(frame[NUMBERS])[:, 1])
+    inner = catboost_told_at_fit(frame, labels, weights)
+    strict = Estimator(model=FixedThresholdClassifier(inner, threshold=0.7), weight="w")
+    assert chances(strict, source, step=1) == pytest.approx(inner.predict_proba(frame[OWN])[:, 1])
 
 
 def test_a_booster_that_gives_no_chances_is_refused():

@@ -52,7 +52,9 @@ class LightGBMBooster(Native):
     def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> Native:
         import lightgbm
 
-        elsewhere = ("early_stopping", "n_iter_no_change", "categorical_", "cat_column")
+        # The rounds and the categories are set below, and the threads by the scenario.
+        stopping = ("early_stopping", "n_iter_no_change")
+        elsewhere = (*stopping, "categorical_", "cat_column", "num_thread", "nthread", "n_jobs")
         settings = {k: v for k, v in self.model.params.items() if not k.startswith(elsewhere)}
         rounds = max(self.model.best_iteration, 0) or self.model.current_iteration()
         categories = lightgbm_categories(self.model) or "auto"

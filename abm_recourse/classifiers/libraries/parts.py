@@ -39,7 +39,9 @@ def layers(model: Any, step: int = -1) -> list[Any]:
         inside = [own["steps"][step][1]]
     elif "calibrated_classifiers_" in own:
         inside = [own["calibrated_classifiers_"][0].estimator]
-    elif "final_estimator_" in own and step == -1:
+    elif "named_estimators_" in own and step == 0:  # an ensemble's members share its columns
+        inside = own["estimators_"]
+    elif "final_estimator_" in own:
         inside = [own["final_estimator_"]]
     inner = next((part for part in inside if part is not None), None)
     return [model] if inner is None else [model, *layers(inner, step)]

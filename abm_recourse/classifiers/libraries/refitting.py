@@ -138,6 +138,10 @@ def _fit(model: Any, inputs: Any, labels: Any, arguments: dict[str, Any], groups
     """Get `arguments` to the learner, and `groups` to the splitter, through whatever wraps them."""
     from sklearn import config_context
 
+    if kind(model) == "FixedThresholdClassifier" and arguments:  # all that its own `fit` does
+        _fit(model.estimator, inputs, labels, arguments, groups)
+        model.estimator_ = model.estimator
+        return
     folds = {"groups": groups} if groups is not None and grouped_splitters(model) else {}
     wrappers = list(takewhile(_passes_on, layers(model)))
     # Some wrappers pass arguments on only by metadata routing, which not all models support.
