@@ -1,32 +1,93 @@
-"""The survey's tables, pictures and verdicts."""
+"""The survey's tables, pictures and verdicts, from a row for each cell and seed."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from _common import save
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
+from scipy.stats import t
 
-# Each metric's heading, and the format of its numbers.
-METRICS = {
-    "success_rate": ("advice found", ".2f"),
-    "cost": ("mean cost", ".2f"),
-    "median_cost": ("median cost", ".2f"),
-    "domain_mmd": ("domain shift", ".3f"),
-    "twin_disagreement": ("model shift", ".3f"),
-    "reliability": ("promises kept", ".2f"),
-    "true_gain": ("true improvement", ".2f"),
-    "detectability": ("two-sample AUC", ".2f"),
-    "ms": ("ms each", ".2f"),
+
+class Column(NamedTuple):
+    heading: str
+    decimals: int = 2
+    times: float = 1
+
+
+COLUMNS = {
+    "success_rate": Column("advice found"),
+    "cost": Column("mean cost"),
+    "common_mean": Column("common cost, mean"),
+    "common_median": Column("common cost, median"),
+    "swap_in": Column("swapped in, %", 1, 100),
+    "swap_out": Column("swapped out, %", 1, 100),
+    "bad_rate": Column("bad rate, points", 1, 100),
+    "reliability": Column("promises kept"),
+    "true_gain": Column("true improvement"),
+    "domain_excess": Column("domain excess × 10⁴", 1, 10_000),
+    "twin_tightening": Column("tightening, points", 1, 100),
+    "twin_disagreement": Column("decided differently, %", 1, 100),
+    "detectability": Column("two-sample AUC"),
+    "ms": Column("ms each"),
 }
-# 1 where more is better. A generator is beaten if another is as good on all, and better on one.
-CRITERIA = {"success_rate": 1, "cost": -1, "domain_mmd": -1, "twin_disagreement": -1}
-CRITERIA |= {"reliability": 1}
-PICTURED = ["domain_mmd", "twin_disagreement", "reliability", "true_gain", "detectability"]
+PICTURED = ["bad_rate", "reliability", "domain_excess", "twin_tightening", "detectability"]
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#1F2933"]
+BASELINE = "wachter"
+
+
+def estimates(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Means over seeds, and half the widths of their 95% intervals."""
+    cells = runs.groupby([name for name in runs.index.names if name != "seed"], sort=False)
+    return cells.mean(), cells.sem() * t.ppf(0.975, cells.count() - 1)
+
+
+def write_csv(runs: pd.DataFrame, path) -> None:
+    mean, half = estimates(runs)
+    parts = {"mean": mean, "low": mean - half, "high": mean + half}
+    long = {name: part.rename_axis(columns="metric").stack() for name, part in parts.items()}
+    pd.DataFrame(long).dropna(subset="mean").to_csv(path)
+
+
+def markdown(runs: pd.DataFrame, bold: bool = False) -> str:
+    """A row for each generator. `bold` marks the intervals that leave out 0."""
+    mean, half = estimates(runs)
+    shown = [name for name in COLUMNS if name in mean and mean[name].notna().any()]
+
+    def cell(kind: str, name: str) -> str:
+        _, decimals, times = COLUMNS[name]
+        value, width = times * mean.at[kind, name], times * half.at[kind, name]
+        if np.isnan(value):
+            return ""
+        text = f"{value:z.{decimals}f}" + (f" ± {width:.{decimals}f}" if width > 0 else "")
+        return f"**{text}**" if bold and abs(value) > width else text
+
+    rows = [["generator", *(COLUMNS[name].heading for name in shown)], ["---"] * (1 + len(shown))]
+    rows += [[f"`{kind}`", *(cell(kind, name) for name in shown)] for kind in mean.index]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def section(title: str, runs: pd.DataFrame) -> str:
+    """The generators' own figures, the yardstick of model shift, and each against Wachter."""
+    text = f"## {title}\n\n{markdown(runs)}"
+    refit = runs.refit_disagreement.groupby("seed").first().mean()
+    if not np.isnan(refit):
+        text += (
+            f"\nWith no recourse, a refit on resampled records decides {refit:.1%} differently.\n"
+        )
+    if BASELINE in runs.index:
+        others = runs.drop(BASELINE, level="generator").drop(columns="ms")
+        baseline = runs.loc[BASELINE].reindex(others.index.get_level_values("seed"))
+        gaps = markdown(others - baseline[others.columns].to_numpy(), bold=True)
+        text += f"\nLess `{BASELINE}`, seed by seed. Bold intervals leave out 0.\n\n{gaps}"
+    return text
 
 
 def unbeaten(means: pd.DataFrame) -> list[str]:
-    merits = (means[list(CRITERIA)] * pd.Series(CRITERIA)).dropna()
+    """A generator is beaten if another is as good on every count, and better on one."""
+    merits = [means.success_rate, -means.common_mean, means.reliability, -means.domain_excess]
+    merits = pd.concat([*merits, -means.twin_tightening.abs()], axis=1).dropna()
     return [
         name
         for name, own in merits.iterrows()
@@ -34,93 +95,82 @@ def unbeaten(means: pd.DataFrame) -> list[str]:
     ]
 
 
-def markdown(table: pd.DataFrame) -> str:
-    rows = [[table.index.name, *table.columns], ["---"] * (1 + table.shape[1])]
-    rows += [[f"`{name}`", *row] for name, row in table.fillna("").iterrows()]
-    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in rows)
-
-
-def _cell(row) -> str:
-    if row.metric not in METRICS or np.isnan(row["mean"]):
-        return ""
-    form, half = METRICS[row.metric][1], (row.high - row.low) / 2
-    return f"{row['mean']:{form}}" + (f" ± {half:{form}}" if half > 0 else "")
-
-
-def _wide(rows: pd.DataFrame, values: str, index="generator") -> pd.DataFrame:
-    return rows.pivot_table(values, index, "metric", "first", sort=False)
-
-
-def _draw(axes, rows: pd.DataFrame, kinds: list[str], title: str, cost: str) -> None:
-    """Each pictured metric against `cost`, with a point or a line for each generator."""
-    for metric, ax in axes.items():
-        ax.set_visible(bool((rows.metric == metric).any()))
-        for at, kind in enumerate(kinds):
-            own = rows[rows.generator == kind]
-            x, y = own[own.metric == cost], own[own.metric == metric]
-            if len(y):
-                look = {"color": COLOURS[at % 7], "marker": "os^"[at // 7], "elinewidth": 0.6}
-                ax.errorbar(x["mean"], y["mean"], y.high - y["mean"], label=kind, lw=1, **look)
-        ax.set(xscale="log", xlabel=f"{METRICS[cost][0]} (scaled units)", ylabel=METRICS[metric][0])
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+def _draw(ax, runs: pd.DataFrame, kinds: list[str], cost: str, metric: str) -> None:
+    """`metric` against `cost`, with a point or a line for each generator."""
+    mean, half = estimates(runs)
+    heading, _, times = COLUMNS[metric]
+    for at, kind in enumerate(kinds):
+        if kind in mean.index:
+            own, width = mean.loc[[kind]], half.loc[[kind], metric]
+            look = {"color": COLOURS[at % 7], "marker": "os^"[at // 7], "elinewidth": 0.6}
+            ax.errorbar(own[cost], times * own[metric], times * width, label=kind, lw=1, **look)
+    if metric in ("bad_rate", "domain_excess", "twin_tightening"):
+        ax.axhline(0, color="0.6", lw=0.6, zorder=0)
+    if metric in ("reliability", "detectability"):
+        ax.set_ylim(top=min(ax.get_ylim()[1], 1.01))
+    ax.set(xlabel=f"{COLUMNS[cost].heading} (scaled units)", ylabel=heading)
+    ax.spines[["top", "right"]].set_visible(False)
+    if mean[cost].notna().any():
+        ax.set_xscale("log")
+        decades = np.log10(mean[cost].max() / mean[cost].min())
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2 else (1,)))
         ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-        ax.spines[["top", "right"]].set_visible(False)
-    axes[PICTURED[0]].set_title(title, loc="left", parse_math=False)
 
 
 def _picture(parts: dict[str, pd.DataFrame], cost: str, path) -> None:
     figure = Figure(figsize=(16, 3.3 * len(parts) + 0.7), layout="constrained")
-    kinds = list(next(iter(parts.values())).generator.unique())
-    shown = [x for x in PICTURED if any((rows.metric == x).any() for rows in parts.values())]
-    grid = figure.subplots(len(parts), len(shown), squeeze=False)
-    for axes, (title, rows) in zip(grid, parts.items(), strict=True):
-        _draw(dict(zip(shown, axes, strict=True)), rows, kinds, title, cost)
+    kinds = list(next(iter(parts.values())).index.unique("generator"))
+    grid = figure.subplots(len(parts), len(PICTURED), squeeze=False)
+    for axes, (title, runs) in zip(grid, parts.items(), strict=True):
+        for ax, metric in zip(axes, PICTURED, strict=True):
+            _draw(ax, runs, kinds, cost, metric)
+        axes[0].set_title(title, loc="left", parse_math=False)
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=8)
     save(figure, path)
 
 
 def report_survey(table: pd.DataFrame, out) -> None:
-    table.to_csv(out / "survey.csv", index=False)
-    table = table.assign(text=table.apply(_cell, axis=1))
-    parts = {
-        ", ".join(key): rows for key, rows in table.groupby(["data", "classifier"], sort=False)
-    }
-    pages, rates = [], {}
-    for title, rows in parts.items():
-        refused = rows[rows.metric == "cannot work"].generator.tolist()
-        texts = _wide(rows[rows.metric != "cannot work"], "text")
-        texts = texts[[name for name in METRICS if name in texts]]
-        for kind in refused:
-            texts.loc[kind, "success_rate"] = "cannot work"
-        rates[title] = texts.success_rate.str.partition(" ±")[0]
-        pages.append(f"## {title}\n\n{markdown(texts.rename(columns=lambda x: METRICS[x][0]))}")
-        best = unbeaten(_wide(rows, "mean").reindex(columns=list(CRITERIA)))
-        print(f"{title}: beaten by no other generator are {', '.join(best) or 'none gave advice'}.")
-    print(f"That is by the means of: {', '.join(METRICS[name][0] for name in CRITERIA)}.")
-    pages.append(f"## Advice found\n\n{markdown(pd.DataFrame(rates).rename_axis('generator'))}")
+    write_csv(table, out / "survey.csv")
+    keys = ["data", "classifier"]
+    parts = {", ".join(key): runs.droplevel(keys) for key, runs in table.groupby(keys, sort=False)}
+    for title, runs in parts.items():
+        means, _ = estimates(runs)
+        best = ", ".join(unbeaten(means)) or "none that gave advice"
+        print(f"{title}: beaten by no other generator are {best}.")
+        rates = means.success_rate
+        for kind, rate in rates[rates < rates.max() - 0.05].items():
+            print(f"  {kind} advises only {rate:.0%} of those who ask, so it moves fewer people.")
+    print("That is by the means of advice found, common cost, promises kept and the two shifts.")
+    pages = [section(title, runs) for title, runs in parts.items()]
     (out / "survey.md").write_text("\n".join(pages), encoding="utf-8")
     # The median, since moving an outlier back among other people can cost thousands.
-    _picture(dict(list(parts.items())[:4]), "median_cost", out / "survey.png")
+    _picture(dict(list(parts.items())[:4]), "common_median", out / "survey.png")
+
+
+def at_cost(runs: pd.DataFrame, cost: float) -> pd.DataFrame:
+    """Each seed, between the two settings whose mean costs lie on either side of `cost`."""
+    read = {}
+    for kind, curve in runs.groupby("generator", sort=False):
+        curve = curve.droplevel("generator")
+        costs = curve.cost.groupby("value").mean().dropna().sort_values()
+        if costs.min() <= cost < costs.max():
+            above = costs.searchsorted(cost, side="right")
+            cheaper, dearer = costs.index[[above - 1, above]]
+            share = (cost - costs[cheaper]) / (costs[dearer] - costs[cheaper])
+            read[kind] = (1 - share) * curve.loc[cheaper] + share * curve.loc[dearer]
+    return pd.concat(read, names=["generator"]).drop(columns="cost")
 
 
 def report_sweep(table: pd.DataFrame, out) -> None:
     """Read each generator's curve at two and three times the cost of Wachter's plain advice."""
-    table.to_csv(out / "sweep.csv", index=False)
-    parts, pages = dict(list(table.groupby("data", sort=False))), []
-    for name, rows in parts.items():
-        means = _wide(rows, "mean", ["generator", "value"]).sort_values("cost")
+    write_csv(table, out / "sweep.csv")
+    parts, pages = {}, []
+    for name, runs in table.groupby("data", sort=False):
+        runs = parts[f"{name}, logistic"] = runs.droplevel(["data", "setting"])
+        plain = runs.cost.xs((BASELINE, 0), level=["generator", "value"]).mean()
         for times in (2, 3):
-            cost, found = times * means.cost["wachter", 0], {}
-            for kind in rows.generator.unique():
-                curve = means.loc[kind].dropna()
-                if curve.cost.min() <= cost <= curve.cost.max():
-                    found[kind] = {
-                        heading: f"{np.interp(cost, curve.cost, curve[x]):{form}}"
-                        for x, (heading, form) in METRICS.items()
-                        if x in curve and x in ("success_rate", *PICTURED)
-                    }
-            read_off = markdown(pd.DataFrame(found).T.rename_axis("generator"))
-            pages.append(f"## {name}, at {times} times Wachter's cost ({cost:.2f})\n\n{read_off}")
+            title = f"{name}, at {times} times Wachter's cost ({times * plain:.2f})"
+            pages.append(section(title, at_cost(runs, times * plain)))
     (out / "sweep.md").write_text("\n".join(pages), encoding="utf-8")
     print("\n".join(pages))
-    _picture({f"{name}, logistic": rows for name, rows in parts.items()}, "cost", out / "sweep.png")
+    _picture(parts, "cost", out / "sweep.png")

@@ -16,34 +16,40 @@ KINDS = [
     *("wachter", "exact", "thesis_wachter", "growing_spheres", "cem", "probe", "roar", "dice"),
     *("dice_random", "gravitational", "claproar", "revise", "clue", "face", "collective"),
 ]
+WITH_MODEL_TERM = "collective + model term"
 # The setting by which each one buys its benefit. Wachter has none, so the lender adds a margin.
 SWEEPS = {
     "wachter": ("institution.margin", [0, 0.1, 0.2, 0.3, 0.4]),
-    "probe": ("generator.noise", [0.1, 1, 3, 8]),
-    "roar": ("generator.radius", [0.03, 0.1, 0.3, 0.45]),
+    "probe": ("generator.invalidation_rate", [0.45, 0.35, 0.2, 0.05, 0.005]),
+    "roar": ("generator.radius", [0.03, 0.06, 0.1, 0.15, 0.22]),
     "dice": ("generator.proximity", [8, 3, 0.5, 0.1]),
-    "gravitational": ("generator.weight", [0.03, 0.1, 0.13, 0.17, 0.5]),
-    "claproar": ("generator.weight", [0.01, 0.1, 0.5, 2]),
+    "gravitational": ("generator.distance", [0.6, 0.4, 0.3, 0.2, 0.1]),
+    "claproar": ("generator.distance", [0.4, 0.2, 0.1, 0.05]),
     "revise": ("generator.distance", [2, 0.5, 0.2, 0.05]),
     "clue": ("generator.weight", [0.1, 1, 4]),
     "cem": ("generator.weight", [5, 1, 0.3, 0.1]),
     "face": ("generator.margin", [0.01, 0.5, 1, 1.5]),
     "collective": ("generator.weight", [0.3, 1.5, 5, 20, 60]),
-    "collective + model term": ("generator.weight", [1.5, 5, 20, 60]),
+    WITH_MODEL_TERM: ("generator.weight", [1.5, 5, 20, 60]),
 }
+# These are read in the world with recourse, and the effects beside its control.
+LEVELS = ["success_rate", "cost", "reliability", "true_gain", "detectability"]
+EFFECTS = ["bad_rate", "domain_excess", "domain_mmd"]
+TWINS = ["swap_in", "swap_out", "twin_tightening", "twin_disagreement"]
 
 
-def median_cost(model):
-    costs = model.ledger.frame(features=False).cost.dropna()
-    return costs.median() if len(costs) else np.nan
+def as_published(kind):
+    """The generator of that kind, with its authors' settings if those are not its defaults."""
+    generator = ar.generators.Generator.kinds()[kind]
+    return getattr(generator, "published", generator)()
 
 
 def detectability(model):
     """A classifier two-sample test: a forest's out-of-bag AUC at telling accepted movers from
     the step-0 favourable rows of those who never moved. 0.5 means that it cannot."""
     people = model.people
-    movers = people.acted & people.accepted
-    natives = ~people.acted & model.dataset.favourable[people.labels]
+    movers = model.moves.acted & model.institution.decisions.accepted
+    natives = ~model.moves.acted & model.dataset.favourable[people.labels]
     if model.running or min(movers.sum(), natives.sum()) < 5:
         return np.nan
     rows = model.encoding.encode(people.rows[movers | natives])
@@ -53,9 +59,9 @@ def detectability(model):
 
 
 def measured(scenario):
-    names = ["success_rate", "cost", "domain_mmd", "reliability"]
+    names = ["success_rate", "cost", "reliability", "refit_disagreement", *EFFECTS]
     names += ["true_gain"] * (scenario.data.build().truth is not None)
-    custom = {"median_cost": median_cost, "detectability": detectability}
+    custom = {"detectability": detectability}
     return scenario.updated(
         {"metrics.names": names, "metrics.custom": custom, "metrics.ledger_features": False}
     )
@@ -65,57 +71,85 @@ def built_in(name, classifier, quick):
     size = 150 if quick else 1000 if name in ("lending", "gmsc", "adult") else None
     # One in fifteen defaults in Give Me Some Credit, so a threshold of 0.5 rejects almost nobody.
     policy = ar.Policy(threshold=0.9 if name == "gmsc" else 0.5)
-    data, steps = ar.data.load(name, size=size), 3 if quick else 10
-    return ar.Scenario(data=data, classifier=classifier, institution=policy, steps=steps)
+    data = ar.data.load(name, size=size, holdout_acts=True)
+    return ar.Scenario(
+        data=data, classifier=classifier, institution=policy, steps=3 if quick else 10
+    )
 
 
-def study(scenario, vary, folder, given):
-    """A row for each cell and metric. Shift is the effect beside the control."""
+def run(scenario, vary, folder, given):
     results = ar.Study(measured(scenario), vary, given.seeds).run(folder, workers=given.workers)
-    own = [name for name in output.METRICS if name in results.metrics and name != "domain_mmd"]
-    tables = {name: results.summary(name) for name in own}
-    for name in ("domain_mmd", "twin_disagreement"):
-        tables[name] = results.curve(name).rename(columns={"effect": "mean"})
-    times = results.timings.query("world == 'recourse'").groupby(results.varied, as_index=False)
-    times = times[["seconds_advising", "requests"]].sum()
-    tables["ms"] = times[results.varied].assign(mean=1000 * times.seconds_advising / times.requests)
-    return pd.concat(tables, names=["metric"]).reset_index("metric")
+    if len(results.failures):  # the generators would no longer be compared on the same seeds
+        raise ar.InputError(f"some runs failed. The first: {results.failures.cause.iloc[0]}")
+    return results
+
+
+def last_step(results):
+    """A row for each cell and seed, and a column for each measure."""
+    keys = [*results.varied, "seed"]
+
+    def last(rows, names):
+        return rows.drop_duplicates(keys, keep="last").set_index(keys).filter(names)
+
+    times = results.timings.query("world == 'recourse'").set_index(keys)
+    columns = [
+        last(results.metrics.query("world == 'recourse'"), LEVELS),
+        last(results.metrics.query("world == 'control'"), ["refit_disagreement"]),
+        last(results.differences, EFFECTS + TWINS),
+        (1000 * times.seconds_per_counterfactual).rename("ms"),
+    ]
+    return pd.concat(columns, axis=1)
+
+
+def common_costs(ledger):
+    """The cost of the first step's requests that every generator answered.
+
+    Until somebody acts, all worlds have the same people, requests and classifier. A generator that
+    answers only the easy requests would look cheap on its own.
+    """
+    answered = ledger.query("step == 1 and status == 'found'")
+    costs = answered.pivot(index=["seed", "person"], columns="generator", values="cost").dropna()
+    by_run = costs.melt(ignore_index=False).groupby(["generator", "seed"]).value
+    return pd.DataFrame({"common_mean": by_run.mean(), "common_median": by_run.median()})
 
 
 def compare(scenario, folder, given):
-    """Every generator that can work in this scenario, and a note for each that cannot."""
-    dataset, working, refused = scenario.data.build(), [], []
-    for kind in KINDS:
+    """Every generator that can work in this scenario. Each one that cannot is named."""
+    dataset = scenario.data.build()
+    working = []
+    for generator in map(as_published, KINDS):
         try:
-            scenario.updated({"generator": kind}).check(dataset)
-            working.append(kind)
+            scenario.updated({"generator": generator}).check(dataset)
+            working.append(generator)
         except ar.InputError as error:
-            refused.append({"generator": kind, "metric": "cannot work", "note": str(error)})
-    table = study(scenario, {"generator": working}, folder, given)
-    return pd.concat([table, pd.DataFrame(refused, columns=["generator", "metric", "note"])])
+            print(f"Left out: {str(error).partition('. These would work')[0]}.")
+    results = run(scenario, {"generator": working}, folder, given)
+    table = last_step(results).join(common_costs(results.ledger))
+    kinds = {cell["generator"]: x.kind for cell, x in zip(results.cells, working, strict=True)}
+    return table.rename(index=kinds, level="generator")
 
 
 def survey(given):
-    sets, classifiers = SETS, ["logistic", "ensemble"]
-    if given.quick:
-        sets, classifiers = sets[:1], classifiers[:1]
+    sets = SETS[:1] if given.quick else SETS
+    classifiers = ["logistic"] if given.quick else ["logistic", "ensemble"]
     tables = {}
-    for name in sets:
-        for classifier in classifiers:
+    for classifier in classifiers:
+        for name in sets:
             scenario = built_in(name, classifier, given.quick)
             tables[name, classifier] = compare(scenario, given.out / f"{name}-{classifier}", given)
-    return pd.concat(tables, names=["data", "classifier"]).reset_index(["data", "classifier"])
+    return pd.concat(tables, names=["data", "classifier"])
 
 
 def sweep(given):
     tables = {}
     for name in ("lending", "german"):
         for kind, (key, values) in SWEEPS.items():
-            generator = ar.generators.Collective(model_weight=0.5) if "+" in kind else kind
+            damped = kind == WITH_MODEL_TERM
+            generator = ar.generators.Collective(model_weight=0.5) if damped else as_published(kind)
             scenario = built_in(name, "logistic", given.quick).updated({"generator": generator})
-            table = study(scenario, {key: values}, given.out / f"{name}-sweep", given)
-            tables[name, kind] = table.rename(columns={key: "value"}).assign(setting=key)
-    return pd.concat(tables, names=["data", "generator"]).reset_index(["data", "generator"])
+            results = run(scenario, {key: values}, given.out / f"{name}-sweep", given)
+            tables[name, kind, key] = last_step(results).rename_axis(["value", "seed"])
+    return pd.concat(tables, names=["data", "generator", "setting"])
 
 
 def main():
@@ -128,7 +162,9 @@ def main():
             return output.report_sweep(sweep(given), given.out)
         if given.file:
             table = compare(ar.Study.from_file(given.file).scenario, given.out / "own", given)
-            table = table.assign(data=given.file.stem, classifier="your classifier")
+            table = pd.concat(
+                {(given.file.stem, "your classifier"): table}, names=["data", "classifier"]
+            )
         else:
             table = survey(given)
     except ar.InputError as error:
