@@ -1,11 +1,13 @@
 """Telling columns apart: numbers, and those that nobody can be advised on."""
 
 import re
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_scalar
+from pandas.api.types import infer_dtype, is_list_like
 
 from abm_recourse.arrays import Floats
 from abm_recourse.data import limits
@@ -58,7 +60,8 @@ def deviations(values: Floats, centre: float) -> Floats:
 def oddity(column: pd.Series) -> str | None:
     """Why nobody can be advised on a column: it is empty, constant, a date, and so on."""
     values, name = column.dropna(), words(str(column.name))
-    if not all(map(is_scalar, values.head(1))):
+    mixed = infer_dtype(values).startswith("mixed")
+    if any(map(is_list_like, values if mixed else values.head(1))):
         return "nested"
     distinct = values.drop_duplicates()
     if len(distinct) < 2:
@@ -67,7 +70,7 @@ def oddity(column: pd.Series) -> str | None:
         return "a date"
     if is_number(values):
         return _odd_numbers(distinct.to_numpy(dtype=float), len(column), name)
-    some = distinct.head(200).astype(str)
+    some = pd.Series([str(value) for value in distinct.head(200)], dtype=object)
     if np.mean([bool(_DATE.fullmatch(text)) for text in some]) > 0.5:
         return "a date"
     many = len(distinct) > max(len(values) / 2, 20) or len(distinct) == len(values) >= 10
@@ -97,6 +100,9 @@ def stray(column: pd.Series) -> str | None:
     """What keeps a column that mostly holds numbers from being one, if anything does."""
     if is_number(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return None
+    top = column.dropna().head(100)
+    if sum(isinstance(value, str | Real | Decimal) for value in top) < len(top) / 2:
+        return None  # intervals and the like, whose digits are no slip
     counts = column.dropna().astype(str).value_counts(sort=False)
     alike = np.array([bool(_NUMBER_LIKE.fullmatch(str(text))) for text in counts.index])
     if alike.mean() <= 0.5 and counts[alike].sum() <= counts.sum() / 2:

@@ -2,10 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import date, time, timedelta
+from enum import Enum
 from itertools import combinations
 from typing import Annotated, Any, Self
+from uuid import UUID
 
 import numpy as np
+import pandas as pd
 from pydantic import BeforeValidator, model_validator
 
 from abm_recourse.data.links import Link, Ratio, RisesWith, dependency_order
@@ -18,6 +22,15 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _labels(value: Any) -> Any:
+    """A level that settings cannot hold, such as an interval or a date, goes by its text."""
+    spelled = (pd.Interval, pd.Period, date, time, timedelta, Enum, UUID)
+    value = [value] if isinstance(value, spelled) else _listed(value)
+    if not isinstance(value, list | tuple):
+        return value
+    return [str(x) if isinstance(x, spelled) and not isinstance(x, str | int) else x for x in value]
+
+
 def _pair(example: str) -> BeforeValidator:
     def check(value: Any) -> Any:
         if isinstance(listed := _listed(value), list | tuple) and len(listed) != 2:
@@ -28,7 +41,7 @@ def _pair(example: str) -> BeforeValidator:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Labels = Annotated[tuple[str | int | float | bool, ...], BeforeValidator(_listed)]
+Labels = Annotated[tuple[str | int | float | bool, ...], BeforeValidator(_labels)]
 
 LINKS: dict[str, type[Link]] = {"ratio": Ratio, "rises_with": RisesWith}
 DIRECTIONS = {"immutable": "none", "increase_only": "up", "decrease_only": "down"}

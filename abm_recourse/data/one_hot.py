@@ -25,7 +25,7 @@ _TELLING = 5
 def _is_flag(column: pd.Series) -> bool:
     if infer_dtype(column) == "boolean":
         return True
-    return is_number(column) and bool(column.dropna().isin([0, 1]).all())
+    return is_number(column) and bool(np.isin(column.dropna().to_numpy(dtype=float), [0, 1]).all())
 
 
 def joined(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:

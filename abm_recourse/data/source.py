@@ -32,7 +32,11 @@ class HeldFrame(Held):
     def __init__(self, frame: pd.DataFrame) -> None:
         limits.check_size(*frame.shape)
         table = frame.reset_index(drop=True).set_axis(list(map(str, frame)), axis=1)
-        super().__init__(pd.DataFrame(table, copy=True), "frame")
+        table = pd.DataFrame(table, copy=True)
+        for at, dtype in enumerate(table.dtypes):
+            if isinstance(dtype, np.dtype) and not dtype.isnative:  # pandas cannot sort those
+                table.isetitem(at, table.iloc[:, at].astype(dtype.newbyteorder()))
+        super().__init__(table, "frame")
 
     def __fingerprint__(self) -> str:
         return self.digest  # nobody else can change the copy

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -23,9 +24,12 @@ from abm_recourse.settings import InputError
 def _levels(column: pd.Series, limit: int, key: str = "") -> tuple[Ints, tuple[Hashable, ...]]:
     """Each row's position among the column's sorted values (-1 if missing), and those values."""
     try:
-        codes, found = pd.factorize(column, sort=True)
-    except TypeError:
+        codes, found = pd.factorize(column)
+    except (TypeError, NotImplementedError):
         raise InputError(f"{column.name!r} should hold one number or text a row", key) from None
+    with suppress(TypeError):  # values that have no order, such as an enum's, stay as they come
+        ranks, found = pd.factorize(found, sort=True)
+        codes = np.append(ranks, -1)[codes]
     if len(found) > limit:
         hint = "" if key else "; merge some, or add the column to ignore"
         problem = f"{column.name!r} has {len(found):,} different values, and the limit is {limit:,}"
@@ -93,6 +97,8 @@ def _feature(name: str, column: pd.Series, layout: Layout) -> tuple[Feature, Flo
 def _ranked(column: pd.Series, feature: Feature) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return bool(column.dtype.ordered)
+    if infer_dtype(column) == "interval":
+        return True
     two = len(feature.levels) - len(feature.codes) == 2
     return two and (is_number(column) or infer_dtype(column) == "boolean")
 
@@ -138,7 +144,8 @@ def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = Fal
             feature = one_hot.with_dummies(feature, table, layout)
             features.append(replace(feature, direction="none") if odd else feature)
             columns.append(values)
-            amounts = sum(bool(re.match(r"\W*\d[\d.,]* \w", str(x))) for x in feature.levels)
+            texts = (level for level in feature.levels if isinstance(level, str))
+            amounts = sum(bool(re.match(r"\W*\d[\d.,]* \w", text)) for text in texts)
             if amounts > len(feature.levels) / 2 and name not in (*layout.categorical, *ruled):
                 notes.append(f"{name!r} has words beside its numbers, so it is a category.")
     if not features:

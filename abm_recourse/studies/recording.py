@@ -95,10 +95,17 @@ def _stacked(steps: list[dict[str, Any]]) -> dict[str, Any]:
     return {name: np.concatenate([step[name] for step in steps]) for name in steps[0]}
 
 
+def _is_plain(levels: pd.Index) -> bool:
+    kind = pd.api.types.infer_dtype(levels)
+    if kind == "integer":
+        return levels.dtype != object  # they fit in 64 bits
+    return not kind.startswith(("mixed", "interval", "period", "complex", "bytes"))
+
+
 def _storable(frame: pd.DataFrame) -> pd.DataFrame:
-    """Arrow has no type for levels that mix numbers and text, so those become text."""
+    """Levels that Arrow cannot store as a category, such as intervals or a mix, become text."""
     for name, column in frame.select_dtypes("category").items():
-        if pd.api.types.infer_dtype(column.cat.categories).startswith("mixed"):
+        if not _is_plain(column.cat.categories):
             frame[name] = column.map(str, na_action="ignore").astype("category")
     return frame
 

@@ -1,0 +1,93 @@
+"""DataFrames as users have them: any type of column, any names, and from other libraries."""
+
+import enum
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import abm_recourse as ar
+
+random = np.random.default_rng(0)
+INCOME = random.normal(50, 12, 120).round(1)
+GRADE = random.integers(0, 3, 120)
+REPAID = ((INCOME - 50) / 10 + 2 * (GRADE - 1) + random.logistic(size=120) > 0).astype(int)
+MONTHS = pd.period_range("2020-01", periods=3, freq="M")
+Home = enum.Enum("Home", "RENT FREE OWN")
+
+
+def by_grade(*values):
+    return pd.Series([values[at] for at in GRADE])
+
+
+LEVELS = {
+    "cut": pd.cut(GRADE, [-1, 0, 1, np.inf]),
+    "interval": pd.arrays.IntervalArray.from_arrays(GRADE, GRADE + 1),
+    "period": by_grade(*MONTHS),
+    "date": by_grade(*MONTHS.to_timestamp()),
+    "enum": by_grade(*Home),
+    "bytes": by_grade(b"a", b"b", b"\xff"),
+    "long": by_grade(1, 2, 10**30),
+    "arrow": pd.arrays.ArrowExtensionArray(pa.array(by_grade(*"abc")).dictionary_encode()),
+}
+NUMBERS = {
+    "sparse": pd.arrays.SparseArray(GRADE / 4),
+    "half": (GRADE / 4).astype("float16"),
+    "big-endian": (GRADE / 4).astype(">f8"),
+    "decimal": pd.arrays.ArrowExtensionArray(pa.array([Decimal(at) / 4 for at in GRADE.tolist()])),
+}
+
+
+def build(frame, **settings):
+    return ar.data.from_frame(frame, **{"target": "y", "favourable": 1, **settings}).build()
+
+
+def test_every_type_of_column_holds_its_values():
+    nested = {"lists": ["none", *([at] for at in GRADE[1:])]}
+    frame = pd.DataFrame(LEVELS | NUMBERS | nested | {"y": REPAID})
+    dataset = build(frame, categorical=["period", "date", "long"])
+    assert dataset.notes == ("'lists' is nested, so it is left out.",)
+    back = dataset.schema.frame(dataset.people.rows)
+    for name in LEVELS:
+        assert back[name].tolist() == frame[name].tolist()
+    for name in NUMBERS:
+        assert back[name].tolist() == (GRADE / 4).tolist()
+
+
+@pytest.mark.parametrize("name", ["cut", "period", "enum"])
+def test_such_a_level_may_be_the_favourable_one_or_a_group(name):
+    frame = pd.DataFrame({"income": INCOME, "y": LEVELS[name], "group": LEVELS[name]})
+    dataset = build(frame, favourable=frame.y[GRADE.argmax()], group="group")
+    assert dataset.favourable[dataset.people.labels].tolist() == (GRADE == 2).tolist()
+    assert [dataset.group_names[at] for at in dataset.people.groups] == list(map(str, frame.y))
+
+
+def test_such_levels_reach_a_pipeline_and_come_back_from_a_stored_ledger(tmp_path):
+    frame = pd.DataFrame({"income": INCOME, **LEVELS})
+    encoder = make_column_transformer((OneHotEncoder(), ["cut"]), ("passthrough", ["income"]))
+    model = make_pipeline(encoder, LogisticRegression()).fit(frame, REPAID)
+    best = frame.cut.max()
+    data = ar.data.from_frame(
+        frame.assign(y=REPAID),
+        target="y",
+        favourable=1,
+        categorical=["period", "date", "long"],
+        increase_only=["cut", "interval"],
+        permitted={"cut": [best]},
+        immutable=["income"],
+        group="cut",
+    )
+    scenario = ar.Scenario(data=data, classifier=model, steps=1, metrics=["cost"])
+    ar.Study(scenario, seeds=1).run(tmp_path)
+    results = ar.load(tmp_path)
+    found = results.ledger.query("status == 'found'")
+    assert set(found["advised.cut"]) == {str(best)}
+    for name in LEVELS:
+        assert list(map(str, found[f"before.{name}"])) == list(map(str, frame[name][found.person]))
+    assert str(best) in results.report(tmp_path / "report.html").read_text()
