@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import narwhals
 import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
@@ -47,7 +48,13 @@ def hold_frame(frame: object) -> HeldFrame | None:
         return HeldFrame(frame)
     if frame is None or isinstance(frame, HeldFrame):
         return frame
-    raise InputError(f"should be a pandas DataFrame, not {type(frame).__name__}")
+    other = narwhals.from_native(frame, pass_through=True)
+    if isinstance(other, narwhals.LazyFrame):
+        other = other.head(limits.MAX_ROWS + 1).collect()
+    if not isinstance(other, narwhals.DataFrame):
+        raise InputError(f"should be a pandas, polars or Arrow table, not {type(frame).__name__}")
+    limits.check_size(*other.shape)
+    return HeldFrame(other.to_pandas())
 
 
 class Data(Reading, Layout):
@@ -226,6 +233,6 @@ def read_csv(path: str | PathLike[str], **settings: Any) -> Data:
     return read(path, **settings)
 
 
-def from_frame(frame: pd.DataFrame, **settings: Any) -> Data:
-    """A copy of a DataFrame. `settings` need `target` and `favourable`."""
+def from_frame(frame: Any, **settings: Any) -> Data:
+    """A copy of a pandas, polars or Arrow table. `settings` need `target` and `favourable`."""
     return _checked(frame=frame, **settings)

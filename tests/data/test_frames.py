@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.compose import make_column_transformer
@@ -91,3 +92,22 @@ def test_such_levels_reach_a_pipeline_and_come_back_from_a_stored_ledger(tmp_pat
     for name in LEVELS:
         assert list(map(str, found[f"before.{name}"])) == list(map(str, frame[name][found.person]))
     assert str(best) in results.report(tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pl.LazyFrame, pa.Table.from_pandas])
+def test_a_polars_or_arrow_table_gives_the_same_people(convert):
+    columns = {
+        "income": INCOME,
+        "loans": by_grade(1, None, 7).astype("Int64"),
+        "home": by_grade("rent", "own", None),
+        "phone": by_grade(True, False, None).astype("boolean"),
+    }
+    frame = pd.DataFrame(columns).assign(y=REPAID)
+    found, expected = build(convert(frame)), build(frame)
+    assert found.schema == expected.schema
+    np.testing.assert_array_equal(found.people.rows, expected.people.rows)
+
+
+def test_what_is_no_table_is_told_what_is():
+    with pytest.raises(ar.InputError, match="pandas, polars or Arrow table, not ndarray"):
+        build(np.eye(3))
