@@ -8,12 +8,13 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, ConfigDict
 
 from abm_recourse.arrays import Ints
 from abm_recourse.classifiers import records
 from abm_recourse.classifiers.base import Classifier, Fitted, Training
 from abm_recourse.classifiers.feed import Feed
+from abm_recourse.classifiers.frames import with_numbers
 from abm_recourse.classifiers.libraries import native, parts
 from abm_recourse.classifiers.libraries.refitting import grouped_splitters, refitted
 from abm_recourse.classifiers.predictor import (
@@ -114,6 +115,7 @@ class Estimator(Classifier):
     extra_rows: Annotated[HeldFrame | None, BeforeValidator(hold_frame)] = None
     train: Annotated[Any, BeforeValidator(_hold_train)] = None
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # a column may be named by a number
     in_files: ClassVar[bool] = False
     _exclusive = (("train", "weight"), ("train", "groups"))  # the function has those columns
 
@@ -139,7 +141,7 @@ class Estimator(Classifier):
             return Certain(training, labels[0])
         if self.train is None:
             return self._refit(training, feed, frame, labels)
-        model = _trained(self.train, frame, training.seed)
+        model = _trained(self.train, with_numbers(training.dataset.schema, frame), training.seed)
         return as_it_stands(model, Feed.of(model, training.dataset, self.dtypes), training)
 
     def _extra(self, training: Training, feed: Feed) -> pd.DataFrame | None:
@@ -193,7 +195,7 @@ def _trained(train: Held, frame: pd.DataFrame, seed: int) -> Any:
         model = function(frame, **seeded)
     except Exception as error:
         problem = f"{train.name} raised {type(error).__name__}: {first_line(error)}"
-        columns = ", ".join(frame.columns)
+        columns = ", ".join(map(str, frame.columns))
         raise InputError(f"{problem}. It was given {columns}", "classifier.train") from error
     if isinstance(model, type) or not is_model(model) or not parts.is_fitted(native.adapted(model)):
         problem = f"{train.name} should return a fitted model, not {model!r:.80}"

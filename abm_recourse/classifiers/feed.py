@@ -1,13 +1,14 @@
 """What a user's estimator is given: its own columns, in its own order and types."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import pandas as pd
 from pandas.api.types import infer_dtype, pandas_dtype
 
 from abm_recourse.arrays import Floats
-from abm_recourse.classifiers.frames import raw_frame
+from abm_recourse.classifiers.frames import raw_frame, with_numbers
 from abm_recourse.classifiers.libraries.native import Regression, lightgbm_categories
 from abm_recourse.classifiers.libraries.parts import is_fitted, layers, library, own_columns, parts
 from abm_recourse.data.dataset import Dataset
@@ -20,6 +21,7 @@ class Feed:
     columns: dict[str, str | None]  # the data's column behind each input, if there is one
     dtypes: dict[str, Any]  # by the data's column
     as_array: bool = False
+    numbered: bool = False  # whether it takes integer names as integers
 
     @classmethod
     def of(cls, model: Any, dataset: Dataset, dtypes: dict[str, str]) -> Self:
@@ -37,7 +39,15 @@ class Feed:
                 chosen[name] = pandas_dtype(dtype)
             elif not isinstance(chosen.get(name), pd.CategoricalDtype):
                 chosen[name] = pd.CategoricalDtype(levels.get(name))
-        return cls(dataset.schema, columns or everything, chosen, as_array=columns is None)
+        feed = cls(dataset.schema, columns or everything, chosen, as_array=columns is None)
+        if dataset.schema.numbered and is_fitted(model) and own_columns(model) is None:
+            # scikit-learn records no integer names, so only a try shows if it had the table.
+            numbered = replace(feed, as_array=False, numbered=True)
+            score = getattr(model, "predict_proba", None) or model.decision_function
+            with suppress(Exception):  # each library has its own
+                score(numbered.inputs(sample))
+                return numbered
+        return feed
 
     def __call__(self, rows: Floats) -> Any:
         return self.inputs(raw_frame(self.schema, rows))
@@ -52,6 +62,8 @@ class Feed:
             },
             index=frame.index,
         )
+        if self.numbered:
+            return with_numbers(self.schema, inputs)
         return inputs.to_numpy() if self.as_array else inputs
 
     @property

@@ -1,6 +1,7 @@
 """Rows as the DataFrames that users' own code expects, and back."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from abm_recourse.data.constraints import position
 from abm_recourse.data.one_hot import OTHER
 from abm_recourse.data.schema import Feature, Schema
 from abm_recourse.settings import InputError, unknown
+
+Naming = Callable[[pd.DataFrame], pd.DataFrame]
 
 
 def raw_frame(schema: Schema, rows: Floats) -> pd.DataFrame:
@@ -32,6 +35,24 @@ def raw_frame(schema: Schema, rows: Floats) -> pd.DataFrame:
             whole = feature.kind == "integer" and bool((values == np.rint(values)).all())
             columns[name] = values.astype(np.int64) if whole else values
     return pd.DataFrame(columns)
+
+
+def with_numbers(schema: Schema, frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` with the integer names that the user's table has, in place of their text."""
+    return frame.rename(columns={str(number): number for number in schema.numbered})
+
+
+def under_either_names(schema: Schema, call: Callable[[Naming], Any]) -> Any:
+    """Calls a user's function, which may ask for a numbered column as `people["3"]` or `people[3]`.
+
+    `call` passes each frame that it gives the function through its argument.
+    """
+    try:
+        return call(lambda frame: frame)
+    except KeyError:
+        if not schema.numbered:
+            raise
+    return call(partial(with_numbers, schema))
 
 
 def frame_rows(schema: Schema, frame: pd.DataFrame, before: Floats | None = None) -> Floats:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Classifier, Fitted, Training, log_chances
-from abm_recourse.classifiers.frames import raw_frame
+from abm_recourse.classifiers.frames import raw_frame, under_either_names
 from abm_recourse.held import Held, hold_function
 from abm_recourse.settings import InputError
 
@@ -40,14 +40,16 @@ class _Scorer(Fitted):
         good, name = self.favourable, self.function.name
         if not len(rows):
             return np.empty((0, len(good)))
-        people = raw_frame(self.encoding.schema, rows)
+        schema, function = self.encoding.schema, self.function.value
         try:
-            given = self.function.value(people)
+            given = under_either_names(
+                schema, lambda named: function(named(raw_frame(schema, rows)))
+            )
         except (KeyError, AttributeError) as error:
             if isinstance(error, AttributeError) and not isinstance(error.obj, pd.DataFrame):
                 raise
             asked = repr(error.name) if isinstance(error, AttributeError) else error
-            features = ", ".join(self.encoding.schema.columns)
+            features = ", ".join(schema.columns)
             problem = f"{name} asked for {asked}, but the features are {features}"
             raise InputError(problem, "classifier") from error
         try:

@@ -13,7 +13,7 @@ from scipy.special import expit, softmax
 from abm_recourse.arrays import Floats, Mask
 from abm_recourse.classifiers.base import Classifier, Fitted, spaced
 from abm_recourse.classifiers.estimator import Estimator
-from abm_recourse.classifiers.frames import raw_frame
+from abm_recourse.classifiers.frames import raw_frame, with_numbers
 from abm_recourse.classifiers.libraries.native import AS_A_FUNCTION
 from abm_recourse.classifiers.libraries.parts import is_fitted
 from abm_recourse.classifiers.predictor import Predictor, first_line
@@ -113,6 +113,8 @@ def _at_home(fitted: Predictor, table: pd.DataFrame) -> tuple[Any, Floats]:
 
     columns = fitted.feed.columns.items()
     frame = pd.DataFrame({own: table[name] if name else table.get(own) for own, name in columns})
+    if fitted.feed.numbered:
+        frame = with_numbers(fitted.feed.schema, frame)
     if not fitted.feed.as_array:
         return frame, chances(frame)
     # We found no names in the model. If it has some after all, it will use them on a frame.

@@ -10,7 +10,7 @@ from uuid import UUID
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, ConfigDict, model_validator
 
 from abm_recourse.data.links import Link, Ratio, RisesWith, dependency_order
 from abm_recourse.data.schema import Feature, Schema
@@ -29,6 +29,15 @@ def _labels(value: Any) -> Any:
     if not isinstance(value, list | tuple):
         return value
     return [str(x) if isinstance(x, spelled) and not isinstance(x, str | int) else x for x in value]
+
+
+def _python_integers(value: Any) -> Any:
+    """The names of a DataFrame's columns may be numpy's integers."""
+    if isinstance(value, dict):
+        return {_python_integers(key): _python_integers(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_python_integers(item) for item in value]
+    return int(value) if isinstance(value, np.integer) else value
 
 
 def _pair(example: str) -> BeforeValidator:
@@ -85,6 +94,8 @@ def positions(labels: Iterable[Hashable], levels: Sequence[Hashable], key: str) 
 class Constraints(Settings):
     """What advice may change. A rule that is left out takes the named set's default, if any."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # a column may be named by a number
+
     immutable: Names | None = None
     increase_only: Names | None = None
     decrease_only: Names | None = None
@@ -97,6 +108,8 @@ class Constraints(Settings):
     max_features: Count | None = None
     ratio: dict[str, Annotated[tuple[str, str], _pair("[numerator, denominator]")]] | None = None
     rises_with: dict[str, str] | None = None
+
+    _plain_numbers = model_validator(mode="before")(_python_integers)
 
     @model_validator(mode="after")
     def _check_rules(self) -> Self:

@@ -135,6 +135,7 @@ class Schema:
     links: tuple[Link, ...] = ()  # in dependency order
     max_features: int | None = None  # how many features one piece of advice may change
     column_order: tuple[str, ...] = ()  # of the user's table, if it has one-hot columns
+    numbered: tuple[int, ...] = ()  # the names that are integers in the user's table; here, text
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -36,8 +36,11 @@ class HeldFrame(Held):
         table = pd.DataFrame(table, copy=True)
         for at, dtype in enumerate(table.dtypes):
             if isinstance(dtype, np.dtype) and not dtype.isnative:  # pandas cannot sort those
-                table.isetitem(at, table.iloc[:, at].astype(dtype.newbyteorder()))
+                table.isetitem(at, table.iloc[:, at].to_numpy(dtype.newbyteorder()))
         super().__init__(table, "frame")
+        self.numbered = tuple(int(x) for x in frame if pd.api.types.is_integer(x))
+        if self.numbered:  # users' models can tell the column 3 from the column "3"
+            self.digest = hashlib.sha256(f"{self.digest}{self.numbered}".encode()).hexdigest()
 
     def __fingerprint__(self) -> str:
         return self.digest  # nobody else can change the copy
@@ -175,7 +178,9 @@ def _tabled(data: Data, file: _File | None) -> Dataset:
         assert data.frame is not None
         table, notes = without_surplus(data.frame.value, str(data.target), data.ignore)
         dataset = understand(table, data, keep_identifiers=True)
-        return replace(dataset, notes=notes + dataset.notes, table=table.reset_index(drop=True))
+        schema = replace(dataset.schema, numbered=data.frame.numbered)
+        table = table.reset_index(drop=True)
+        return replace(dataset, schema=schema, notes=notes + dataset.notes, table=table)
     if data.name:
         return understand(public.SETS[data.name].read(file.path), data)
     table, notes = file_table(data)

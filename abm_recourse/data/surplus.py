@@ -35,7 +35,7 @@ def _without_copies(table: pd.DataFrame, ignore: Collection[str]) -> tuple[pd.Da
     repeats = table.columns.duplicated()
     notes = []
     for name in table.columns[repeats].unique():
-        first, *others = (table.iloc[:, at] for at in np.flatnonzero(table.columns == name))
+        first, *others = (column for label, column in table.items() if label == name)
         if all(map(first.equals, others)):
             notes.append(f"{name!r} is there more than once, so its copies are left out.")
         elif name not in ignore:

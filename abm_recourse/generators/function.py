@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, model_validator
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats
-from abm_recourse.classifiers.frames import frame_rows, raw_frame
+from abm_recourse.classifiers.frames import Naming, frame_rows, raw_frame, under_either_names
+from abm_recourse.data.schema import Schema
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import SAFE, Problem
 from abm_recourse.held import hold_function
@@ -18,14 +19,17 @@ from abm_recourse.settings import InputError
 
 _MAX_OPTIONS = 50
 
+
+def _mutable(schema: Schema) -> list[str]:
+    return [name for name, at in schema.columns.items() if schema.mutable[at]]
+
+
 # What a function is also given if it has a parameter of that name.
-_EXTRAS: dict[str, Callable[[Problem], Any]] = {
-    "threshold": lambda problem: float(expit(problem.bar + SAFE)),
-    "mutable": lambda problem: [
-        name for name, at in problem.schema.columns.items() if problem.schema.mutable[at]
-    ],
-    "training": lambda problem: raw_frame(problem.schema, problem.reference.rows),
-    "seed": lambda problem: problem.streams.key("advice function", problem.step) % 2**31,
+_EXTRAS: dict[str, Callable[[Problem, Naming], Any]] = {
+    "threshold": lambda problem, _: float(expit(problem.bar + SAFE)),
+    "mutable": lambda problem, named: list(named(pd.DataFrame(columns=_mutable(problem.schema)))),
+    "training": lambda problem, named: named(raw_frame(problem.schema, problem.reference.rows)),
+    "seed": lambda problem, _: problem.streams.key("advice function", problem.step) % 2**31,
 }
 
 
@@ -66,14 +70,19 @@ class AdviceFunction(Generator):
 
         def predict(frame: pd.DataFrame) -> Floats:
             rows = rows_of(frame, f"what {name} gave to predict")
-            if absent := [column for column in schema.columns if column not in frame]:
+            given = set(map(str, frame))
+            if absent := [column for column in schema.columns if column not in given]:
                 raise InputError(f"{name} called predict without {absent[0]!r}", "generator")
             return np.asarray(expit(problem.margin(rows) + problem.bar))
 
         index = pd.Index(problem.people)
-        people = raw_frame(schema, problem.rows).set_axis(index)
-        extras = {key: _EXTRAS[key](problem) for key in self._extras()}
-        advice = self.function.value(people, predict, **extras)
+
+        def advise(named: Naming) -> Any:
+            people = named(raw_frame(schema, problem.rows).set_axis(index))
+            extras = {key: _EXTRAS[key](problem, named) for key in self._extras()}
+            return self.function.value(people, predict, **extras)
+
+        advice = under_either_names(schema, advise)
         if advice is None:
             return problem.rows
         whose = index.get_indexer(advice.index if isinstance(advice, pd.DataFrame) else index)

@@ -11,7 +11,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import abm_recourse as ar
 
@@ -69,6 +69,7 @@ def test_such_a_level_may_be_the_favourable_one_or_a_group(name):
     assert [dataset.group_names[at] for at in dataset.people.groups] == list(map(str, frame.y))
 
 
+@pytest.mark.slow
 def test_such_levels_reach_a_pipeline_and_come_back_from_a_stored_ledger(tmp_path):
     frame = pd.DataFrame({"income": INCOME, **LEVELS})
     encoder = make_column_transformer((OneHotEncoder(), ["cut"]), ("passthrough", ["income"]))
@@ -111,3 +112,59 @@ def test_a_polars_or_arrow_table_gives_the_same_people(convert):
 def test_what_is_no_table_is_told_what_is():
     with pytest.raises(ar.InputError, match="pandas, polars or Arrow table, not ndarray"):
         build(np.eye(3))
+
+
+NUMBERED = pd.DataFrame({7: INCOME, 0: by_grade("rent", "free", "own"), 2: GRADE**2, 5: REPAID})
+
+
+def test_integer_names_stand_wherever_a_name_does():
+    def rules(name):
+        return {
+            "target": name(5),
+            "group": name(0),
+            "immutable": [name(0)],
+            "increase_only": name(7),
+            "bounds": {name(7): [0, 99]},
+            "codes": {name(2): [4]},
+            "rises_with": {name(2): name(7)},
+        }
+
+    written = ar.data.from_frame(NUMBERED, favourable=1, **rules(str))
+    assert ar.data.from_frame(NUMBERED, favourable=1, **rules(int)) == written
+    assert ar.data.from_frame(NUMBERED, favourable=1, **rules(np.int64)) == written
+    assert written.build().schema.features[0].bounds == (0, 99)
+    assert written.favourable == (1,)
+
+
+def step_twice(**parts):
+    data = ar.data.from_frame(NUMBERED, target=5, favourable=1, ignore=[0])
+    settings = {"behaviour": {"request": 1}, "metrics": ["cost"], "steps": 2}
+    model = ar.RecourseModel(ar.Scenario(data=data, **settings, **parts), seed=0)
+    model.run_model()
+    found = model.ledger.frame().query("step == 1 and status == 'found'")
+    assert len(found) > 10
+    return found[["advised.7", "advised.2"]].set_axis([7, 2], axis=1).astype(float)
+
+
+@pytest.mark.parametrize(
+    ("prepare", "form"),
+    [
+        (FunctionTransformer(lambda table: table[[7]] / 10), pd.DataFrame),
+        (FunctionTransformer(lambda array: array[:, :1] / 10), np.array),
+    ],
+)
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_model_gets_integer_names_or_an_array_as_it_did_at_home(prepare, form):
+    model = make_pipeline(prepare, LogisticRegression()).fit(form(NUMBERED[[7, 2]]), REPAID)
+    assert model.predict(form(step_twice(classifier=model))).all()
+
+
+@pytest.mark.parametrize("name", [7, "7"])
+def test_a_function_may_ask_for_a_number_or_its_text(name):
+    def earn_more(people, predict, mutable):
+        people[name] += 30
+        assert name in mutable
+        return people[predict(people) > 0.5]
+
+    advice = step_twice(classifier=lambda x: (x[name] / 100).clip(0, 1), generator=earn_more)
+    assert advice[7].between(50, 80).all()
