@@ -20,6 +20,7 @@ from abm_recourse.classifiers.predictor import Predictor, first_line
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.settings import InputError
 
+WORSE_THAN_CHANCE = "The model is worse than chance"
 _ROUNDING = 1e-4  # in a chance; boosters add up their trees in float32
 _SHOWN = 12  # features of a person in a message
 _GIVE_THE_TABLE = "Give data.from_frame the table that the model was fitted on."
@@ -85,7 +86,7 @@ def _backwards(scores: Floats, good: Mask, dataset: Dataset) -> Iterator[str]:
         auc = test.statistic / (good.sum() * (~good).sum())
         favoured = [repr(dataset.classes[at]) for at in np.flatnonzero(dataset.favourable)]
         yield (
-            f"The model is worse than chance (AUC {auc:.2f}), so its advice runs backwards. Its "
+            f"{WORSE_THAN_CHANCE} (AUC {auc:.2f}), so its advice runs backwards. Its "
             f"score is read as the chance of {dataset.target} = {' or '.join(favoured)}; does it "
             "give the chance of the opposite?"
         )

@@ -66,7 +66,10 @@ def _clauses(cells: list[StoredCell], part: str) -> Iterator[str]:
     tables = [cell.settings[part] for cell in cells]
     for key in dict.fromkeys(key for table in tables for key in table):
         values = [table.get(key) for table in tables]
-        if key in _ALWAYS or any(value != defaults.get(key) for value in values):
+        if key == "threshold" and "model" in values:
+            chances = [percent(value) for value in values if isinstance(value, float)]
+            yield "accepts above " + _any_of(["its model's own cut-off", *chances])
+        elif key in _ALWAYS or any(value != defaults.get(key) for value in values):
             has_phrase = key in _PHRASES and not any(isinstance(x, str | None) for x in values)
             phrase, form = _PHRASES[key] if has_phrase else (f"{key} = {{}}", label)
             yield phrase.format(_any_of(_written(value, form) for value in values))
@@ -77,7 +80,7 @@ def _part(family: type[Part], settings: dict[str, Any]) -> str:
     kind = family.kinds().get(settings["kind"])
     fields = kind.model_fields if kind else {}
     defaults = {key: plain(field.default) for key, field in fields.items()}
-    own = {key: x for key, x in settings.items() if key != "kind" and x != defaults.get(key)}
+    own = {key: x for key, x in settings.items() if key != "kind" and x != defaults.get(key, {})}
     return f"{settings['kind']} {_written(own)}" if own else str(settings["kind"])
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from abm_recourse.classifiers.vetting import WORSE_THAN_CHANCE
 from abm_recourse.metrics.scores import performance
 from abm_recourse.studies.generator_pairs import Pair
 from abm_recourse.studies.names import cell_name, listing
@@ -155,6 +156,15 @@ def _failed(cells: list[StoredCell]) -> Iterator[str]:
     yield text
 
 
+def _on_the_users_model(cells: list[StoredCell]) -> Iterator[str]:
+    """What its trial found before the study, but for what `_worse_than_chance` tells."""
+    notes = {cell: cell.entry.get("notes", []) for cell in cells}
+    for note in dict.fromkeys(note for own in notes.values() for note in own):
+        if not note.startswith(WORSE_THAN_CHANCE):
+            caution = Caution(note[0].lower() + note[1:])
+            yield from _told({cell: caution for cell in cells if note in notes[cell]}.get, cells)
+
+
 def _unequal_success(pairs: list[Pair]) -> Iterator[str]:
     if unequal := [pair for pair in pairs if pair.success_differs]:
         yield min(unequal, key=lambda pair: pair.cell.requests.share_answered).warning
@@ -170,7 +180,7 @@ def _few_seeds(cells: list[StoredCell]) -> Iterator[str]:
 def cautions(cells: list[StoredCell], pairs: list[Pair]) -> list[str]:
     """The gravest first. `cells` include those in which no run finished."""
     finished = [cell for cell in cells if cell.runs]
-    found = list(_failed(cells))
+    found = [*_failed(cells), *_on_the_users_model(cells)]
     for check in _CHECKS:
         among = finished
         if check is _nobody_acted and any(cell.requests.anyone_acted for cell in finished):
