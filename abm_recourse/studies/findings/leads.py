@@ -48,7 +48,7 @@ def _sampling_floor(cell: StoredCell) -> str:
     if not cell.measured("domain_mmd"):
         return ""
     squared = cell.by_seed("domain_mmd") ** 2
-    floor = math.sqrt(max(np.nanmean(squared - cell.by_seed("domain_excess")), 0))
+    floor = math.sqrt(np.nanmean(squared - cell.by_seed("domain_excess")).clip(min=0))
     distance = math.sqrt(np.nanmean(squared))
     return f"domain_mmd is {number(distance, 2)}, where sampling alone gives {number(floor, 2)}"
 
