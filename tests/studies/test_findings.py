@@ -156,6 +156,77 @@ def test_a_released_folder_falls_back_to_what_it_stored(tmp_path):
     assert "30% of people who are held out never act" in text and "data.holdout_acts" in text
 
 
+def test_the_leads_come_in_order_each_beside_its_control_floor_or_yardstick():
+    metrics = ["accept_rate", "bad_rate", "default_rate", "reliability", "accuracy"]
+    metrics += ["domain_excess", "domain_mmd", "refit_disagreement"]
+    scenario = tiny.scenario(metrics=metrics, generator="exact")
+    results = ar.Study(scenario.updated({"data.holdout_acts": True}), seeds=2).run()
+    text = results.findings()
+    leads = ["accept_rate", "bad_rate", "reliability", "domain_excess", "twin_tightening"]
+    assert re.findall(r"\[(\w+)\]", text) == leads and "held out" not in text
+
+    ours, control = (
+        results.summary("bad_rate", world=x)["mean"][0] for x in ("recourse", "control")
+    )
+    assert f"{ours:.1%}, against {control:.1%} without" in paragraph(results, "[bad_rate]")
+    last = results.metrics.query("step == 2 and world == 'recourse'")
+    floor = np.sqrt(np.mean(last.domain_mmd**2 - last.domain_excess))
+    assert f"sampling alone gives {floor:.2g}" in paragraph(results, "[domain_excess]")
+    refit = results.summary("refit_disagreement", world="control")["mean"][0]
+    assert f"with no recourse, changes {refit:.1%}" in paragraph(results, "[twin_tightening]")
+
+
+def fresh_draws(data, offset, seeds):
+    """Movers join the favourable class of `linearly_separable`, `offset` from its centre."""
+
+    def advice(people, predict, seed):
+        draw = np.random.default_rng(seed).multivariate_normal
+        rows = draw([8 + offset] * 2, [[5, -4], [-4, 5]], len(people))
+        return pd.DataFrame(rows, people.index, people.columns)
+
+    bounds = {"feature1": (-50, 50), "feature2": (-50, 50)}
+    scenario = tiny.scenario(
+        data=data.updated({"bounds": bounds}),
+        generator=advice,
+        behaviour={"request": 1, "uptake": 1},
+        metrics=["domain_excess"],
+        steps=1,
+    )
+    return paragraph(ar.Study(scenario, seeds=seeds).run(), "[domain_excess]")
+
+
+DRAWN = ar.data.Data(name="linearly_separable", size=300)
+
+
+def test_a_planted_shift_is_found_and_on_a_file_the_verdict_is_about_that_file():
+    planted = fresh_draws(DRAWN, 2, seeds=4)
+    assert "clear" in planted and "this file" not in planted
+    dataset = DRAWN.build()
+    frame = dataset.schema.frame(dataset.people.rows).assign(y=dataset.people.labels == 1)
+    assert "The verdict is about this file" in fresh_draws(data(frame), 0, seeds=2)
+
+
+@pytest.mark.slow
+def test_advice_that_cannot_shift_anything_is_seldom_said_to():
+    """benchmarks/false_shifts.py has the full count. The plain distance was always called clear."""
+    studies = [fresh_draws(DRAWN, 0, range(3 * n, 3 * n + 3)) for n in range(20)]
+    assert sum("clear" in text for text in studies) <= stats.binom(20, 0.05).ppf(0.975)
+
+
+def test_a_metric_of_ones_own_is_not_described_as_the_built_in_one_of_its_name():
+    def asked(model):
+        return 1000 * len(model.ledger)
+
+    own = ar.Metrics(names=["default_rate"], custom={"bad_rate": asked, "twin_tightening": asked})
+    results = tiny.study(steps=1, metrics=own).run()
+    text, effect = results.findings(), results.curve("bad_rate")["effect"][0]
+    leads = ["default_rate", "twin_disagreement", "bad_rate", "twin_tightening"]
+    assert re.findall(r"\[(\w+)\]", text) == leads
+    assert f'+{effect:,.0f} in your own metric "bad_rate"' in text
+    compared = results.compare({UPTAKE: 1}, {UPTAKE: 0.5})["metric"].tolist()
+    assert compared.count("twin_tightening") == 1
+
+
 def easiest(people, predict):
     """Overshoots, but by a fixed step that is enough only for those who are close."""
     return people.assign(x=people.x + 0.5)

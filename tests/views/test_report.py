@@ -184,6 +184,10 @@ def _failing(model):
     return float(model.now)
 
 
+def _now(model):
+    return model.now
+
+
 RISING = np.arange(60.0) + np.random.default_rng(0).normal(0, 8, 60)
 FAILING = ar.Metrics(names=["people"], custom={"_$own$": _failing})
 CASES = {
@@ -215,6 +219,11 @@ CASES = {
         {"metrics": FAILING},
         {"behaviour.uptake": [0.25, 1.0]},
         ["nothing is known about that setting", "<b>no luck</b>", "takes its own script", "_$own$"],
+    ),
+    "own metrics under built-in names": (
+        {"metrics": ar.Metrics(names=["people"], custom={"bad_rate": _now, "swap_in": _now})},
+        {},
+        ['your own metric "bad_rate"', "bad_rate bad_rate 2 2 0", "swap_in swap_in 2 2 0"],
     ),
     "all runs failed": ({"metrics": FAILING, "steps": 1}, {}, ["No run of this study finished"]),
 }

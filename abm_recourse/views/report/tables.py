@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from abm_recourse.studies.effects import TWIN_METRICS, comparable
+from abm_recourse.studies.effects import comparable, twin_metrics
 from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
 from abm_recourse.studies.words import UNMEASURED, Estimate, about, estimate
@@ -55,7 +55,7 @@ def metrics(scope: Scope) -> dict[str, list[Estimate]]:
     """Each measured metric of the cell in detail: with recourse, without, and the effect."""
     cell = scope.stored
     table = {}
-    for name in (*TWIN_METRICS, *comparable(recorded(scope.focus))):
+    for name in (*twin_metrics(recorded(scope.focus)), *comparable(recorded(scope.focus))):
         rows = [*(cell.level(name, world) for world in WORLDS), cell.effect(name)]
         found = [estimate(row, about(name, cell.own_metrics)) for row in rows]
         if any(each.seeds for each in found):
