@@ -232,6 +232,7 @@ def _scenario(data: Data, dataset: Dataset, path: str, reasons: dict[str, str]) 
         f"favourable = {inline(favoured if len(favoured) > 1 else favoured[0])}",
         *(f"{key} = {inline(getattr(data, key))}" for key in others),
         f"{group}  # results are also given by this column",
+        "holdout_acts = true  # people who are kept out of training follow advice too",
         "",
         "# Columns that the classifier never sees.",
         *_explained("ignore", data.ignore, reasons),

@@ -39,6 +39,7 @@ def test_traits_are_frozen_by_whole_words_and_the_file_runs_as_it_is(tmp_path):
     vary = {"behaviour.uptake": [0.1, 0.3, 0.6]}
     assert scenario.pop("institution") == {"accept_rate": 0.67}
     assert scenario == {"steps": 10, "seeds": 5, "behaviour": {"request": 0.2}, "vary": vary}
+    assert data.holdout_acts
     assert (data.group, data.favourable, data.decimal) == ("Gender", (1,), ".")
     assert (mutable(data), data.ignore) == (free, ("loan_id", "debt"))
     assert summary.rule.tolist() == ["may change"] * 5 + ["frozen"] * 5 + ["left out"] * 2 + [""]
