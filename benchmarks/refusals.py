@@ -29,7 +29,7 @@ def random_rows(count: int, columns: int) -> bytes:
 def seconds(path: Path) -> tuple[float, str]:
     start = time.process_time()
     try:
-        read(path, target="y", favourable=1)
+        read(path, target="y", favourable=1, codes={})
     except InputError as error:
         return time.process_time() - start, error.problem
     return time.process_time() - start, "read"
