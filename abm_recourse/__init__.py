@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from abm_recourse.simulation.config.policy import Policy
     from abm_recourse.simulation.config.population import Population
     from abm_recourse.simulation.config.scenario import Scenario
+    from abm_recourse.simulation.config.truth import Truth
     from abm_recourse.simulation.lender.institution import Institution
     from abm_recourse.simulation.model import RecourseModel
     from abm_recourse.simulation.people.individual import Individual
@@ -34,6 +35,7 @@ __all__ = [
     "Results",
     "Scenario",
     "Study",
+    "Truth",
     "classifiers",
     "data",
     "generators",
@@ -63,6 +65,7 @@ _MEMBERS = {
     "Results": "studies.results",
     "Scenario": "simulation.config.scenario",
     "Study": "studies.study",
+    "Truth": "simulation.config.truth",
     "load": "studies.results",
 }
 

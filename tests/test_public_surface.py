@@ -29,7 +29,7 @@ TABLES = "metrics effects features groups calibration timings failures ledger".s
 DOCUMENTED = {
     "Scenario": "updated to_dict",
     "RecourseModel": "step change frame individuals ledger.frame institution.classifier.score "
-    "people.rows now running control seed config datacollector",
+    "outcomes people.rows now running control seed config datacollector",
     "Institution": "accept should_retrain",
     "Generator": "propose check kinds",
     "GradientGenerator": "recipe",
@@ -114,8 +114,9 @@ def surface():
     yield from (f"state {state}" for state in STATES)
     for name, command in typer.main.get_command(cli.app).commands.items():
         yield from (f"command {name} {flag}" for option in command.params for flag in option.opts)
+    everything = scenario.updated({"truth": ar.Truth(chance="logistic")})
     for measure in MEASURES:
-        yield from (f"metric {name}" for name in measure.names(model.dataset))
+        yield from (f"metric {name}" for name in measure.names(everything, model.dataset))
     results = ar.Study(scenario.updated({"metrics": ["auc"]}), seeds=1).run()
     tables = {name: getattr(results, name) for name in TABLES} | {"panel": results.panel()}
     yield from (f"column {name} {column}" for name, table in tables.items() for column in table)

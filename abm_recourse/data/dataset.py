@@ -35,4 +35,5 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what the user should know about how the data was understood
     target: str = "target"  # the name of the labels' column
     table: pd.DataFrame | None = None  # a user's own DataFrame, with a row for each person
+    truth_is_fitted: bool = False  # an outcome model stands in for an equation
     warnings: tuple[str, ...] = ()  # those notes that put the advice itself in doubt

@@ -10,6 +10,7 @@ import mesa
 import numpy as np
 import pandas as pd
 from mesa.space import NetworkGrid
+from scipy.special import expit
 
 from abm_recourse.arrays import Ints, Mask
 from abm_recourse.settings import InputError
@@ -161,6 +162,22 @@ class RecourseModel(mesa.Model):
         """The features of those present, in the user's terms, indexed by their numbers."""
         present = pd.Index(np.flatnonzero(self.people.present), name="person")
         return self.dataset.schema.frame(self.people.rows[present]).set_axis(present)
+
+    def outcomes(self) -> pd.DataFrame:
+        """Labels, latest decisions and true chances, for the same people as `frame`."""
+        present = pd.Index(np.flatnonzero(self.people.present), name="person")
+        labels = self.people.labels[present]
+        decisions = self.institution.decisions
+        columns = {
+            "label": pd.Index(self.dataset.classes)[labels],
+            "favourable": self.dataset.favourable[labels],
+            "true_chance": self.people.chances[present],
+            "accepted": decisions.accepted[present],
+            "probability": expit(decisions.scores[present]),
+            "acted": self.moves.acted[present],
+            "held_out": self.people.held_out[present],
+        }
+        return pd.DataFrame(columns, present)
 
     def states(self, people: Ints) -> Ints:
         """Where each of these people stands, as a position in STATES."""

@@ -16,27 +16,28 @@ from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.fingerprint import Fingerprints
-from abm_recourse.settings import InputError
+from abm_recourse.settings import InputError, plain
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.fitted_truth import with_truth
 from abm_recourse.simulation.measures.catalogue import columns
 from abm_recourse.streams import Streams
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """Depends only on the seed and the scenario's data, classifier, device and threads."""
+    """Depends only on the seed, and on the data, outcome model, classifier, device and threads."""
 
     dataset: Dataset
     encoding: Encoding
     held_out: Mask
     classifier: Fitted
     seed: int
-    made_from: dict[str, Any]  # the settings of the data and of the classifier, as plain data
+    made_from: dict[str, Any]  # those settings, as plain data
 
     @classmethod
     def build(cls, config: Scenario, seed: int, dataset: Dataset | None = None) -> "Start":
-        """A worker that cannot see the data's file is given the `dataset`."""
-        dataset = dataset or config.data.build(seed)
+        """A worker, which may not see the data's file, is given the `prepared` dataset."""
+        dataset = dataset or prepared(config, seed, config.data.build(seed))
         streams = Streams(seed)
         check(config, dataset)
         rows = dataset.people.rows
@@ -50,37 +51,48 @@ class Start:
         training = first_training(config, dataset, encoding, held_out, streams)
         with limited_threads(config.threads):
             classifier = config.classifier.fit(training)
-        made_from = {"data": config.data.to_dict(), "classifier": config.classifier.to_dict()}
-        return cls(dataset, encoding, held_out, classifier, seed, made_from)
+        return cls(dataset, encoding, held_out, classifier, seed, _origin(config, dataset))
 
     def check_fits(self, config: Scenario) -> None:
         """Refuse a scenario that would have had another step 0."""
         same = {
-            "data": self._has_data(config.data),
-            "classifier": config.classifier.to_dict() == self.made_from["classifier"],
+            part: x == self.made_from[part] for part, x in _origin(config, self.dataset).items()
         }
+        same["data"] = same["data"] or self._has_people_of(config.data)
         if others := [part for part, is_same in same.items() if not is_same]:
             raise InputError(
                 f"comes from a scenario with other settings of {' and '.join(others)}. Leave it "
-                "out, or take it from a model that has the same data and classifier.",
+                "out, or take it from a model that has the same data, truth and classifier.",
                 "start",
             )
 
-    def _has_data(self, data: Data) -> bool:
+    def _has_people_of(self, data: Data) -> bool:
+        """Other words may describe the same people, as when a default is written out."""
         ours = self.made_from["data"]
-        if data.to_dict() == ours:
-            return True
-        # Other words may describe the same people, as when a default is written out.
-        theirs = data.build(self.seed)
-        return (data.scaling, data.holdout) == (ours["scaling"], ours["holdout"]) and _content(
-            theirs
-        ) == _content(self.dataset)
+        if (data.scaling, data.holdout) != (ours["scaling"], ours["holdout"]):
+            return False
+        return _content(data.build(self.seed)) == _content(self.dataset)
+
+
+def _origin(config: Scenario, dataset: Dataset) -> dict[str, Any]:
+    fitted = config.truth and config.fits_truth(dataset) and [config.truth.chance]
+    parts = {"data": config.data, "truth": fitted or None, "classifier": config.classifier}
+    return dict(plain(parts))
 
 
 def _content(dataset: Dataset) -> str:
-    parts = (dataset.schema.features, dataset.schema.links, dataset.schema.max_features)
-    labels = (dataset.classes, dataset.favourable, dataset.group_names)
-    return Fingerprints()((repr(parts), repr(labels), tuple(dataset.people)))
+    names = (dataset.classes, dataset.favourable, dataset.group_names)
+    people = (dataset.people.rows, dataset.people.labels, dataset.people.groups)
+    return Fingerprints()((repr(dataset.schema), repr(names), people))
+
+
+def prepared(config: Scenario, seed: int, dataset: Dataset) -> Dataset:
+    """The data, with any truth that is to be fitted."""
+    if not config.fits_truth(dataset):
+        return dataset
+    check(config, dataset)
+    with limited_threads(config.threads):
+        return with_truth(config, dataset, seed)
 
 
 def first_training(
@@ -96,7 +108,7 @@ def first_training(
 def check(config: Scenario, dataset: Dataset) -> None:
     """Everything that can be refused before any long work."""
     config.check(dataset)
-    columns(config.metrics, dataset)
+    columns(config, dataset)
     if config.device != "cpu" and (torch.device(config.device).index or 0) >= (
         torch.cuda.device_count()
     ):

@@ -83,5 +83,5 @@ def about_cell(cell: Cell, dataset: Dataset, data: dict[str, Any]) -> dict[str, 
         "settings": plain(settings, convert=_for_json),
         "label_rule": rule,
         "data": data,
-        "metrics": [*columns(scenario.metrics, dataset), *scenario.metrics.custom],
+        "metrics": [*columns(scenario, dataset), *scenario.metrics.custom],
     }

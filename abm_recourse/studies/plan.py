@@ -1,8 +1,7 @@
 """A study as a list of jobs, each under a key that says exactly what it computes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from abm_recourse.classifiers import Estimator
@@ -15,22 +14,13 @@ from abm_recourse.simulation.measures import twin
 from abm_recourse.simulation.trial import Trial, needs_trial
 from abm_recourse.studies import effects, grid, manifest
 from abm_recourse.studies.folder import Folder, pack
-from abm_recourse.studies.recording import World, run_worlds
+from abm_recourse.studies.jobs import Unit, outcomes
+from abm_recourse.studies.recording import World
 from abm_recourse.studies.workers import Failure, Pool
 
 Progress = Callable[[int, int], object]  # told how many jobs are done, and of how many
 
-_POLL_SECONDS = 5  # how soon a change in a cluster is noticed
 _RESERVED = ("seed", "world", "step", *twin.RESERVED)
-
-
-@dataclass(frozen=True, eq=False)
-class _Unit:
-    """What runs together for each seed: one world, or a matched set with its control."""
-
-    worlds: tuple[World, ...]
-    digest: str
-    origin: str  # units with the same one share step 0
 
 
 class Plan:
@@ -40,8 +30,8 @@ class Plan:
         self.seeds, self.fingerprints, self.versions = seeds, Fingerprints(), manifest.versions()
         self._hashes: dict[str, str] = {}  # of the data, by the fingerprint of its settings
         self.cells = self._check(cells)
-        self.units: dict[str, _Unit] = {}
-        self._places: list[dict[str, tuple[_Unit, int]]] = [{} for _ in cells]
+        self.units: dict[str, Unit] = {}
+        self._places: list[dict[str, tuple[Unit, int]]] = [{} for _ in cells]
         sets: dict[object, list[int]] = {}
         for at, cell in enumerate(cells):
             sets.setdefault(self._digest(cell.scenario, "generator") if matched else at, []).append(
@@ -106,13 +96,16 @@ class Plan:
         parts["data"] = dict(data) | {"path": data.path and data.path.name}
         return self.fingerprints((parts, self._hashes[self.fingerprints(data)], self.versions))
 
-    def _unit(self, *worlds: World) -> _Unit:
-        digest = self.fingerprints([(self._digest(world), control) for world, control in worlds])
-        later = Scenario.model_fields.keys() - {"data", "classifier", "device", "threads"}
-        unit = _Unit(worlds, digest, self._digest(worlds[0][0], *later))
-        return self.units.setdefault(digest, unit)
+    def _unit(self, *worlds: World) -> Unit:
+        scenario = worlds[0][0]
+        later = Scenario.model_fields.keys() - {"data", "device", "threads"}
+        outcome_model = scenario.truth and [scenario.truth.chance]
+        data = self.fingerprints((self._digest(scenario, *later), outcome_model))
+        first = self.fingerprints((data, scenario.classifier))
+        run = self.fingerprints([(self._digest(world), control) for world, control in worlds])
+        return self.units.setdefault(run, Unit(worlds, (data, first, run)))
 
-    def _key(self, unit: _Unit, seed: int) -> str:
+    def _key(self, unit: Unit, seed: int) -> str:
         return self.fingerprints((unit.digest, seed))[:32]
 
     def _dataset(self, scenario: Scenario, seed: int) -> Dataset:
@@ -125,52 +118,21 @@ class Plan:
 
     def execute(self, folder: Folder, pool: Pool, progress: Progress | None) -> None:
         """Run and store whatever the folder lacks."""
-        groups: dict[tuple[str, int], list[_Unit]] = {}
-        for seed in self.seeds:
-            for unit in self.units.values():
-                if not folder.has(self._key(unit, seed)):
-                    groups.setdefault((unit.origin, seed), []).append(unit)
+        missing = {
+            seed: [unit for unit in self.units.values() if not folder.has(self._key(unit, seed))]
+            for seed in self.seeds
+        }
         total = len(self.units) * len(self.seeds)
-        done = total - sum(map(len, groups.values()))
+        done = total - sum(map(len, missing.values()))
         report = progress or (lambda done, total: None)
         report(done, total)
-        for key, outcome in self._outcomes(groups, pool):
+        for unit, seed, outcome in outcomes(missing, self._dataset, pool):
             if isinstance(outcome, Failure):
-                self.failures[key] = outcome
+                self.failures[self._key(unit, seed)] = outcome
             else:
-                folder.store(key, outcome)
+                folder.store(self._key(unit, seed), outcome)
             done += 1
             report(done, total)
-
-    def _outcomes(
-        self, groups: dict[tuple[str, int], list[_Unit]], pool: Pool
-    ) -> Iterator[tuple[str, bytes | Failure]]:
-        """Each group's first step, then its units. Only a few groups are in memory at a time."""
-        waiting = [(seed, units) for (_, seed), units in reversed(groups.items())]
-        ready: list[tuple[int, _Unit, object]] = []
-        running: dict[Future[Any], tuple[int, list[_Unit]]] = {}
-        while waiting or ready or running:
-            slots = pool.slots
-            while (waiting or ready) and len(running) < slots:
-                try:
-                    if ready:
-                        seed, unit, first = ready.pop(0)
-                        units = [unit]
-                        future = pool.submit(run_worlds, unit.worlds, seed, first)
-                    else:
-                        seed, units = waiting.pop()
-                        scenario = units[0].worlds[0][0]
-                        dataset = self._dataset(scenario, seed)
-                        future = pool.submit(start.Start.build, scenario, seed, dataset)
-                    running[future] = seed, units
-                except InputError as error:
-                    yield from ((self._key(unit, seed), Failure.of(error)) for unit in units)
-            for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
-                (seed, units), outcome = running.pop(future), pool.result(future)
-                if isinstance(outcome, bytes | Failure):
-                    yield from ((self._key(unit, seed), outcome) for unit in units)
-                else:
-                    ready += [(seed, unit, outcome) for unit in units]
 
     def conclude(self, folder: Folder) -> dict[str, Any]:
         """Store each cell's effects. Gives the manifest's `cells` and `failures`."""

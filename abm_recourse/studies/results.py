@@ -13,6 +13,7 @@ import pandas as pd
 
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.studies import effects, grid, tables
+from abm_recourse.studies.break_even import break_even
 from abm_recourse.studies.findings import find
 from abm_recourse.studies.findings.text import as_text
 from abm_recourse.studies.folder import Folder
@@ -136,6 +137,24 @@ class Results:
         answers = [(*keys, largest(rows)) for keys, rows in curve.groupby(others, sort=False)]
         return pd.DataFrame(answers, columns=[*others, over])
 
+    def break_even(self, metric: str, over: str = "truth.real") -> pd.DataFrame:
+        """The value of a varied key at which the effect on a metric changes sign.
+
+        It is interpolated in each seed, and has a 95% interval across them. The table has a row for
+        each combination of the other varied keys. `above` is the effect's sign beyond that value,
+        and `crossed` counts the seeds in which the sign changed. If the mean effect has one sign
+        over all the values tried, the break-even is missing.
+
+        Args:
+            metric: One that has an effect, such as `"bad_rate"`.
+            over: A varied key whose values are numbers.
+        """
+        if over not in self.varied:
+            raise unknown("varied key", over, self.varied, "over")
+        self.curve(metric)  # refuses a metric that has no effect
+        name = getattr(metric, "__name__", metric)
+        return break_even(stored_cells(self._folder, self.manifest), name, over)
+
     def compare(
         self, cell_a: Mapping[str, Any], cell_b: Mapping[str, Any], step: int | None = None
     ) -> pd.DataFrame:
@@ -146,7 +165,7 @@ class Results:
         """
         positions = [self._position(cell) for cell in (cell_a, cell_b)]
         names = effects.comparable(self._metric_names)
-        twin_names = [name for name in effects.TWIN_METRICS if name not in names]
+        twin_names = effects.twin_metrics(names)
         own = self._at(self.metrics[self.metrics["world"] == "recourse"], step)
         twins = self._at(self.differences, step)
         sides = []

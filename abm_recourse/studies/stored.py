@@ -87,6 +87,9 @@ class StoredCell:
         """Like a row of `Results.curve`."""
         return interval(_column(self._differences, metric))
 
+    def effect_by_seed(self, metric: str) -> "pd.Series[float]":
+        return pd.Series(_column(self._differences, metric), self._differences["seed"])
+
     @cached_property
     def last_steps(self) -> list[int]:
         """The steps at which the runs ended, lowest first. Matched sets can stop early."""

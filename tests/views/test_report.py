@@ -273,5 +273,5 @@ def test_a_failed_write_keeps_the_old_report(tmp_path, monkeypatch):
 def test_every_built_in_metric_has_plain_words():
     names = [*thesis.scenario("overlapping").metrics.names]
     for data in (ar.data.load("lending", size=50), _frame(3, x=RISING)):
-        names += columns(ar.Metrics(), data.build())
+        names += columns(ar.Scenario(), data.build())
     assert [name for name in names if not describe(name).meaning] == []

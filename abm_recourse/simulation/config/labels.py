@@ -13,7 +13,7 @@ class LabelWording(NamedTuple):
 LABEL_RULES: dict[LabelRule, LabelWording] = {
     "truth": LabelWording(
         "True outcome",
-        "The data's own known equation decides who really improves by acting, so gaming and "
+        "Each person's true chance decides whether they really improve by acting, so gaming and "
         "improvement can be told apart.",
     ),
     "assumed": LabelWording(

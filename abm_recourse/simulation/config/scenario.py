@@ -17,6 +17,7 @@ from abm_recourse.simulation.config.metrics import Metrics
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.population import Population
 from abm_recourse.simulation.config.profiles import Profiles
+from abm_recourse.simulation.config.truth import Truth
 
 _CHANGEABLE = ("behaviour", "institution", "population")
 _FIXED = ("institution.agent", "population.network", "population.degree", "population.rewiring")
@@ -85,6 +86,7 @@ class Scenario(Settings):
         metrics: What to record: a `Metrics`, or a list of names and functions.
         steps: How long a run is.
         labels: What a move does to a label: `"truth"`, `"assumed"` or `"unchanged"`.
+        truth: A true chance for any data, and how much of a change is real: a `Truth`.
         individual: A subclass of `Individual`.
         device: Where torch computes: `"cpu"` or `"cuda"`.
         threads: For each run. It is a setting because threads change rounding.
@@ -100,6 +102,7 @@ class Scenario(Settings):
     metrics: Annotated[Metrics, BeforeValidator(_metrics)] = Metrics()
     steps: Annotated[int, Field(ge=0, le=10_000)] = 20
     labels: LabelRule | None = None
+    truth: Truth | None = None
     individual: type | None = None
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")] = "cpu"
     threads: Annotated[int, Field(ge=1, le=256)] = 1
@@ -127,6 +130,12 @@ class Scenario(Settings):
     def _freeze_if_untrainable(cls, policy: Policy, info: ValidationInfo) -> Policy:
         _check_agent(policy.agent, "Institution", "agent")
         return _scheduled(policy, info.data.get("classifier", MLP()))
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> Self:
+        if self.truth and self.labels not in (None, "truth"):
+            raise InputError(f'truth and labels = "{self.labels}" contradict each other; set one')
+        return self
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:
@@ -206,6 +215,7 @@ class Scenario(Settings):
         return self.updated(
             {
                 "generator": None,
+                "truth": self.truth and Truth(chance=self.truth.chance),
                 "behaviour": Behaviour(types=types),
                 "institution": Policy(**policy),
                 "changes": [change for change in changes if len(change) > 1],
@@ -213,12 +223,22 @@ class Scenario(Settings):
         )
 
     def label_rule(self, dataset: Dataset) -> LabelRule:
-        return self.labels or ("truth" if dataset.truth else "assumed")
+        return self.labels or ("truth" if self.truth or dataset.truth else "assumed")
+
+    def fits_truth(self, dataset: Dataset) -> bool:
+        """Whether the true chances come from an outcome model, and not from the data's equation."""
+        own = dataset.truth is not None and not dataset.truth_is_fitted
+        return self.truth is not None and (self.truth.chance is not None or not own)
 
     def check(self, dataset: Dataset) -> None:
         """Refuse settings that do not fit the data."""
-        if self.labels == "truth" and dataset.truth is None:
-            raise InputError('labels = "truth" contradicts data, whose true outcomes are unknown')
+        if self.truth:
+            self.truth.check(dataset)
+        elif self.labels == "truth" and dataset.truth is None:
+            raise InputError(
+                'labels = "truth" contradicts data, whose true outcomes are unknown; add [truth] '
+                "to fit them"
+            )
         self.generator.check(self.classifier, dataset)
         for stage in self.stages():
             Profiles(stage.behaviour, dataset)

@@ -2,7 +2,7 @@
 
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.settings import InputError, unknown
-from abm_recourse.simulation.config.metrics import Metrics
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures import (
     activity,
     classifier,
@@ -30,9 +30,10 @@ _METRICS = {metric.name: metric for measure in MEASURES for metric in measure.me
 _METRICS |= {metric.name: metric for metric in twin.METRICS}
 
 
-def columns(settings: Metrics, dataset: Dataset) -> dict[str, Measure]:
+def columns(config: Scenario, dataset: Dataset) -> dict[str, Measure]:
     """The chosen built-in metrics, each with the measure that computes it."""
-    known = {name: measure for measure in MEASURES for name in measure.names(dataset)}
+    settings = config.metrics
+    known = {name: measure for measure in MEASURES for name in measure.names(config, dataset)}
     reserved = {name for name, measure in known.items() if measure.reserved}
     for name in settings.custom.keys() & {*reserved, "seed", "world", "step"}:
         raise InputError(f"{name!r} is the name of a built-in column", "metrics.custom")

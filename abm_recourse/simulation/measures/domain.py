@@ -8,6 +8,7 @@ from abm_recourse.arrays import Mask
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.metrics.clusters import elbow, gap
 from abm_recourse.metrics.kernel import excess_mmd2, mmd, mmd_test
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values
 from abm_recourse.simulation.measures.snapshot import Snapshot
 
@@ -58,7 +59,7 @@ def _classes(side: str, dataset: Dataset) -> dict[str, Mask]:
     return named if len(named) > 2 else {}
 
 
-def _suffixes(side: str, dataset: Dataset) -> tuple[str, ...]:
+def _suffixes(side: str, config: Scenario, dataset: Dataset) -> tuple[str, ...]:
     return tuple(_classes(side, dataset))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.generators.base import FOUND
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures import promises, quality
 from abm_recourse.simulation.measures.measure import Measure, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
@@ -44,7 +45,7 @@ def _gaps(now: Snapshot) -> Values:
     }
 
 
-def _suffixes(dataset: Dataset) -> tuple[str, ...]:
+def _suffixes(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
     return tuple(GAP + group for group in dataset.group_names[1:])
 
 

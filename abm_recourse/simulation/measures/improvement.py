@@ -1,13 +1,23 @@
-"""Improvement or gaming, where the true chance of a favourable outcome is known."""
+"""Improvement or gaming, where each person has a true chance of a favourable outcome."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit
 
+from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.schema import Schema, changed
+from abm_recourse.metrics.scores import calibration_error, performance
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
+from abm_recourse.simulation.people.moves import Strides
+from abm_recourse.streams import OURS
 
-_TRUTH = (
+_MOST_CELLS = 2**21  # of the rows that share out a step's gains among the features
+
+_GAINS = (
     Metric(
         "true_gain",
         "Real improvement",
@@ -20,46 +30,136 @@ _TRUTH = (
         "share",
         "How much acting raised a person's predicted chance, on average.",
     ),
+)
+_DEFAULT_RATE = Metric(
+    "default_rate",
+    "Default rate",
+    "share",
+    "The expected share of accepted people whose outcome is bad.",
+)
+
+
+def _chances(now: Snapshot, strides: Strides, which: Ints) -> dict[str, Callable[[Floats], Floats]]:
+    """For some strides' people at any rows: the true chance, and the advising classifier's."""
+
+    def true(rows: Floats) -> Floats:
+        return now.world.people.true_chances(strides.people[which], rows)
+
+    def predicted(rows: Floats) -> Floats:
+        scores = np.empty(len(rows))
+        for promise, these in now.world.promises.each(strides.given[which]):
+            scores[these] = promise.classifier.score(rows[these])
+        return np.asarray(expit(scores))
+
+    return {"true_gain": true, "score_gain": predicted}
+
+
+def _step_gains(now: Snapshot) -> Values:
+    if (strides := now.events.strides) is None:
+        return {}
+    return {
+        name: float((chance(strides.after) - chance(strides.before)).sum())
+        for name, chance in _chances(now, strides, np.arange(len(strides.people))).items()
+    }
+
+
+def _truth(now: Snapshot) -> Values:
+    movers = np.count_nonzero(now.world.moves.acted)
+    repaying = ratio(now.world.people.chances @ now.accepted, np.count_nonzero(now.accepted))
+    gains = {metric.name: ratio(now.totals[metric.name], movers) for metric in _GAINS}
+    return gains | {"default_rate": 1 - repaying}
+
+
+def _step_gains_by_feature(now: Snapshot) -> Values:
+    """A change counts for the mean of what it adds in the features' order, and in the reverse.
+
+    So the features' gains add up to the stride's. Beyond a panel's worth, a sample stands for all.
+    """
+    if (strides := now.events.strides) is None:
+        return {}
+    schema = now.world.dataset.schema
+    acted_on = changed(strides.before, strides.after) & schema.mutable
+    cells_each = len(schema.features) * max(acted_on.sum() / len(acted_on), 1)
+    most = min(now.world.config.metrics.panel, max(int(_MOST_CELLS / cells_each), 10))
+    sample = now.world.streams.sample(OURS + "gains", strides.people, most, now.events.step)
+    which, features = np.nonzero(acted_on[sample])
+    which = sample[which]
+    if not len(which):
+        return {}
+
+    position = np.arange(len(schema.features))
+    own = position == features[:, None]
+    sums: Values = {}
+    for name, chance in _chances(now, strides, which).items():
+        gains = np.zeros(len(which))
+        for earlier in (position < features[:, None], position > features[:, None]):
+            gains += chance(_part_way(schema, strides, which, earlier | own)) / 2
+            gains -= chance(_part_way(schema, strides, which, earlier)) / 2
+        totals = np.bincount(features, gains, len(position)) * len(acted_on) / len(sample)
+        sums |= {f"{name}.{x}": total for x, total in zip(schema.names, totals, strict=True)}
+    return sums
+
+
+def _part_way(schema: Schema, strides: Strides, which: Ints, done: Mask) -> Floats:
+    """The rows of some strides once only the `done` features have been acted on."""
+    before = strides.before[which]
+    return schema.follow(before, np.where(done, strides.after[which], before))
+
+
+def _gains_by_feature(now: Snapshot) -> Values:
+    movers = np.count_nonzero(now.world.moves.acted)
+    suffixes = _for_each_feature(now.world.config, now.world.dataset)
+    names = (metric.name + suffix for suffix in suffixes for metric in _GAINS)
+    return {name: ratio(now.totals[name], movers) for name in names}
+
+
+_FIT = (
     Metric(
-        "default_rate",
-        "Default rate",
-        "share",
-        "The expected share of accepted people whose outcome is bad.",
+        "truth_auc",
+        "AUC of the outcome model",
+        "",
+        "How well the true chances rank the original people's real outcomes: 0.5 is chance.",
+    ),
+    Metric(
+        "truth_calibration_error",
+        "Calibration error of the outcome model",
+        "",
+        "The mean gap between the original people's true chances and their real outcomes.",
     ),
 )
 
 
-def _step_gains(now: Snapshot) -> Values:
-    """What this step's strides added to true chances, and to the advising classifiers' chances."""
-    strides = now.events.strides
-    truth = now.world.dataset.truth
-    if strides is None or truth is None:
+def _measure_fit(now: Snapshot) -> Values:
+    """At step 0 only: from then on, labels come from the outcome model itself."""
+    if now.events.step:
         return {}
-    hidden = now.world.people.hidden[strides.people]
-    true_gain = (truth(strides.after, hidden) - truth(strides.before, hidden)).sum()
-    score_gain = 0.0
-    for promise, these in now.world.promises.each(strides.given):
-        score = promise.classifier.score
-        score_gain += np.sum(
-            expit(score(strides.after[these])) - expit(score(strides.before[these]))
-        )
-    return {"true_gain": float(true_gain), "score_gain": score_gain}
-
-
-def _truth(now: Snapshot) -> Values:
-    world = now.world
-    movers = np.count_nonzero(world.moves.acted)
-    accepted = now.accepted
-    repaying = ratio((world.people.chances * accepted).sum(), np.count_nonzero(accepted))
+    people = now.world.people
+    favourable = now.world.dataset.favourable[people.labels]
     return {
-        "true_gain": ratio(now.totals["true_gain"], movers),
-        "score_gain": ratio(now.totals["score_gain"], movers),
-        "default_rate": 1 - repaying,
+        "truth_auc": performance(favourable, people.chances > 0.5, people.chances)["auc"],
+        "truth_calibration_error": calibration_error(favourable, people.chances),
     }
 
 
-def _if_known(dataset: Dataset) -> tuple[str, ...]:
-    return ("",) if dataset.truth else ()
+def _fit(now: Snapshot) -> Values:
+    return {metric.name: now.totals[metric.name] for metric in _FIT}
 
 
-MEASURES = (Measure(_truth, _TRUTH, _if_known, step_sums=_step_gains),)
+def _if_known(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
+    return ("",) if config.truth or dataset.truth else ()
+
+
+def _if_fitted(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
+    return ("",) if config.fits_truth(dataset) else ()
+
+
+def _for_each_feature(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
+    names = np.array(dataset.schema.names, dtype=object)[dataset.schema.mutable]
+    return tuple(f".{name}" for name in names) if _if_known(config, dataset) else ()
+
+
+MEASURES = (
+    Measure(_truth, (*_GAINS, _DEFAULT_RATE), _if_known, _step_gains),
+    Measure(_gains_by_feature, _GAINS, _for_each_feature, _step_gains_by_feature, reserved=False),
+    Measure(_fit, _FIT, _if_fitted, _measure_fit, reserved=False),
+)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, SupportsFloat
 import numpy as np
 
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.snapshot import Snapshot
 
 Values = dict[str, float]
@@ -23,7 +24,7 @@ class Metric(NamedTuple):
     signed: bool = True  # whether its effect can be negative
 
 
-def _just_one(dataset: Dataset) -> tuple[str, ...]:
+def _just_one(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
     return ("",)
 
 
@@ -34,7 +35,7 @@ class Measure:
     compute: Callable[[Snapshot], Values]
     metrics: tuple[Metric, ...]
     # There is a column for each metric with each of these after its name, such as ".<class>".
-    suffixes: Callable[[Dataset], tuple[str, ...]] = _just_one
+    suffixes: Callable[[Scenario, Dataset], tuple[str, ...]] = _just_one
     # For a metric of the run so far: what the latest step adds to `Snapshot.totals`.
     step_sums: Callable[[Snapshot], Values] | None = None
     of_rows: bool = False  # depends on rows and labels alone, so it holds while they do
@@ -43,8 +44,8 @@ class Measure:
     # it, so that no script breaks when a metric is added.
     reserved: bool = True
 
-    def names(self, dataset: Dataset) -> list[str]:
-        suffixes = self.suffixes(dataset)
+    def names(self, config: Scenario, dataset: Dataset) -> list[str]:
+        suffixes = self.suffixes(config, dataset)
         return [metric.name + suffix for suffix in suffixes for metric in self.metrics]
 
 

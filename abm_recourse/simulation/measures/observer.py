@@ -24,7 +24,7 @@ class Observer:
     def __init__(self, world: World) -> None:
         settings = world.config.metrics
         self._world = world
-        self.columns = columns(settings, world.dataset)
+        self.columns = columns(world.config, world.dataset)
         self.values: Values = {}  # at the latest step, by column
         self._baseline = Baseline(world)
         encoding = world.institution.classifier.encoding

@@ -7,6 +7,7 @@ import numpy as np
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.people.true_chances import discounted
 from abm_recourse.simulation.per_person import PerPerson
 from abm_recourse.streams import Streams
 
@@ -18,6 +19,7 @@ class People(PerPerson):
     hidden: Floats
     luck: Floats
     held_out: Mask
+    unadvised: Floats  # their row had they never acted; kept only where `keeps_unadvised`
     chances: Floats  # the true chance of the favourable label; NaN if it is unknown
     present: Mask
     revision: Ints  # 0 for a step-0 row; it rises whenever the row is replaced
@@ -31,6 +33,8 @@ class People(PerPerson):
         self._streams = streams
         self._data = config.data
         self.label_rule = config.label_rule(dataset)
+        self._real = config.truth.real_shares(dataset) if config.truth else np.ones(1)
+        self.keeps_unadvised = bool((self._real < 1).any())
         self._drifted = np.zeros(len(dataset.schema.features))
         self.have_drifted = False
         self.version = 0  # rises whenever anyone's row, label or presence changes
@@ -52,6 +56,8 @@ class People(PerPerson):
         self.welcome(count)
         for name, values in (sample._asdict() | {"held_out": held_out, "chances": chances}).items():
             self._append(name, values)
+        if self.keeps_unadvised:
+            self._append("unadvised", sample.rows)
         self.version += 1
 
     def admit(self, count: int) -> Ints:
@@ -91,14 +97,18 @@ class People(PerPerson):
         self._shift(np.flatnonzero(self.present), since=before)
 
     def _shift(self, people: Ints, since: Floats) -> None:
-        """Apply the drift beyond `since`. Only declared bounds hold it back."""
-        schema = self._dataset.schema
-        drifting = np.flatnonzero(self._drifted != since)
-        if not len(drifting):
+        """Apply the drift beyond `since`. It is wholly real, so both of a person's rows get it."""
+        if (self._drifted == since).all():
             return
-        before = self.rows.take(people, axis=0)
+        if self.keeps_unadvised:
+            self.unadvised[people] = self._after_drift(people, self.unadvised[people], since)
+        self.place(people, self._after_drift(people, self.rows.take(people, axis=0), since))
+
+    def _after_drift(self, people: Ints, before: Floats, since: Floats) -> Floats:
+        """Only declared bounds hold it back."""
+        schema = self._dataset.schema
         after = before.copy()
-        for f in drifting:
+        for f in np.flatnonzero(self._drifted != since):
             feature = schema.features[f]
             values = before[:, f]
             change: Floats | float = self._drifted[f] - since[f]
@@ -108,7 +118,7 @@ class People(PerPerson):
                 change = np.floor(self._drifted[f] + phase) - np.floor(since[f] + phase)
             low, high = feature.bounds or (-np.inf, np.inf)
             after[:, f] = (values + change).clip(np.minimum(low, values), np.maximum(high, values))
-        self.place(people, schema.follow(before, schema.spare_codes(before, after)))
+        return schema.follow(before, schema.spare_codes(before, after))
 
     def place(self, people: Ints, rows: Floats) -> None:
         """Give people new rows, and the true outcomes that go with them."""
@@ -116,10 +126,18 @@ class People(PerPerson):
         self.revision[people] += 1
         self.version += 1
         if self._dataset.truth:
-            self.chances[people] = self._dataset.truth(rows, self.hidden[people])
+            self.chances[people] = self.true_chances(people, rows)
         if self.label_rule == "truth":
             good = int(self._dataset.favourable.argmax())
             self.relabel(people, np.where(self.luck[people] < self.chances[people], good, 1 - good))
+
+    def true_chances(self, people: Ints, rows: Floats) -> Floats:
+        """The chances that these people would have, had they moved to `rows`."""
+        truth = self._dataset.truth
+        assert truth is not None
+        if not self.keeps_unadvised:
+            return truth(rows, self.hidden[people])
+        return discounted(truth, self._real, rows, self.unadvised[people], self.hidden[people])
 
     def relabel(self, people: Ints, labels: Ints) -> None:
         self.labels[people] = labels

@@ -1,0 +1,40 @@
+"""True chances, when only a share of what advice changes is real."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit, logit
+
+from abm_recourse.arrays import Floats
+from abm_recourse.data.schema import changed
+
+
+def discounted(
+    truth: Callable[[Floats, Floats], Floats],
+    real: Floats,
+    rows: Floats,
+    unadvised: Floats,
+    hidden: Floats,
+) -> Floats:
+    """The true chance at `rows` of people who, without advice, would be at `unadvised`.
+
+    With one share r for every feature, the log-odds go r of the way from the one to the other.
+    Otherwise they go in layers: all the features whose share is at least r move together, for the
+    part of r that lies above the next smaller share.
+    """
+    chances = truth(unadvised, hidden)
+    moved = np.flatnonzero(changed(unadvised, rows).any(axis=1))
+    shares = np.unique(real[real > 0])
+    if not len(moved) or not len(shares):
+        return chances
+    base = _log_odds(chances[moved])
+    log_odds = base.copy()
+    for share, thickness in zip(shares, np.diff(shares, prepend=0), strict=True):
+        layer = np.where(real >= share, rows[moved], unadvised[moved])
+        log_odds += thickness * (_log_odds(truth(layer, hidden[moved])) - base)
+    chances[moved] = np.where(log_odds == base, chances[moved], expit(log_odds))
+    return chances
+
+
+def _log_odds(chances: Floats) -> Floats:
+    return np.asarray(logit(chances.clip(1e-15, 1 - 1e-15)))
