@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, time, timedelta
 from enum import Enum
-from itertools import combinations
+from itertools import combinations, product
 from typing import Annotated, Any, Self
 from uuid import UUID
 
@@ -54,13 +54,14 @@ Labels = Annotated[tuple[str | int | float | bool, ...], BeforeValidator(_labels
 
 LINKS: dict[str, type[Link]] = {"ratio": Ratio, "rises_with": RisesWith}
 DIRECTIONS = {"immutable": "none", "increase_only": "up", "decrease_only": "down"}
-RULES = (*DIRECTIONS, "bounds", "step", "max_change", "ordered", "permitted", "cost", *LINKS)
+_LIMITS = ("max_change", "max_change_per_step")
+RULES = (*DIRECTIONS, "bounds", "step", *_LIMITS, "ordered", "permitted", "cost", *LINKS)
 
 
 def contradict(first: str, second: str) -> bool:
     """Whether one feature cannot have both of these rules."""
     pair = {first, second}
-    if "immutable" in pair and pair & {"max_change", "permitted"}:
+    if "immutable" in pair and pair & {*_LIMITS, "permitted"}:
         return True
     return pair <= DIRECTIONS.keys() or bool(pair & set(LINKS))
 
@@ -108,6 +109,8 @@ class Constraints(Settings):
     max_features: Count | None = None
     ratio: dict[str, Annotated[tuple[str, str], _pair("[numerator, denominator]")]] | None = None
     rises_with: dict[str, str] | None = None
+    max_change_per_step: dict[str, Positive] | None = None
+    history: dict[str, Names] | None = None
 
     _plain_numbers = model_validator(mode="before")(_python_integers)
 
@@ -129,8 +132,31 @@ class Constraints(Settings):
                 raise InputError("needs two different features", f"{key}.{name}")
         return self
 
+    @model_validator(mode="after")
+    def _check_histories(self) -> Self:
+        listed = [column for columns in (self.history or {}).values() for column in columns]
+        for name, columns in (self.history or {}).items():
+            key = f"history.{name}"
+            if len(columns) < 2:
+                raise InputError("should list two columns or more, newest first", key)
+            for column in columns:
+                if listed.count(column) > 1:
+                    raise InputError(f"{column!r} is listed twice", key)
+            for rule, older in product(RULES, columns[1:]):
+                if older in self._under(rule) and rule != "immutable":
+                    problem = f"{older!r} is the past of {name!r}, which nobody can change"
+                    raise InputError(f"{problem}; give the rule for {name!r}", rule)
+        return self
+
     def _under(self, key: str) -> Any:
-        return getattr(self, key) or {}
+        """What a key lists. The name of a history stands for its newest column."""
+        listed = getattr(self, key) or {}
+        if not self.history or key == "history":
+            return listed
+        newest = {name: columns[0] for name, columns in self.history.items() if columns}
+        if isinstance(listed, dict):
+            return {newest.get(name, name): value for name, value in listed.items()}
+        return tuple(newest.get(name, name) for name in listed)
 
     def _links(self) -> dict[str, tuple[str, tuple[str, ...]]]:
         """Each linked feature's key and sources, in dependency order."""
@@ -183,7 +209,13 @@ class Constraints(Settings):
             at = bare.index(name)
             whole = features[at].kind == "integer"
             links.append(LINKS[key](at, tuple(map(bare.index, sources)), whole))
-        schema = Schema(tuple(map(self._ruled, features)), tuple(links), self.max_features)
+        schema = Schema(
+            tuple(map(self._ruled, features)),
+            tuple(links),
+            self.max_features,
+            histories=tuple(_history(bare, *named) for named in self._under("history").items()),
+            history_names=tuple(self._under("history")),
+        )
         if not schema.mutable.any():
             raise InputError("no feature is left that a person can change", "immutable")
         return schema
@@ -198,6 +230,10 @@ class Constraints(Settings):
         for key, direction in DIRECTIONS.items():
             if name in self._under(key):
                 changes["direction"] = direction
+        if any(name in columns[1:] for columns in self._under("history").values()):
+            changes["direction"] = "none"
+        if name in self._under("max_change_per_step"):
+            changes["rate"] = self._under("max_change_per_step")[name]
         if name in self._under("permitted"):
             found = positions(self._under("permitted")[name], feature.levels, f"permitted.{name}")
             if not found:
@@ -211,6 +247,16 @@ class Constraints(Settings):
         return replace(feature, **changes)
 
 
+def _history(schema: Schema, name: str, columns: Sequence[str]) -> tuple[int, ...]:
+    key = f"history.{name}"
+    if name in schema.names and name != columns[0]:
+        raise InputError("is the name of another column; give the history a name of its own", key)
+    places = tuple(schema.index(column, key) for column in columns)
+    if len({(schema.features[at].kind, schema.features[at].levels) for at in places}) > 1:
+        raise InputError("lists columns of different kinds, which cannot be one quantity", key)
+    return places
+
+
 def _check_kind(feature: Feature, key: str, ranked: bool) -> None:
     name = feature.name
     if feature.direction == "none" and key not in ("bounds", "step", "ordered", "cost", *LINKS):
@@ -220,5 +266,5 @@ def _check_kind(feature: Feature, key: str, ranked: bool) -> None:
             raise InputError(f"{name!r} is a number; add it to categorical, or use bounds", key)
     elif key in ("bounds", "step", *LINKS):
         raise InputError(f"{name!r} is a category, and this rule is for numbers", key)
-    elif key in ("increase_only", "decrease_only", "max_change") and not ranked:
+    elif key in ("increase_only", "decrease_only", *_LIMITS) and not ranked:
         raise InputError(f"the levels of {name!r} have no order; list them under ordered", key)

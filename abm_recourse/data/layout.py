@@ -57,6 +57,7 @@ class Layout(Constraints):
         named = [(key, getattr(self, key)) for key in ("target", "group") if getattr(self, key)]
         for key in ("ignore", "categorical", "codes"):
             named += [(key, name) for name in self._under(key)]
+        named += [("history", name) for names in self._under("history").values() for name in names]
         return named + self.mentions()
 
     def check_names(self, columns: Sequence[str]) -> None:

@@ -28,6 +28,7 @@ class Feature:
     bounds: tuple[float, float] | None = None  # without them, advice stays within `span`
     step: float = 0.0  # changes are multiples of it; 0 is continuous, or 1 for an integer
     max_change: float = np.inf
+    rate: float = np.inf  # the largest change in one step
     permitted: tuple[Hashable, ...] | None = None  # the levels that one may move to
     cost: float = 1.0
     codes: tuple[float, ...] = ()  # stored values that nobody moves from or to; `span` omits them
@@ -136,6 +137,9 @@ class Schema:
     max_features: int | None = None  # how many features one piece of advice may change
     column_order: tuple[str, ...] = ()  # of the user's table, if it has one-hot columns
     numbered: tuple[int, ...] = ()  # the names that are integers in the user's table; here, text
+    # For each quantity that has a history, its features, newest first; and what each is called.
+    histories: tuple[tuple[int, ...], ...] = ()
+    history_names: tuple[str, ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -148,6 +152,9 @@ class Schema:
         return {name: owners[name] for name in self.column_order or owners}
 
     def index(self, name: str, key: str = "") -> int:
+        """A feature's position. The name of a history stands for its newest value."""
+        if name in self.history_names:
+            return self.histories[self.history_names.index(name)][0]
         if name not in self.names:
             raise unknown("feature", name, self.names, key)
         return self.names.index(name)
@@ -162,6 +169,10 @@ class Schema:
     @cached_property
     def numeric(self) -> Mask:
         return np.array([not feature.levels for feature in self.features])
+
+    @cached_property
+    def rates(self) -> Floats:
+        return np.array([feature.rate for feature in self.features])
 
     @cached_property
     def rules(self) -> Rules:

@@ -47,7 +47,7 @@ def _category(name: str, column: pd.Series, layout: Layout) -> tuple[Feature, Fl
     stored = np.append(np.argsort(order), np.nan)[codes]
     levels = tuple(levels[at] for at in order)
     span = (0.0, len(levels) - 1.0)
-    places = (position(code, levels) for code in (layout.codes or {}).get(name, ()))
+    places = (position(code, levels) for code in layout._under("codes").get(name, ()))
     special = tuple(float(at) for at in places if at is not None)
     kind: Literal["binary", "categorical"] = "binary" if len(levels) == 2 else "categorical"
     return Feature(name, kind, span, levels, codes=special), stored
@@ -55,7 +55,7 @@ def _category(name: str, column: pd.Series, layout: Layout) -> tuple[Feature, Fl
 
 def _number_codes(name: str, column: pd.Series, layout: Layout) -> tuple[float, ...]:
     try:
-        codes = pd.Series((layout.codes or {}).get(name, ()), dtype=object).astype(float)
+        codes = pd.Series(layout._under("codes").get(name, ()), dtype=object).astype(float)
     except ValueError:
         problem = f"should be numbers, as {name!r} holds; list text under missing instead"
         raise InputError(problem, f"codes.{name}") from None
@@ -68,7 +68,7 @@ def _feature(name: str, column: pd.Series, layout: Layout) -> tuple[Feature, Flo
     if column.isna().all():
         return Feature(name, "numeric", (0.0, 0.0)), np.full(len(column), np.nan)
     keys = {key for key, named in layout.mentions() if named == name}
-    if name in layout.categorical or "ordered" in keys:
+    if name in layout._under("categorical") or "ordered" in keys:
         return _category(name, column, layout)
     if problem := stray(column):
         remedy = "Correct that, or list the column under categorical or ignore."
@@ -92,6 +92,19 @@ def _feature(name: str, column: pd.Series, layout: Layout) -> tuple[Feature, Flo
             return _category(name, column, layout)
         return Feature(name, "binary", span, (0, 1)), values
     return Feature(name, "integer", span, codes=codes), values
+
+
+def _histories(table: pd.DataFrame, layout: Layout) -> dict[str, tuple[Feature, Floats]]:
+    """A history's columns are read as one, so that a value means the same in each period."""
+    read = {}
+    for history, names in (layout.history or {}).items():
+        if len({is_number(table[name]) for name in names if table[name].notna().any()}) > 1:
+            raise InputError("lists columns of numbers and of text", f"history.{history}")
+        pooled = pd.concat([table[name] for name in names]).rename(names[0])
+        feature, values = _feature(names[0], pooled, layout)
+        for name, own in zip(names, np.split(values, len(names)), strict=True):
+            read[name] = replace(feature, name=name), own
+    return read
 
 
 def _ranked(column: pd.Series, feature: Feature) -> bool:
@@ -131,8 +144,13 @@ def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = Fal
 
     ruled = {name for key, name in layout.mentions() if key != "immutable"}
     ruled |= {*(layout.one_hot or ())}
+    histories = _histories(table, layout)
     features, columns, notes = [], [], []
     for name in layout.feature_names(order):
+        if name in histories:
+            features.append(histories[name][0])
+            columns.append(histories[name][1])
+            continue
         odd = oddity(table[name])
         if odd not in ("constant", "empty", "nested") and name in (*layout.categorical, *ruled):
             odd = None  # the user has said what it is

@@ -48,10 +48,11 @@ class Problem:
     streams: Streams
     step: int = 0
     movers: Floats | None = None  # where earlier movers now stand (a sample, if they are many)
+    rules: Encoding | None = None  # the classifier's encoding, with the lender's rules for advice
 
     @property
     def encoding(self) -> Encoding:
-        return self.classifier.encoding
+        return self.rules or self.classifier.encoding
 
     @property
     def schema(self) -> Schema:

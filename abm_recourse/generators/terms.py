@@ -68,6 +68,8 @@ class Ground:
             return x
         now, then = self._linked(x), self._linked(settled)
         for feature in now:
+            if encoding.schema.rules.levels[feature]:
+                continue  # a level has no slope; it follows once the row is rounded
             unit = x.new_zeros(x.shape[-1])
             unit[encoding.first[feature]] = 1 / encoding.scale[feature]
             x = x + (now[feature] - then[feature]).nan_to_num(0, 0, 0)[..., None] * unit

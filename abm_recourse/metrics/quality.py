@@ -5,7 +5,7 @@ import numpy as np
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Fitted
 from abm_recourse.data.encoding import Encoding
-from abm_recourse.data.schema import changed
+from abm_recourse.data.schema import Schema, changed
 
 
 def distances(encoding: Encoding, before: Floats, advised: Floats) -> dict[str, Floats]:
@@ -18,9 +18,10 @@ def distances(encoding: Encoding, before: Floats, advised: Floats) -> dict[str, 
     }
 
 
-def redundancy(classifier: Fitted, bar: float, before: Floats, advised: Floats) -> Floats:
+def redundancy(
+    classifier: Fitted, schema: Schema, bar: float, before: Floats, advised: Floats
+) -> Floats:
     """How many changes could each be undone alone, with the advice still valid."""
-    schema = classifier.encoding.schema
     person, feature = np.nonzero(changed(before, advised) & schema.mutable)
     undone = advised[person]
     undone[np.arange(len(person)), feature] = before[person, feature]

@@ -71,9 +71,8 @@ class RecourseModel(mesa.Model):
             start.check_fits(self.config)
             check(self.config, start.dataset)
         self.start = start or Start.build(self.config, self.seed)
-        if start is None and needs_trial(self.config.classifier):
-            for warning in Trial(self.config, self.seed, self.start).warnings(self.config):
-                warnings.warn(warning, stacklevel=2)
+        if start is None:  # a study, which shares its starts, warns before it begins
+            self._warn()
         self.dataset = self.start.dataset
         self.encoding = self.start.encoding
         self._failed = False
@@ -83,6 +82,13 @@ class RecourseModel(mesa.Model):
             self._assemble()
             self._collect(Events(step=0, last=self.config.steps == 0))
 
+    def _warn(self) -> None:
+        cautions = self.config.cautions(self.start.dataset)
+        if needs_trial(self.config.classifier):
+            cautions += Trial(self.config, self.seed, self.start).warnings(self.config)
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=3)
+
     def _assemble(self) -> None:
         config = self.config
         self.people = People(config, self.dataset, self.start.held_out, self.streams)
@@ -90,7 +96,7 @@ class RecourseModel(mesa.Model):
         self.behaviours = Behaviours(config.behaviour, self.dataset, self.streams)
         self.moves = Moves(self.encoding, self.behaviours, self.streams)
         self.ledger = Ledger(self.dataset, self.people)
-        self.promises = Promises(self.ledger)
+        self.promises = Promises(self.ledger, config.has_circumstances(self.dataset))
         self.peers = Peers(config.population, self.people, self.individuals, self.streams)
         self.institution: Institution = (config.institution.agent or Institution)(self)
         self._welcome(np.arange(len(self.people)))
@@ -136,7 +142,8 @@ class RecourseModel(mesa.Model):
         askers = self._take_requests(free)
         advising = self._advise(askers)
         copied = self._spread_advice()  # after the advice, so that today's can be passed on
-        strides = self._move()
+        self.people.pass_time(self.moves.working_on(self.now), self.now)
+        strides = self._move()  # into the new period, since nobody can change the one just judged
         if self.institution.policy.learns == "at_once":
             self.institution.file_records()
         retrained = self.institution.retrain()
@@ -235,7 +242,7 @@ class RecourseModel(mesa.Model):
 
     def _grant_guarantees(self) -> Mask:
         """To those who have done what was asked. Gives which of the moves under way have."""
-        fulfilled = self.promises.fulfilled(self.moves.underway, self.people.rows)
+        fulfilled = self.promises.fulfilled(self.moves.underway, self.people.rows, self.now)
         for people, until in self.promises.guarantees(self.moves.underway, fulfilled):
             self.institution.decisions.guarantee(people, until)
         return fulfilled
@@ -244,8 +251,9 @@ class RecourseModel(mesa.Model):
         """The outcome of each move under way, after today's decisions."""
         moves = self.moves.underway
         decisions = self.institution.decisions
+        classifier = self.institution.classifier
         outcomes = self.promises.outcomes(
-            moves, fulfilled, decisions.accepted, decisions.scores, self.institution.classifier
+            moves, fulfilled, decisions.accepted, decisions.scores, classifier, self.now
         )
         outcomes[(outcomes == Outcome.open) & self._out_of_patience(moves.people)] = (
             Outcome.abandoned
@@ -290,7 +298,8 @@ class RecourseModel(mesa.Model):
         entries = self.ledger.enter(batch, self.now, self.institution.decisions.threshold)
         choices = self._offer(batch, entries)
         self.ledger.note_choices(entries, batch, choices, self.now)
-        return Advising(entries, self.institution.classifier, applied=len(choices.positions))
+        applied = len(choices.positions)
+        return Advising(entries, self.institution.classifier, self.institution.outlook, applied)
 
     def _spread_advice(self) -> int:
         """Gives the number who take up a peer's advice."""
@@ -309,7 +318,8 @@ class RecourseModel(mesa.Model):
         choices = who_follows(self.individuals, batch)
         if len(choices.positions) and self.now not in self.promises.by_step:
             self.promises.by_step[self.now] = self.institution.promise()
-        self.moves.begin(batch, choices, entries[choices.positions], self.now)
+        horizon = self.institution.policy.horizon
+        self.moves.begin(batch, choices, entries[choices.positions], self.now, horizon)
         return choices
 
     def _move(self) -> Strides | None:

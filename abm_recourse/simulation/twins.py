@@ -48,7 +48,8 @@ def _may_change(world: RecourseModel) -> bool:
         population.entrants
         or population.leave_accepted
         or population.leave_rejected
-        or world.people.have_drifted
+        or world.people.change_unasked
+        or world.dataset.schema.histories
         or world.config_now.institution.label_delay
         or any(change["step"] > world.now for change in world.config.changes)
         or world.moves.busy.any()

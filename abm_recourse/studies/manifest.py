@@ -35,6 +35,7 @@ def _for_json(value: Any) -> Any:
 def about_features(schema: Schema) -> list[dict[str, Any]]:
     """Each feature and its rules."""
     sources = {link.feature: [schema.names[at] for at in link.sources] for link in schema.links}
+    sources |= {at: [schema.names[newest]] for newest, *older in schema.histories for at in older}
     return [
         {
             "name": feature.name,
@@ -49,6 +50,7 @@ def about_features(schema: Schema) -> list[dict[str, Any]]:
             "bounds": feature.bounds,
             "step": feature.step or None,
             "max_change": feature.max_change if math.isfinite(feature.max_change) else None,
+            "max_change_per_step": feature.rate if math.isfinite(feature.rate) else None,
             "permitted": feature.permitted,
             "cost": feature.cost,
             "codes": [schema.value(at, code) for code in feature.codes],

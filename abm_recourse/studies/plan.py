@@ -65,7 +65,8 @@ class Plan:
                     for name in cell.scenario.metrics.custom.keys() & {*_RESERVED, *cell.labels}:
                         raise InputError(f"{name!r} is the name of a column", "metrics.custom")
                     described[at] = manifest.about_cell(cell, dataset, about)
-                    described[at]["notes"] = self._try_model(cell.scenario, dataset, trials)
+                    about_model = self._try_model(cell.scenario, dataset, trials)
+                    described[at]["notes"] = [*cell.scenario.cautions(dataset), *about_model]
             except InputError as error:
                 about_data = error.key.partition(".")[0] in type(data).model_fields
                 error = error.under("data") if about_data else error

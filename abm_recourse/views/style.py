@@ -10,7 +10,13 @@ INK, GREY, FAINT = "#1F2933", "#7B8794", "#E4E7EB"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, INK, YELLOW)
 STATES = {"accepted": BLUE, "rejected": ORANGE, "moving": GREEN, "broken": INK}
 WORLDS = {"recourse": BLUE, "control": GREY}
-OUTCOMES = {"kept": BLUE, "model_changed": VERMILION, "bar_raised": ORANGE, "fell_short": GREY}
+OUTCOMES = {
+    "kept": BLUE,
+    "model_changed": VERMILION,
+    "bar_raised": ORANGE,
+    "fell_short": GREY,
+    "circumstances_changed": PINK,
+}
 
 
 def literal(text: object) -> str:

@@ -83,6 +83,8 @@ INSTITUTION = {
     "capacity": (30, {}),
     "margin": (0.1, {}),
     "guarantee": (3, {"institution.accept_rate": 0.4}),
+    "horizon": (3, {"data.max_change_per_step": {"income": 900, "late_payments": 0.5}}),
+    "disclose": (["income"], {}),
     "retrain_every": (2, {}),
     "retrain_on_drift": (0.5, {}),
     "retrain_on_accuracy_loss": (0.5, {}),

@@ -1,11 +1,16 @@
 """The `[institution]` table: whom the lender accepts, what it promises, and how it learns."""
 
-from typing import Literal, Self
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+import numpy as np
+from pydantic import Field, model_validator
 from scipy.special import logit
 
 from abm_recourse.classifiers import Fitted
+from abm_recourse.data.calendar import for_advice
+from abm_recourse.data.constraints import Names
+from abm_recourse.data.schema import Schema
 from abm_recourse.settings import Count, InputError, OpenShare, Positive, Settings, Share, Whole
 
 
@@ -19,6 +24,8 @@ class Policy(Settings):
         capacity: Instead, accept this many.
         margin: Advice must beat the threshold by this much probability.
         guarantee: Whoever follows advice is accepted until this many steps after it was given.
+        horizon: The steps that advice may take, where features have rates or a history.
+        disclose: The features that advice may name; by default, all that people can change.
         retrain_every: Steps between retrainings; 0 for never.
         retrain_on_drift: Instead, retrain when the applicants' MMD since training exceeds it.
         retrain_on_accuracy_loss: Instead, retrain when accuracy has fallen by more.
@@ -37,6 +44,8 @@ class Policy(Settings):
 
     margin: Share = 0.0
     guarantee: Whole = 0
+    horizon: Annotated[int, Field(ge=1, le=10_000)] = 1
+    disclose: Names | None = None
 
     retrain_every: Whole = 1
     retrain_on_drift: Positive | None = None
@@ -79,6 +88,27 @@ class Policy(Settings):
     def threshold_for(self, classifier: Fitted) -> float:
         """In log-odds, where places are not limited."""
         return classifier.cut_off if self.threshold == "model" else float(logit(self.threshold))
+
+    def advice_rules(self, schema: Schema) -> Schema:
+        """The data's rules, narrowed to what may be named and can be done by the horizon."""
+        key = "institution.disclose"
+        disclosed = None if self.disclose is None else {schema.index(x, key) for x in self.disclose}
+        rules = for_advice(schema, self.horizon, disclosed)
+        if not rules.mutable.any():
+            raise InputError("names no feature that people can change", key)
+        return rules
+
+    def cautions(self, schema: Schema) -> Iterator[str]:
+        """What is allowed, but unlikely to be meant."""
+        takes_time = schema.histories or np.isfinite(schema.rates).any()
+        if takes_time and 0 < self.guarantee < self.horizon:
+            yield (
+                f"The guarantee ({self.guarantee}) runs out before the horizon ({self.horizon}), "
+                "so it does not cover advice that takes that long. Set institution.guarantee to "
+                f"{self.horizon} or more."
+            )
+        if self.horizon > 1 and not takes_time:
+            yield "institution.horizon does nothing without data.max_change_per_step or history."
 
     def places(self, present: int) -> int:
         wanted = self.capacity or max(round((self.accept_rate or 0) * present), 1)

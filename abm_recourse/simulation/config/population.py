@@ -40,7 +40,8 @@ class Population(Settings):
                 raise InputError(
                     f"{name!r} is not a number, so it cannot drift", "population.drift"
                 )
-            if any(link.feature == feature for link in schema.links):
+            past = any(feature in history[1:] for history in schema.histories)
+            if past or any(link.feature == feature for link in schema.links):
                 raise InputError(
                     f"{name!r} follows other features; drift those", "population.drift"
                 )

@@ -1,6 +1,7 @@
 """A scenario: every setting of one world."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -22,7 +23,7 @@ from abm_recourse.simulation.config.truth import Truth
 _CHANGEABLE = ("behaviour", "institution", "population")
 _FIXED = ("institution.agent", "population.network", "population.degree", "population.rewiring")
 _RETRAINING = ("retrain_every", "retrain_on_drift", "retrain_on_accuracy_loss")
-_ADVICE_POLICY = ("margin", "guarantee")
+_ADVICE_POLICY = ("margin", "guarantee", "horizon", "disclose")
 
 
 def _data(value: Any) -> Any:
@@ -85,6 +86,7 @@ class Scenario(Settings):
         changes: Tables with a `step`, and new values for dotted keys from that step on.
         metrics: What to record: a `Metrics`, or a list of names and functions.
         steps: How long a run is.
+        period: What pages and letters call a step, such as `"month"`.
         labels: What a move does to a label: `"truth"`, `"assumed"` or `"unchanged"`.
         truth: A true chance for any data, and how much of a change is real: a `Truth`.
         individual: A subclass of `Individual`.
@@ -101,6 +103,7 @@ class Scenario(Settings):
     changes: tuple[Annotated[dict[str, Any], BeforeValidator(_change)], ...] = ()
     metrics: Annotated[Metrics, BeforeValidator(_metrics)] = Metrics()
     steps: Annotated[int, Field(ge=0, le=10_000)] = 20
+    period: Annotated[str, Field(min_length=1, max_length=30)] = "step"
     labels: LabelRule | None = None
     truth: Truth | None = None
     individual: type | None = None
@@ -230,6 +233,14 @@ class Scenario(Settings):
         own = dataset.truth is not None and not dataset.truth_is_fitted
         return self.truth is not None and (self.truth.chance is not None or not own)
 
+    def has_circumstances(self, dataset: Dataset) -> bool:
+        """Whether a person's own life can spoil a promise on which they did all that was asked."""
+        return bool(dataset.schema.histories)
+
+    def cautions(self, dataset: Dataset) -> list[str]:
+        found = (x for stage in self.stages() for x in stage.institution.cautions(dataset.schema))
+        return list(dict.fromkeys(found))
+
     def check(self, dataset: Dataset) -> None:
         """Refuse settings that do not fit the data."""
         if self.truth:
@@ -239,7 +250,8 @@ class Scenario(Settings):
                 'labels = "truth" contradicts data, whose true outcomes are unknown; add [truth] '
                 "to fit them"
             )
-        self.generator.check(self.classifier, dataset)
         for stage in self.stages():
+            rules = stage.institution.advice_rules(dataset.schema)
+            self.generator.check(self.classifier, replace(dataset, schema=rules))
             Profiles(stage.behaviour, dataset)
             stage.population.check(dataset)

@@ -10,11 +10,11 @@ from scipy.special import expit, logit
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted, Training
 from abm_recourse.classifiers.vetting import nan_error
-from abm_recourse.generators.base import advise
 from abm_recourse.generators.problem import Problem, Reference
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.lender.decisions import Decisions
 from abm_recourse.simulation.lender.monitor import Monitor
+from abm_recourse.simulation.lender.outlook import Outlook
 from abm_recourse.simulation.lender.records import Records, Usable
 from abm_recourse.simulation.promises.advice import Batch
 from abm_recourse.simulation.promises.settlement import Promise
@@ -51,7 +51,8 @@ class Institution(mesa.Agent):
         known = np.flatnonzero(~model.people.held_out)
         known = known[model.streams.sample("reference", known, _REFERENCE_ROWS)]
         favourable = model.dataset.favourable[model.people.labels[known]]
-        self.advice_reference = Reference(model.people.rows[known], favourable)
+        self._reference = Reference(model.people.rows[known], favourable)
+        self._outlooks: dict[tuple[int, tuple[str, ...] | None], Outlook] = {}
         self.decisions.welcome(len(model.people))
         self.decide()
 
@@ -59,6 +60,14 @@ class Institution(mesa.Agent):
     def policy(self) -> Policy:
         """The policy now in force."""
         return self.model.config_now.institution
+
+    @property
+    def outlook(self) -> Outlook:
+        """The rules of advice under that policy."""
+        key = self.policy.horizon, self.policy.disclose
+        if key not in self._outlooks:
+            self._outlooks[key] = Outlook(self.model.encoding, self.policy, self._reference)
+        return self._outlooks[key]
 
     def accept(self, scores: Floats, places: int) -> tuple[Mask, float]:
         """Whom to accept, and the threshold that advice must beat. It must change nothing.
@@ -153,12 +162,12 @@ class Institution(mesa.Agent):
             askers,
             self.classifier,
             target,
-            self.advice_reference,
+            self._reference,
             model.streams,
             model.now,
             model.people.rows[movers] if len(movers) else None,
         )
-        options = advise(model.config.generator, problem)
+        options = self.outlook.advise(model.config.generator, problem)
         self.seconds_advising += time.perf_counter() - began
         return Batch(askers, problem.rows, options, model.encoding)
 

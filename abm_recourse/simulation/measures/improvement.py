@@ -82,8 +82,8 @@ def _step_gains_by_feature(now: Snapshot) -> Values:
     cells_each = len(schema.features) * max(acted_on.sum() / len(acted_on), 1)
     most = min(now.world.config.metrics.panel, max(int(_MOST_CELLS / cells_each), 10))
     sample = now.world.streams.sample(OURS + "gains", strides.people, most, now.events.step)
-    which, features = np.nonzero(acted_on[sample])
-    which = sample[which]
+    in_sample, features = np.nonzero(acted_on[sample])
+    which = sample[in_sample]
     if not len(which):
         return {}
 

@@ -3,18 +3,27 @@
 import numpy as np
 
 from abm_recourse.arrays import Mask
+from abm_recourse.data.dataset import Dataset
 from abm_recourse.metrics.survival import time_to_event
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.activity import ever_rejected
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
 from abm_recourse.simulation.per_person import NEVER
-from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES, Outcome
+from abm_recourse.simulation.promises.outcomes import BROKEN, COMPLETED, OUTCOMES, Outcome
+
+
+def _share_of(outcome: Outcome) -> Metric:
+    title, story = OUTCOMES[outcome]
+    meaning = f"The share of finished moves where people {story}."
+    return Metric(f"share_{outcome.name}", f"Finished moves: {title.lower()}", "share", meaning)
+
 
 RELIABILITY = Metric(
     "reliability",
     "Promises kept",
     "share",
-    "Of the promises on which someone did all that was asked, the share that ended in acceptance.",
+    "Of the promises whose terms were met, the share that the lender kept.",
 )
 SUCCESS = Metric(
     "success",
@@ -25,15 +34,7 @@ SUCCESS = Metric(
 _ENDINGS = (
     RELIABILITY,
     SUCCESS,
-    *(
-        Metric(
-            f"share_{outcome.name}",
-            f"Finished moves: {OUTCOMES[outcome].title.lower()}",
-            "share",
-            f"The share of finished moves where people {OUTCOMES[outcome].story}.",
-        )
-        for outcome in COMPLETED
-    ),
+    *map(_share_of, COMPLETED[:4]),
     Metric(
         "effort_wasted",
         "Effort wasted",
@@ -43,6 +44,9 @@ _ENDINGS = (
 )
 
 
+_IS_COMPLETED = np.isin(list(Outcome), COMPLETED)
+
+
 def endings(now: Snapshot, entries: Mask | slice = slice(None)) -> Values:
     ledger = now.world.ledger
     outcomes = ledger["outcome"][entries]
@@ -50,10 +54,10 @@ def endings(now: Snapshot, entries: Mask | slice = slice(None)) -> Values:
     effort = ledger["spent"][entries]
     counts = np.bincount(outcomes, minlength=len(Outcome))
     completed = sum(counts[outcome] for outcome in COMPLETED)
-    succeeded = np.count_nonzero(accepted & (outcomes <= max(COMPLETED)))
+    succeeded = np.count_nonzero(accepted & _IS_COMPLETED[outcomes])
     settled = outcomes != Outcome.open
     return {f"share_{outcome.name}": ratio(counts[outcome], completed) for outcome in COMPLETED} | {
-        "reliability": ratio(counts[Outcome.kept], completed - counts[Outcome.fell_short]),
+        "reliability": ratio(counts[Outcome.kept], sum(counts[x] for x in (Outcome.kept, *BROKEN))),
         "success": ratio(succeeded, completed),
         "effort_wasted": ratio((effort * (settled & ~accepted)).sum(), (effort * settled).sum()),
     }
@@ -85,4 +89,14 @@ def waiting(now: Snapshot, among: Mask | bool = True) -> Values:
     return {"time_to_acceptance": mean, "never_accepted": never}
 
 
-MEASURES = (Measure(endings, _ENDINGS), Measure(waiting, (TIME_TO_ACCEPTANCE, _NEVER_ACCEPTED)))
+def _if_circumstances(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
+    return ("",) if config.has_circumstances(dataset) else ()
+
+
+MEASURES = (
+    Measure(endings, _ENDINGS),
+    Measure(
+        endings, (_share_of(Outcome.circumstances_changed),), _if_circumstances, reserved=False
+    ),
+    Measure(waiting, (TIME_TO_ACCEPTANCE, _NEVER_ACCEPTED)),
+)

@@ -7,18 +7,17 @@ import numpy as np
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.classifiers import Fitted
 from abm_recourse.data.schema import changed
 from abm_recourse.generators.base import FOUND
 from abm_recourse.generators.engine import GradientGenerator
 from abm_recourse.metrics import quality
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
-from abm_recourse.simulation.measures.snapshot import Snapshot
+from abm_recourse.simulation.measures.snapshot import Advising, Snapshot
 
 _TRIALS = 20_000  # noisy copies a step, shared out at 10 to 100 for each piece of advice
 
-# Gives each metric's value for pieces of advice, from their ledger entries and who gave them.
-_Judge = Callable[[Snapshot, Ints, Fitted], dict[str, Floats]]
+# Gives each metric's value for pieces of advice, from their ledger entries and how they were given.
+_Judge = Callable[[Snapshot, Ints, Advising], dict[str, Floats]]
 
 COST = Metric(
     "cost",
@@ -78,17 +77,17 @@ _SUCCESS_RATE = Metric(
 )
 
 
-def _cost(now: Snapshot, entries: Ints, classifier: Fitted) -> dict[str, Floats]:
+def _cost(now: Snapshot, entries: Ints, advising: Advising) -> dict[str, Floats]:
     ledger = now.world.ledger
     differs = changed(ledger["before"][entries], ledger["advised"][entries])
     features = np.count_nonzero(differs & now.world.dataset.schema.mutable, axis=1)
     return {"cost": ledger["cost"][entries], "features_changed": features}
 
 
-def _sizes(now: Snapshot, entries: Ints, classifier: Fitted) -> dict[str, Floats]:
+def _sizes(now: Snapshot, entries: Ints, advising: Advising) -> dict[str, Floats]:
     ledger = now.world.ledger
     values = quality.distances(
-        classifier.encoding, ledger["before"][entries], ledger["advised"][entries]
+        advising.classifier.encoding, ledger["before"][entries], ledger["advised"][entries]
     )
     return values | {"probability": expit(ledger["score"][entries])}
 
@@ -101,37 +100,45 @@ def _at_most_a_panel(now: Snapshot, entries: Ints) -> Ints:
     return entries[world.streams.sample("quality", people, size, now.events.step)]
 
 
-def _redundancy(now: Snapshot, entries: Ints, classifier: Fitted) -> dict[str, Floats]:
+def _redundancy(now: Snapshot, entries: Ints, advising: Advising) -> dict[str, Floats]:
     ledger = now.world.ledger
     entries = _at_most_a_panel(now, entries)
     threshold = now.world.institution.decisions.threshold
     before = ledger["before"][entries]
-    needless = quality.redundancy(classifier, threshold, before, ledger["advised"][entries])
+    outlook = advising.outlook
+    judged = outlook.judged(before, ledger["advised"][entries])
+    needless = quality.redundancy(
+        advising.classifier, outlook.encoding.schema, threshold, outlook.ahead(before), judged
+    )
     return {"redundancy": needless}
 
 
-def _noise(now: Snapshot, classifier: Fitted) -> Floats | float:
+def _noise(now: Snapshot, advising: Advising) -> Floats | float:
     """In scaled units: one size, or one for each number that a person can change."""
     config = now.world.config
     if config.metrics.noise or not isinstance(config.generator, GradientGenerator):
         return config.metrics.noise or float(getattr(config.generator, "noise", 0.1))
-    encoding = classifier.encoding
-    sizes = config.generator.scaled_noise(encoding, now.world.institution.advice_reference)
+    encoding = advising.classifier.encoding
+    sizes = config.generator.scaled_noise(encoding, advising.outlook.reference)
     return sizes[encoding.schema.numeric & encoding.schema.mutable]
 
 
-def _invalidation(now: Snapshot, entries: Ints, classifier: Fitted) -> dict[str, Floats]:
+def _invalidation(now: Snapshot, entries: Ints, advising: Advising) -> dict[str, Floats]:
     world = now.world
     entries = _at_most_a_panel(now, entries)
-    noise = _noise(now, classifier)
+    noise = _noise(now, advising)
     pairs = min(max(_TRIALS // len(entries), 10), 100) // 2
     noisy_features = int((world.dataset.schema.numeric & world.dataset.schema.mutable).sum())
     people = world.ledger["person"][entries]
     draws = world.streams.normal("invalidation", people, now.events.step, (pairs, noisy_features))
     threshold = world.institution.decisions.threshold
-    advised = world.ledger["advised"][entries]
+    judged = advising.outlook.judged(
+        world.ledger["before"][entries], world.ledger["advised"][entries]
+    )
     return {
-        "invalidation_rate": quality.invalidation(classifier, threshold, advised, noise * draws)
+        "invalidation_rate": quality.invalidation(
+            advising.classifier, threshold, judged, noise * draws
+        )
     }
 
 
@@ -141,7 +148,7 @@ def _step_sums(judge: _Judge, now: Snapshot) -> Values:
     if advising is None:
         return {}
     found = advising.entries[now.world.ledger["reason"][advising.entries] == FOUND]
-    values = judge(now, found, advising.classifier) if len(found) else {}
+    values = judge(now, found, advising) if len(found) else {}
     return {name: float(each.mean()) * len(found) for name, each in values.items()}
 
 

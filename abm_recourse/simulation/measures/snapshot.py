@@ -12,6 +12,7 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.metrics.scores import space_filling
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.lender.institution import Institution
+from abm_recourse.simulation.lender.outlook import Outlook
 from abm_recourse.simulation.people.moves import Moves, Strides
 from abm_recourse.simulation.people.panel import Panel
 from abm_recourse.simulation.people.people import People
@@ -41,6 +42,7 @@ class Advising(NamedTuple):
 
     entries: Ints  # in the ledger
     classifier: Fitted  # the one that answered them
+    outlook: Outlook
     applied: int
 
 

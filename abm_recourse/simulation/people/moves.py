@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.data.calendar import most_change, steps_needed
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.data.schema import changed
 from abm_recourse.simulation.people.behaviours import Behaviours
@@ -24,7 +25,13 @@ class Underway(NamedTuple):
     starts: Ints  # the step of the first stride
     origin: Floats
     goal: Floats
-    progress: Floats  # the share of the way that effort has paid for; 1 once the move is over
+    progress: Floats  # the share of the way that effort has paid for; at most 1
+    ends: Ints  # the earliest step for the last stride, by the features' rates and the horizon
+    whole: Mask  # whether the goal is all that was asked
+
+    def finished(self, step: int) -> Mask:
+        """Which are over by the decisions of `step`."""
+        return np.asarray((self.progress == 1) & (self.ends < step))
 
     def where(self, which: Mask | Ints) -> "Underway":
         return Underway._make(column[which] for column in self)
@@ -58,11 +65,15 @@ class Moves(PerPerson):
         self._encoding = encoding
         self._behaviours = behaviours
         self._streams = streams
+        # Numbers, and levels that have a rate. Any other level changes at one stroke.
+        self._gradual = encoding.schema.numeric | np.isfinite(encoding.schema.rates)
         none = np.empty(0, dtype=np.int64)
         no_rows = np.empty((0, len(encoding.schema.features)))
-        self.underway = Underway(none, none, none, none, no_rows, no_rows, np.empty(0))
+        self.underway = Underway(
+            none, none, none, none, no_rows, no_rows, np.empty(0), none, none > 0
+        )
 
-    def begin(self, batch: Batch, choices: Choices, entries: Ints, step: int) -> None:
+    def begin(self, batch: Batch, choices: Choices, entries: Ints, step: int, horizon: int) -> None:
         """Start the moves that people chose. `entries` says where each one's advice is recorded."""
         people = batch.people[choices.positions]
         origin = batch.before[choices.positions]
@@ -70,38 +81,47 @@ class Moves(PerPerson):
         self.busy[people] = True
         self.followed[people] = entries
 
-        goal = self._between(origin, advised, choices.efforts, switched=choices.efforts > 0.5)
+        switched = choices.efforts > 0.5
+        goal = _between(origin, advised, choices.efforts, self._encoding.schema.numeric, switched)
         noise = self._behaviours.values("noise", people)
         if noise.any():
             draws = self._streams.normal("noise", people, step, goal.shape[1:])
             goal = self._encoding.blur(goal, noise[:, None] * draws)
+        goal = self._encoding.enforce(origin, goal)
+        schema = self._encoding.schema
+        # Advice counts on the past rolling away, so a new value must be held until the horizon.
+        steps = np.maximum(steps_needed(schema, origin, goal), horizon if schema.histories else 1)
+        short = changed(origin, advised) & ((advised - goal) * (advised - origin) > 0)
         new = Underway(
             people=people,
             entries=np.full_like(entries, NO_ENTRY) if batch.copied else entries,
             given=np.full(len(people), step),
             starts=step + choices.delays,
             origin=origin,
-            goal=self._encoding.enforce(origin, goal),
+            goal=goal,
             progress=np.zeros(len(people)),
+            ends=step + choices.delays + steps - 1,
+            whole=np.asarray(~(short & schema.mutable).any(axis=1)),
         )
         self.underway = Underway._make(map(np.concatenate, zip(self.underway, new, strict=True)))
 
     def advance(self, people: People, step: int) -> Strides:
         """Where a stride takes everyone who has set off. The caller puts them there."""
         encoding = self._encoding
-        going = np.flatnonzero((self.underway.starts <= step) & (self.underway.progress < 1))
+        going = np.flatnonzero((self.underway.starts <= step) & ~self.underway.finished(step))
         moves = self.underway.where(going)
         pace = self._behaviours.values("pace", moves.people)
         with np.errstate(divide="ignore"):
             progress = moves.progress + pace / encoding.cost(moves.origin, moves.goal)
         progress[progress > 1 - 1e-9] = 1
         before = people.rows[moves.people]
-        after = self._reached(moves, progress)
-        if people.have_drifted:
-            # The same stride from wherever drift has put them, but not past the goal.
-            last = self._reached(moves, moves.progress)
+        after = self._reached(moves, progress, step)
+        if people.change_unasked:
+            # The same stride from wherever they now stand, but not past the goal.
+            last = self._reached(moves, moves.progress, step - 1)
             ahead = after + (before - last)
             ahead = ahead.clip(np.fmin(before, moves.goal), np.fmax(before, moves.goal))
+            ahead = np.where(self._gradual, ahead, after)
             after = encoding.enforce(before, np.where(changed(last, after), ahead, before))
 
         costs = encoding.cost(before, after)
@@ -110,29 +130,43 @@ class Moves(PerPerson):
         self.acted[moves.people] = True
         return Strides(moves.people, moves.entries, moves.given, before, after, costs)
 
+    def working_on(self, step: int) -> tuple[Ints, Mask]:
+        """Those who have set off by `step`, and the features that each is changing."""
+        moves = self.underway.where(self.underway.starts <= step)
+        return moves.people, changed(moves.origin, moves.goal) & self._encoding.schema.mutable
+
     def end(self, which: Mask) -> None:
         """Drop some of the moves that are under way."""
         self.busy[self.underway.people[which]] = False
         self.underway = self.underway.where(~which)
 
-    def _between(self, origin: Floats, goal: Floats, share: Floats, switched: Mask) -> Floats:
-        """`share` of the way for numbers. A level is either left alone or `switched`."""
-        if (share == 1).all():
-            return goal
-        numbers = np.where(share[:, None] == 1, goal, origin + share[:, None] * (goal - origin))
-        levels = np.where(switched[:, None], goal, origin)
-        return np.where(self._encoding.schema.numeric, numbers, levels)
+    def _reached(self, moves: Underway, progress: Floats, step: int) -> Floats:
+        """Where moves stand after the stride of `step`, were nothing else to change.
 
-    def _reached(self, moves: Underway, progress: Floats) -> Floats:
-        """A whole step of a feature is taken only once it has been paid for in full."""
+        A whole unit of a feature arrives only once it has been paid for in full.
+        """
+        schema = self._encoding.schema
         origin = moves.origin
-        if (progress == 1).all():
+        if (progress == 1).all() and (moves.ends <= step).all():
             return moves.goal
         if not progress.any():
             return origin
-        rows = self._between(origin, moves.goal, progress, switched=progress == 1)
-        step_sizes = self._encoding.schema.rules.step
-        for f in np.flatnonzero(step_sizes):
-            whole_steps = np.trunc((rows[:, f] - origin[:, f]) / step_sizes[f] * (1 + 1e-9))
-            rows[:, f] = origin[:, f] + whole_steps * step_sizes[f]
+        rows = _between(origin, moves.goal, progress, self._gradual, switched=progress == 1)
+        if np.isfinite(schema.rates).any():
+            most = most_change(schema, step + 1 - moves.starts)
+            rows = np.where(
+                moves.ends[:, None] <= step, rows, rows.clip(origin - most, origin + most)
+            )
+        units = schema.rules.step
+        for f in np.flatnonzero(units):
+            whole_units = np.trunc((rows[:, f] - origin[:, f]) / units[f] * (1 + 1e-9))
+            rows[:, f] = origin[:, f] + whole_units * units[f]
         return self._encoding.enforce(origin, rows)
+
+
+def _between(origin: Floats, goal: Floats, share: Floats, gradual: Mask, switched: Mask) -> Floats:
+    """`share` of the way for the `gradual` features. Another is left alone or `switched`."""
+    if (share == 1).all():
+        return goal.copy()
+    partway = np.where(share[:, None] == 1, goal, origin + share[:, None] * (goal - origin))
+    return np.where(gradual, partway, np.where(switched[:, None], goal, origin))

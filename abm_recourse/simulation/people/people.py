@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.data.calendar import rolled
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.people.true_chances import discounted
@@ -36,7 +37,7 @@ class People(PerPerson):
         self._real = config.truth.real_shares(dataset) if config.truth else np.ones(1)
         self.keeps_unadvised = bool((self._real < 1).any())
         self._drifted = np.zeros(len(dataset.schema.features))
-        self.have_drifted = False
+        self.change_unasked = False  # whether rows have changed other than by moves
         self.version = 0  # rises whenever anyone's row, label or presence changes
         self._add(dataset.people, held_out)
         self.revision[:] = 0
@@ -90,11 +91,25 @@ class People(PerPerson):
         """Add to the features of everyone present."""
         if not any(amounts.values()):
             return
-        self.have_drifted = True
+        self.change_unasked = True
         before = self._drifted.copy()
         for name, amount in amounts.items():
             self._drifted[self._dataset.schema.index(name)] += amount
         self._shift(np.flatnonzero(self.present), since=before)
+
+    def pass_time(self, exempt: tuple[Ints, Mask], step: int) -> None:
+        """Move everyone present on to the next period.
+
+        `exempt` has the people on a move, and the features that each of them is working on.
+        """
+        schema = self._dataset.schema
+        if not schema.histories:
+            return
+        self.change_unasked = True
+        present = np.flatnonzero(self.present)
+        if self.keeps_unadvised:
+            self.unadvised[present] = rolled(schema, self.unadvised[present])
+        self.place(present, rolled(schema, self.rows[present]))
 
     def _shift(self, people: Ints, since: Floats) -> None:
         """Apply the drift beyond `since`. It is wholly real, so both of a person's rows get it."""

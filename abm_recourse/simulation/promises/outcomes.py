@@ -15,9 +15,17 @@ class Outcome(IntEnum):
     accepted_early = 7
     left = 8
     open = 9
+    circumstances_changed = 10
 
 
-COMPLETED = (Outcome.kept, Outcome.fell_short, Outcome.model_changed, Outcome.bar_raised)
+# How a move can end once it has been made. The first four can happen in any world.
+COMPLETED = (
+    Outcome.kept,
+    Outcome.fell_short,
+    Outcome.model_changed,
+    Outcome.bar_raised,
+    Outcome.circumstances_changed,
+)
 BROKEN = (Outcome.model_changed, Outcome.bar_raised)
 
 
@@ -36,6 +44,10 @@ OUTCOMES = {
     Outcome.bar_raised: OutcomeWording(
         "Broken by a higher bar",
         "did all that was asked, but were rejected because the bar had risen",
+    ),
+    Outcome.circumstances_changed: OutcomeWording(
+        "Circumstances changed",
+        "did all that was asked, but other changes in their lives had undone it",
     ),
     Outcome.fell_short: OutcomeWording(
         "Fell short", "acted on the advice, but did not reach what was asked"

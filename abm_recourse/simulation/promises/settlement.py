@@ -44,7 +44,8 @@ class Claims(Protocol):
     @property
     def given(self) -> Ints: ...
     @property
-    def progress(self) -> Floats: ...
+    def whole(self) -> Mask: ...
+    def finished(self, step: int) -> Mask: ...
 
 
 class Promises(PerPerson):
@@ -54,7 +55,9 @@ class Promises(PerPerson):
 
     _FRESH: ClassVar[dict[str, Any]] = {"let_down": False}
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, spoilable: bool) -> None:
+        """`spoilable`: whether this world has circumstances that can undo a whole move."""
+        self._spoilable = spoilable
         self._ledger = ledger
         self.by_step: dict[int, Promise] = {}
 
@@ -64,10 +67,10 @@ class Promises(PerPerson):
         for step in np.unique(given[among]).tolist():
             yield self.by_step[step], among & (given == step)
 
-    def fulfilled(self, moves: Claims, rows: Floats) -> Mask:
+    def fulfilled(self, moves: Claims, rows: Floats, step: int) -> Mask:
         """The finished moves that end where the advising classifier would accept them."""
         fulfilled = np.zeros(len(moves.people), dtype=bool)
-        for promise, these in self.each(moves.given, moves.progress == 1):
+        for promise, these in self.each(moves.given, moves.finished(step)):
             scores = promise.classifier.score(rows[moves.people[these]])
             fulfilled[these] = scores > promise.threshold
         return fulfilled
@@ -78,10 +81,16 @@ class Promises(PerPerson):
             yield moves.people[these], int(moves.given[these][0]) + promise.guarantee
 
     def outcomes(
-        self, moves: Claims, fulfilled: Mask, accepted: Mask, scores: Floats, classifier: Fitted
+        self,
+        moves: Claims,
+        fulfilled: Mask,
+        accepted: Mask,
+        scores: Floats,
+        classifier: Fitted,
+        step: int,
     ) -> Ints:
         """How each move stands after a decision. `accepted` and `scores` are everyone's."""
-        finished = moves.progress == 1
+        finished = moves.finished(step)
         accepted = accepted[moves.people]
         model_changed = np.zeros(len(finished), dtype=bool)
         for promise, broken in self.each(moves.given, fulfilled & ~accepted):
@@ -91,6 +100,7 @@ class Promises(PerPerson):
         first_that_holds = {
             Outcome.accepted_early: ~finished & accepted,
             Outcome.open: ~finished,
+            Outcome.circumstances_changed: ~fulfilled & moves.whole & self._spoilable,
             Outcome.fell_short: ~fulfilled,
             Outcome.kept: accepted,
             Outcome.model_changed: model_changed,

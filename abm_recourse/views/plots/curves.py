@@ -92,7 +92,10 @@ def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
 
 def promises(results: Results, ax: Axes | None = None) -> Axes:
     """How each cell's finished moves ended, as shares that add up to 1."""
-    shares = {cause: results.summary(f"share_{cause}")["mean"].to_numpy() for cause in _CAUSES}
+    # Only some worlds have the later ones.
+    always = [outcome.name for outcome in COMPLETED[:4]]
+    causes = [x for x in _CAUSES if x in always or f"share_{x}" in recorded(results)]
+    shares = {cause: results.summary(f"share_{cause}")["mean"].to_numpy() for cause in causes}
     names, count = [_tick(cell_name(cell), 34) for cell in results.cells], len(results.cells)
     ax, left = canvas(ax, (7.2, _promises_height(results))), np.zeros(count)
     title(ax, "How promises ended")
