@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.settings import InputError, unknown
-from abm_recourse.studies import effects, grid, tables
+from abm_recourse.studies import advice, effects, grid, tables
 from abm_recourse.studies.break_even import break_even
 from abm_recourse.studies.findings import find
 from abm_recourse.studies.findings.text import as_text
@@ -71,6 +71,11 @@ class Results:
     def ledger(self) -> pd.DataFrame:
         """A row for each request for advice."""
         return self._read("ledger")
+
+    @cached_property
+    def advice(self) -> pd.DataFrame:
+        """A row for each request and changed feature. `request` is its row in `ledger`."""
+        return advice.of_study(self.ledger, self.manifest)
 
     @cached_property
     def failures(self) -> pd.DataFrame:
@@ -170,7 +175,7 @@ class Results:
         twins = self._at(self.differences, step)
         sides = []
         for cell in (self.cells[at] for at in positions):
-            ours, twin = (within(rows, cell).set_index("seed") for rows in (own, twins))
+            ours, twin = (tables.within(rows, cell).set_index("seed") for rows in (own, twins))
             sides.append(ours[names].join(twin.reindex(columns=twin_names)))
         paired = sides[0] - sides[1]
 
@@ -259,12 +264,6 @@ def _world(world: str) -> str:
     if world not in tables.WORLDS:
         raise unknown("world", world, tables.WORLDS)
     return world
-
-
-def within(rows: pd.DataFrame, cell: Mapping[str, Any]) -> pd.DataFrame:
-    for key, value in cell.items():
-        rows = rows[rows[key] == value]
-    return rows
 
 
 def load(path: str | os.PathLike[str]) -> Results:

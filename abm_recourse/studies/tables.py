@@ -1,6 +1,6 @@
 """A study's tables, put together from its stored runs, and written out for other programs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
@@ -33,6 +33,13 @@ def labels(manifest: dict[str, Any]) -> list[dict[str, Any]]:
         if any(isinstance(row[key], float) for row in rows):
             for row in rows:
                 row[key] = float(row[key])
+    return rows
+
+
+def within(rows: pd.DataFrame, cell: Mapping[str, Any]) -> pd.DataFrame:
+    """The rows of one cell."""
+    for key, value in cell.items():
+        rows = rows[rows[key] == value]
     return rows
 
 

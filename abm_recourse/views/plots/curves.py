@@ -15,7 +15,8 @@ from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES
 from abm_recourse.studies import words
 from abm_recourse.studies.effects import TWIN_METRICS, interval
 from abm_recourse.studies.names import axis_name, cell_name, label
-from abm_recourse.studies.results import Results, within
+from abm_recourse.studies.results import Results
+from abm_recourse.studies.tables import within
 from abm_recourse.views import style
 from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
 from abm_recourse.views.style import FAINT, GREY, INK, colour, literal
