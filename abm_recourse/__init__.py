@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from abm_recourse.studies.results import Results, load
     from abm_recourse.studies.study import Study
     from abm_recourse.views import plots
+    from abm_recourse.views.check import check
 
 __version__ = "0.1.0"
 
@@ -36,6 +37,7 @@ __all__ = [
     "Scenario",
     "Study",
     "Truth",
+    "check",
     "classifiers",
     "data",
     "generators",
@@ -66,6 +68,7 @@ _MEMBERS = {
     "Scenario": "simulation.config.scenario",
     "Study": "studies.study",
     "Truth": "simulation.config.truth",
+    "check": "views.check",
     "load": "studies.results",
 }
 

@@ -241,9 +241,25 @@ def init(
         Console(markup=False, emoji=False, highlight=False, width=width).print(table)
         for warning in summary.attrs["warnings"]:
             typer.echo(f"\nWarning: {warning}")
+        saved = shlex.quote(str(out))
         typer.echo(
-            f"\nWrote {out}. Check its rules, then: abm-recourse run {shlex.quote(str(out))}"
+            f"\nWrote {out}. To see the advice that its rules allow: abm-recourse check {saved}"
         )
+        typer.echo(f"Then: abm-recourse run {saved}")
+
+
+@app.command()
+def check(
+    file: Annotated[Path, Argument(help="A study in TOML.", metavar="FILE")],
+    people: Annotated[int, Option(help="How many of the rejected to advise.", min=1)] = 500,
+    seed: Annotated[int, Option(help="As in a study.", min=0)] = 0,
+) -> None:
+    """Read a sample of the advice before running a study."""
+    with _plain_errors():
+        study = ar.Study.from_file(file)
+        if study.vary:
+            typer.echo("This is the scenario as written, without what [vary] changes.\n")
+        typer.echo(ar.check(study.scenario, people, seed))
 
 
 @app.command()

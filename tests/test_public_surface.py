@@ -24,7 +24,7 @@ from abm_recourse.views import dashboard
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = [ar, ar.data, ar.classifiers, ar.generators, ar.plots, ar.testing, thesis, dashboard]
-TABLES = "metrics effects features groups calibration timings failures ledger".split()  # noqa: SIM905
+TABLES = "metrics effects features groups calibration timings failures ledger advice".split()  # noqa: SIM905
 # Of these classes only the documented members are public; of the others, all without an underscore.
 DOCUMENTED = {
     "Scenario": "updated to_dict",

@@ -210,7 +210,7 @@ class Constraints(Settings):
             whole = features[at].kind == "integer"
             links.append(LINKS[key](at, tuple(map(bare.index, sources)), whole))
         schema = Schema(
-            tuple(map(self._ruled, features)),
+            tuple(self._ruled(replace(f, ranked=f.name in ranked)) for f in features),
             tuple(links),
             self.max_features,
             histories=tuple(_history(bare, *named) for named in self._under("history").items()),

@@ -31,6 +31,7 @@ class Feature:
     rate: float = np.inf  # the largest change in one step
     permitted: tuple[Hashable, ...] | None = None  # the levels that one may move to
     cost: float = 1.0
+    ranked: bool = False  # whether the order of its levels means something
     codes: tuple[float, ...] = ()  # stored values that nobody moves from or to; `span` omits them
     # Of a category that came one-hot: its columns, each named like its level, and their type.
     dummies: tuple[str, ...] = ()

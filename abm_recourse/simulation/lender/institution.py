@@ -150,14 +150,21 @@ class Institution(mesa.Agent):
 
     def advise(self, askers: Ints) -> Batch:
         """Answer all of a step's requests in one call."""
-        model = self.model
         began = time.perf_counter()
+        problem = self.problem(askers)
+        options = self.outlook.advise(self.model.config.generator, problem)
+        self.seconds_advising += time.perf_counter() - began
+        return Batch(askers, problem.rows, options, self.model.encoding)
+
+    def problem(self, askers: Ints) -> Problem:
+        """What a generator is asked, on behalf of these people."""
+        model = self.model
         target = self.decisions.threshold
         if self.policy.margin:
             target = max(target, float(logit(min(expit(target) + self.policy.margin, 0.999))))
         movers = np.flatnonzero(model.moves.acted & model.people.present)
         movers = movers[model.streams.sample("movers", movers, _MOVERS_SHOWN)]
-        problem = Problem(
+        return Problem(
             model.people.rows.take(askers, axis=0),
             askers,
             self.classifier,
@@ -167,9 +174,6 @@ class Institution(mesa.Agent):
             model.now,
             model.people.rows[movers] if len(movers) else None,
         )
-        options = self.outlook.advise(model.config.generator, problem)
-        self.seconds_advising += time.perf_counter() - began
-        return Batch(askers, problem.rows, options, model.encoding)
 
     def promise(self) -> Promise:
         """What today's advice stands on. Call it before anyone acts on that advice."""

@@ -1,0 +1,38 @@
+"""What advice asks for, in words. `check` prints this table, and the report shows it."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from abm_recourse.studies import words
+from abm_recourse.studies.advice import by_feature
+
+
+class Asked(NamedTuple):
+    """What advice asks of one feature. A category is neither raised nor lowered."""
+
+    feature: str
+    share: str
+    raised: str
+    lowered: str
+    largest: str
+    level: str
+
+
+def asked(advice: pd.DataFrame) -> list[Asked]:
+    """From a table like `Results.advice`; the features that are advised most come first."""
+    return [_asked(row) for row in by_feature(advice).to_dict("records")]
+
+
+def _asked(row: dict[Any, Any]) -> Asked:
+    name, share = row["feature"], words.share(row["share"])
+    if not pd.isna(row["level"]):
+        return Asked(name, share, "", "", "", f"{row['level']} ({words.share(row['level_share'])})")
+    raised, lowered = _way(row["up"], row["rise"]), _way(row["down"], row["fall"])
+    return Asked(name, share, raised, lowered, words.number(row["largest"], signed=True), "")
+
+
+def _way(share: float, size: float) -> str:
+    if not share:
+        return ""
+    return f"by {words.number(size)}" + (f" ({words.share(share)})" if share < 1 else "")

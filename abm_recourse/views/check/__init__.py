@@ -1,0 +1,154 @@
+"""A look at a scenario's first advice, before any study is run."""
+
+import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from abm_recourse.arrays import Floats, Ints
+from abm_recourse.data.constraints import RULES
+from abm_recourse.data.schema import Schema, changed
+from abm_recourse.data.source import Data
+from abm_recourse.generators.base import advise
+from abm_recourse.generators.problem import Problem, Reference
+from abm_recourse.metrics.scores import performance
+from abm_recourse.settings import InputError, plain
+from abm_recourse.simulation.config.metrics import Metrics
+from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.model import RecourseModel
+from abm_recourse.simulation.start import limited_threads
+from abm_recourse.studies.advice import changes
+from abm_recourse.studies.manifest import about_features
+from abm_recourse.views.check.flags import Flag, find_flags, remedied
+from abm_recourse.views.check.result import Check
+from abm_recourse.views.check.usual import Usual
+
+__all__ = ["Check", "check"]
+
+_ROUNDS = 8  # of adding rules and asking again, at most
+
+
+class _Answers(NamedTuple):
+    """The cheapest advice of those who got any."""
+
+    people: Ints
+    before: Floats
+    advised: Floats
+    costs: Floats
+    flags: list[Flag]
+
+
+def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
+    """Advise some of those whom the first classifier rejects, and say what looks wrong.
+
+    Args:
+        scenario: Its data, classifier, generator and acceptance rule are used.
+        people: How many of the rejected to advise, at most.
+        seed: As in a study.
+    """
+    if not isinstance(scenario, Scenario):
+        raise InputError(f"should be a Scenario, not {type(scenario).__name__}", "scenario")
+    if not isinstance(people, int | np.integer) or people < 1:
+        raise InputError(f"should be a whole number, 1 or more, not {people!r}", "people")
+    unmeasured = scenario.model_copy(update={"metrics": Metrics(names=("accept_rate",), panel=10)})
+    model = RecourseModel(unmeasured, seed, control=True)
+    rejected = np.flatnonzero(~model.institution.decisions.accepted)
+    problem = model.institution.problem(rejected[model.streams.sample("check", rejected, people)])
+    usual = Usual(model.dataset)
+
+    with limited_threads(scenario.threads):
+        first = last = _ask(scenario, problem, usual)
+        # A rule sends advice to other features, where it may be as odd. So ask again.
+        data = scenario.data
+        ruled = problem.schema
+        for _ in range(_ROUNDS):
+            if not last.flags:
+                break
+            try:
+                stricter = remedied(data, last.flags)
+                ruled = stricter.build(seed).schema
+            except InputError:  # no feature would be left to change
+                break
+            data = stricter
+            last = _ask(scenario, _under(ruled, problem), usual)
+
+    trends = {
+        name: usual.trend(at)
+        for at, name in enumerate(problem.schema.names)
+        if problem.schema.numeric[at]
+    }
+    return Check(
+        people=len(model.people),
+        rejected=len(rejected),
+        auc=_auc(model),
+        held_out=int(model.people.held_out.sum()),
+        asked=len(problem.people),
+        advised=len(first.people),
+        advice=_table(problem.schema, first),
+        trends=trends,
+        unclear=[name for name in _moved_freely(ruled, last) if trends.get(name) == 0],
+        flags=_flag_table(first.flags),
+        rules=_new_rules(scenario.data.resolved(), data.resolved()),
+        scenario=scenario.model_copy(update={"data": data}),
+        advised_under_rules=len(last.people),
+        flags_under_rules=_flag_table(last.flags),
+        notes=model.dataset.notes,
+    )
+
+
+def _ask(scenario: Scenario, problem: Problem, usual: Usual) -> _Answers:
+    options = advise(scenario.generator, problem)
+    found = options.found
+    before, advised = problem.rows[found], options.rows[found, 0]
+    flags = find_flags(problem.schema, usual, before, advised)
+    return _Answers(problem.people[found], before, advised, options.costs[found, 0], flags)
+
+
+def _under(schema: Schema, problem: Problem) -> Problem:
+    """The same question under other rules. No classifier depends on them, so none is refitted."""
+    classifier = copy.copy(problem.classifier)
+    classifier.encoding = replace(problem.encoding, schema=schema)
+    reference = Reference(problem.reference.rows, problem.reference.favourable)
+    return replace(problem, classifier=classifier, reference=reference)
+
+
+def _moved_freely(schema: Schema, answers: _Answers) -> list[str]:
+    """The features that some advice changes, and that no rule gives a direction."""
+    moved = changed(answers.before, answers.advised).any(axis=0) & schema.mutable
+    return [
+        f.name
+        for f, used in zip(schema.features, moved, strict=True)
+        if used and f.direction == "any"
+    ]
+
+
+def _auc(model: RecourseModel) -> float:
+    held_out, decisions = model.people.held_out, model.institution.decisions
+    tested = held_out if held_out.any() else ~held_out
+    favourable = model.dataset.favourable[model.people.labels[tested]]
+    return performance(favourable, decisions.accepted[tested], decisions.scores[tested])["auc"]
+
+
+def _table(schema: Schema, answers: _Answers) -> pd.DataFrame:
+    parts = [
+        pd.DataFrame({"person": answers.people, "cost": answers.costs}),
+        schema.frame(answers.before).add_prefix("before."),
+        schema.frame(answers.advised).add_prefix("advised."),
+    ]
+    return changes(pd.concat(parts, axis=1), about_features(schema))
+
+
+def _flag_table(flags: list[Flag]) -> pd.DataFrame:
+    rows = [(flag.feature, flag.kind, flag.which.mean(), flag.detail) for flag in flags]
+    table = pd.DataFrame(rows, columns=["feature", "kind", "share", "detail"])
+    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
+
+
+def _new_rules(given: Data, ruled: Data) -> dict[str, object]:
+    return {
+        key: plain(getattr(ruled, key))
+        for key in RULES
+        if getattr(ruled, key) != getattr(given, key)
+    }

@@ -1,0 +1,170 @@
+"""Advice that an applicant would find odd, and the rules that would prevent it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from abm_recourse.arrays import Floats, Mask
+from abm_recourse.data.constraints import DIRECTIONS, RULES, contradict
+from abm_recourse.data.schema import Feature, Schema, changed
+from abm_recourse.data.source import Data
+from abm_recourse.studies import words
+from abm_recourse.views.check.usual import RARE, Usual
+
+_TRIFLE = 0.02  # of a number's spread
+_SHARE = 0.01  # of all advice, that a fault must be in to be flagged
+_LEAP = 2  # levels of an ordered category; all moves cost the same, so advice aims at the top
+_FEWEST = 2  # pieces of advice, likewise
+
+
+@dataclass(frozen=True, eq=False)
+class Flag:
+    """One kind of odd advice on one feature."""
+
+    feature: str
+    kind: str
+    detail: str  # the rest of a sentence that starts with the feature
+    which: Mask  # of the pieces of advice
+    key: str  # the rule that prevents it
+    value: Any = None  # for a rule that gives each feature one
+    others: tuple[str, ...] = ()  # further features that get the rule
+
+
+def find_flags(schema: Schema, usual: Usual, before: Floats, advised: Floats) -> list[Flag]:
+    """What is odd in advice, given as rows.
+
+    A change that nobody can make is always flagged; any other only if it is in enough advice.
+    """
+    moved = changed(before, advised) & schema.mutable
+    impossible = list(_past(schema, usual.newest, moved))
+    odd: list[Flag] = []
+    for at in np.flatnonzero(moved.any(axis=0)).tolist():
+        feature, old, new = schema.features[at], before[:, at], advised[:, at]
+        if at in usual.newest:
+            continue
+        if feature.direction == "any" and (trait := usual.trait(at)):
+            detail = f"looks like {trait}"
+            impossible.append(
+                Flag(feature.name, "changes a trait", detail, moved[:, at], "immutable")
+            )
+        elif feature.levels:
+            odd += _level_flags(feature, usual, at, old, new)
+        else:
+            odd += _against(feature, usual.trend(at), new - old)
+            odd += _extreme(feature, usual.range(at), old, new)
+            odd += _trifling(feature, usual.spread[at], np.abs(new - old))
+    enough = max(_FEWEST, _SHARE * len(before))
+    return impossible + [flag for flag in odd if flag.which.sum() >= enough]
+
+
+def _past(schema: Schema, newest: dict[int, int], moved: Mask) -> Iterator[Flag]:
+    earlier = [at for at in sorted(newest) if schema.mutable[at]]
+    if moved[:, earlier].any():
+        first, *others = (schema.names[at] for at in earlier)
+        series = ", ".join(dict.fromkeys(schema.names[newest[at]] for at in earlier))
+        subject = (
+            f"and {len(others)} more seem to be earlier periods"
+            if others
+            else "seems to be an earlier period"
+        )
+        which = np.asarray(moved[:, earlier].any(axis=1))
+        yield Flag(
+            first,
+            "rewrites the past",
+            f"{subject} of {series}",
+            which,
+            "immutable",
+            others=tuple(others),
+        )
+
+
+def _against(feature: Feature, trend: int, change: Floats) -> Iterator[Flag]:
+    if trend:
+        way, people = ("lowered", "more") if trend > 0 else ("raised", "less")
+        key = "increase_only" if trend > 0 else "decrease_only"
+        detail = f"is {way}, though people with {people} do better"
+        rule = key if feature.direction == "any" else "immutable"
+        yield Flag(feature.name, "against the trend", detail, change * trend < 0, rule)
+
+
+def _extreme(
+    feature: Feature, usual: tuple[float, float], old: Floats, new: Floats
+) -> Iterator[Flag]:
+    lowest, highest = feature.bounds or feature.span
+    low = max(_rounded(usual[0], math.ceil), lowest)
+    high = min(_rounded(usual[1], math.floor), highest)
+    if not high - low > feature.step:
+        return
+    ends = " to ".join(words.values(low, high))
+    most = f"the range of the middle {1 - 2 * RARE:.0%} of people, {ends}"
+    outside = ((new > usual[1]) & (new > old)) | ((new < usual[0]) & (new < old))
+    yield Flag(feature.name, "extreme", f"goes beyond {most}", outside, "bounds", [low, high])
+    leaps = (np.abs(new - old) > (usual[1] - usual[0]) * (1 + 1e-9)) & ~outside
+    longest = min(_rounded(high - low, math.floor), feature.max_change)
+    yield Flag(feature.name, "extreme", f"moves by more than {most}", leaps, "max_change", longest)
+
+
+def _trifling(feature: Feature, spread: float, size: Floats) -> Iterator[Flag]:
+    least = _TRIFLE * spread
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(float(f"{x * power:.1g}") for x in (1, 2, 5, 10) if x * power >= least)
+    small = (size > 0) & (size < least)
+    if small.any() and not feature.step and step <= feature.max_change:
+        detail = f"changes by as little as {words.number(size[small].min(), 2)}"
+        yield Flag(feature.name, "trifling", detail, small, "step", step)
+
+
+def _level_flags(
+    feature: Feature, usual: Usual, at: int, old: Floats, new: Floats
+) -> Iterator[Flag]:
+    moved = changed(old, new)
+    own, told = (np.nan_to_num(levels).astype(int) for levels in (old, new))
+    for kind, odd, why in (
+        ("against the trend", usual.worse_levels(at)[own, told], "where people do worse"),
+        ("extreme", usual.rare_levels(at)[told], "which hardly anyone has"),
+    ):
+        barred = [feature.levels[level] for level in np.unique(told[moved & odd])]
+        detail = f"moves to {' or '.join(map(str, barred[:3]))}{' ...' * (len(barred) > 3)}, {why}"
+        rest = [level for level in feature.permitted or feature.levels if level not in barred]
+        yield Flag(feature.name, kind, detail, moved & odd, "permitted", rest)
+    if feature.ranked:
+        leaps = np.abs(new - old) > _LEAP
+        detail = f"moves by more than {_LEAP} levels"
+        yield Flag(feature.name, "extreme", detail, leaps, "max_change", _LEAP)
+
+
+def _rounded(value: float, way: Any) -> float:
+    """To three figures, by `math.floor` or `math.ceil`."""
+    if not value:
+        return 0.0
+    unit = 10.0 ** (math.floor(math.log10(abs(value))) - 2)
+    return float(f"{way(round(value / unit, 6)) * unit:.3g}")
+
+
+def remedied(data: Data, flags: list[Flag]) -> Data:
+    """`data` with each flag's rule, in place of any rule that it contradicts."""
+    data = data.resolved()
+    # A rule without values, such as immutable, is held like the others, with None for each name.
+    rules = {key: _as_dict(getattr(data, key)) for key in RULES}
+    for flag in sorted(flags, key=lambda flag: flag.key == "immutable"):
+        key, value = flag.key, flag.value
+        if key == "permitted":  # two flags may each bar some levels
+            earlier = [x.value for x in flags if (x.feature, x.key) == (flag.feature, key)]
+            value = [level for level in value if all(level in levels for levels in earlier)]
+            key, value = (key, value) if value else ("immutable", None)
+        for name in (flag.feature, *flag.others):
+            for rival in (x for x in RULES if x != key and contradict(key, x)):
+                rules[rival].pop(name, None)
+            rules[key][name] = value
+    settings = {key: getattr(data, key) for key in data.model_fields_set}
+    for key, values in rules.items():
+        if values != _as_dict(getattr(data, key)):
+            settings[key] = list(values) if key in DIRECTIONS else values
+    return Data(**settings)
+
+
+def _as_dict(rule: Any) -> dict[str, Any]:
+    return dict(rule) if isinstance(rule, dict) else dict.fromkeys(rule or ())

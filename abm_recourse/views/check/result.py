@@ -1,0 +1,183 @@
+"""What `check` found, and how it is printed."""
+
+import io
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+from rich.table import Column, Table
+
+from abm_recourse.data.inline import inline
+from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.studies import words
+from abm_recourse.studies.advice import by_feature
+from abm_recourse.views.advice import asked
+
+_WIDTH = 100  # of a paragraph; a table is as wide as it needs
+_EXAMPLES = {"cheap": 0.1, "typical": 0.5, "costly": 0.9}  # quantiles of cost
+_TRENDS = {1: "more", -1: "less", 0: "unclear", None: ""}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """What `check` found. Print it to read it.
+
+    Attributes:
+        people: How many apply.
+        rejected: How many of them the first classifier rejects.
+        auc: That classifier's, on the people who are held out, or on everyone if none are.
+        held_out: How many are held out.
+        asked: How many of the rejected asked for advice.
+        advised: How many of those got some.
+        advice: A row for each piece of advice and changed feature, as in `Results.advice`.
+        trends: For each number, 1 if people with more clearly do better, -1 if worse, or 0.
+        unclear: The numbers with a trend of 0 that advice moves, even under `rules`, either way.
+        flags: A row for each feature and kind of odd advice, with its share of all advice.
+        rules: Keys of `Data` that prevent it, each with any rules that it held already.
+        scenario: The scenario with those rules.
+        advised_under_rules: How many of the same people get advice under them.
+        flags_under_rules: What is still odd then; usually nothing.
+        notes: On how the data was understood.
+    """
+
+    people: int
+    rejected: int
+    auc: float
+    held_out: int
+    asked: int
+    advised: int
+    advice: pd.DataFrame
+    trends: dict[str, int]
+    unclear: list[str]
+    flags: pd.DataFrame
+    rules: dict[str, Any]
+    scenario: Scenario
+    advised_under_rules: int
+    flags_under_rules: pd.DataFrame
+    notes: tuple[str, ...]
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """For each feature that is advised: how often, which way and how far."""
+        return by_feature(self.advice)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(self._paragraphs())
+
+    def _paragraphs(self) -> Iterator[str]:
+        yield "\n".join(map(_wrapped, self._headlines()))
+        if not self.advised:
+            return
+        yield "What is advised, with median sizes:"
+        yield self._feature_table()
+        yield "\n".join(["Examples:", *self._examples()])
+        if self.flags.empty:
+            yield "No advice is flagged as trifling, extreme or against the data's trend."
+        else:
+            yield "Flags, each with its share of all advice:"
+            yield _flags(self.flags)
+        if self.unclear:
+            yield _wrapped(
+                f"The data has no clear trend in {_listed(self.unclear)}, so judge for "
+                "yourself which way makes sense, and set "
+                "increase_only, decrease_only or immutable."
+            )
+        if self.rules:
+            yield from self._remedy()
+
+    def _headlines(self) -> Iterator[str]:
+        tested = f"{self.held_out:,} held-out people" if self.held_out else "its training rows"
+        weak = " That is hardly better than chance, if at all." if self.auc < 0.55 else ""
+        yield f"The classifier's AUC is {self.auc:.3f}, on {tested}.{weak}"
+        share = words.share(self.rejected / self.people)
+        yield f"{self.rejected:,} of {self.people:,} people are rejected ({share})."
+        if self.rejected:
+            whom = "them" if self.asked == self.rejected else f"a sample of {self.asked:,} of them"
+            found = words.share(self.advised / self.asked)
+            yield f"Of {whom}, {self.advised:,} get advice ({found})."
+        else:
+            yield "So nobody would ask. Set threshold or accept_rate under [institution]."
+        if self.rejected and not self.advised:
+            yield "Loosen the rules or the acceptance rule, or try another generator."
+        yield from (f"Note on the data: {note}" for note in self.notes)
+
+    def _feature_table(self) -> str:
+        rows = [(*row, _TRENDS[self.trends.get(row.feature)]) for row in asked(self.advice)]
+        heads = (
+            "feature",
+            "in advice",
+            "raised",
+            "lowered",
+            "largest",
+            "mostly to",
+            "better off with",
+        )
+        return _table(heads, rows)
+
+    def _examples(self) -> Iterator[str]:
+        costs = self.advice.groupby("request")["cost"].first().sort_values(kind="stable")
+        chosen = {costs.index[int(at * len(costs))]: name for name, at in _EXAMPLES.items()}
+        for request, name in chosen.items():
+            rows = self.advice[self.advice["request"] == request].to_dict("records")
+            told = "; ".join(map(_change, rows))
+            yield _wrapped(f"  {name}, person {rows[0]['person']}: {told}", indent="    ")
+
+    def _remedy(self) -> Iterator[str]:
+        yield _wrapped(
+            "Rules to paste under [data], in place of any with the same key. They are guessed from "
+            "the data, so read them first:"
+        )
+        yield "\n".join(f"{key} = {inline(value)}" for key, value in self.rules.items())
+        outcome = (
+            f"With them, {self.advised_under_rules:,} of the same {self.asked:,} people get advice"
+        )
+        if self.flags_under_rules.empty:
+            yield f"{outcome}, and none of it is flagged."
+        else:
+            yield f"{outcome}. These flags remain:"
+            yield _flags(self.flags_under_rules)
+
+
+def _change(row: dict[Any, Any]) -> str:
+    if pd.isna(row["change"]):
+        old, new = row["before_level"], row["advised_level"]
+    else:
+        old, new = words.values(row["before"], row["advised"])
+    return f"{'and so ' * row['follows']}{row['feature']} from {old} to {new}"
+
+
+def _flags(flags: pd.DataFrame) -> str:
+    rows = [
+        (row["kind"], words.share(row["share"]), f"{row['feature']} {row['detail']}")
+        for row in flags.to_dict("records")
+    ]
+    return _table(("flag", "in advice", "why"), rows)
+
+
+def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Aligned text, without the columns that are empty."""
+    kept = [at for at in range(len(heads)) if any(row[at] for row in rows)]
+    table = Table(
+        *(Column(heads[at], overflow="fold") for at in kept), box=None, padding=(0, 0, 0, 2)
+    )
+    for row in rows:
+        table.add_row(*(row[at] for at in kept))
+    text = io.StringIO()
+    Console(
+        file=text, width=160, color_system=None, markup=False, emoji=False, force_jupyter=False
+    ).print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        text, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _listed(names: Iterable[str]) -> str:
+    *most, last = names
+    return f"{', '.join(most)} or {last}" if most else last

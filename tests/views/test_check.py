@@ -1,0 +1,191 @@
+import tomllib
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
+
+import abm_recourse as ar
+from abm_recourse.cli import app
+
+SIZE = 1_500
+
+
+@cache
+def table():
+    """People with more pay, fewer arrears, a home and a degree do better."""
+    random = np.random.default_rng(0)
+    habit = random.normal(size=SIZE)
+    frame = pd.DataFrame(
+        {
+            "pay": random.normal(3_000, 600, SIZE).round(),
+            "arrears": random.poisson(2, SIZE),
+            "home": random.choice(
+                ["own", "rent", "hostel", "castle"], SIZE, p=[0.4, 0.4, 0.195, 0.005]
+            ),
+            "grade": pd.Categorical(random.choice(list("abcde"), SIZE), ordered=True),
+            "sex": random.choice(["f", "m"], SIZE),
+        }
+    )
+    for month in (1, 2, 3):
+        frame[f"bill_{month}"] = (habit + random.normal(0, 0.7, SIZE)).round(2)
+        frame[f"late_{30 * month}"] = (habit + random.normal(0, 0.7, SIZE)).round(2)
+    signal = (frame.pay - 3_000) / 600 - (frame.arrears - 2) / 2 - frame.bill_1
+    signal += frame.home.map({"own": 1, "hostel": -2}).fillna(0)
+    return frame.assign(good=signal + random.logistic(size=SIZE) > 0)
+
+
+def scenario(wish, **rules):
+    """Half are rejected, and are told what `wish` says, which is enough if pay reaches 3,000."""
+
+    def lender(people):
+        return np.where(people.pay >= 3_000, 0.9, 0.1)
+
+    data = ar.data.Data(frame=table(), target="good", favourable=True, **rules)
+    return ar.Scenario(data=data, classifier=lender, generator=wish)
+
+
+def told(**values):
+    """An advice function that asks for a sound rise in pay, and for `values` besides."""
+    return lambda people, predict: people.assign(**{"pay": 3_100} | values)
+
+
+@pytest.mark.parametrize(
+    ("values", "flag", "rules"),
+    [
+        (
+            {"arrears": lambda x: x.arrears + (x.arrears < 3)},
+            ("arrears", "against the trend"),
+            {"decrease_only": ["arrears"]},
+        ),
+        (
+            {"late_30": lambda x: x.late_30 - 0.001},
+            ("late_30", "trifling"),
+            {"step": {"late_30": 0.02}},
+        ),
+        ({"pay": 4_900}, ("pay", "extreme"), None),
+        (
+            {"home": "hostel"},
+            ("home", "against the trend"),
+            {"permitted": {"home": ["castle", "own", "rent"]}},
+        ),
+        (
+            {"home": "castle"},
+            ("home", "extreme"),
+            {"permitted": {"home": ["hostel", "own", "rent"]}},
+        ),
+        ({"grade": "e"}, ("grade", "extreme"), {"max_change": {"grade": 2}}),
+        ({"bill_3": 0}, ("bill_2", "rewrites the past"), {"immutable": ["bill_2", "bill_3"]}),
+        ({"sex": "m"}, ("sex", "changes a trait"), {"immutable": ["sex"]}),
+    ],
+)
+def test_each_kind_of_odd_advice_is_flagged_and_its_rule_prevents_it(values, flag, rules):
+    found = ar.check(scenario(told(**values)), people=60)
+    assert list(zip(found.flags.feature, found.flags.kind, strict=True)) == [flag]
+    if rules is None:
+        assert found.rules["bounds"]["pay"] == pytest.approx(
+            table().pay.quantile([0.01, 0.99]), abs=30
+        )
+    else:
+        assert found.rules == rules
+    assert found.advised == found.advised_under_rules == 60
+    assert found.flags_under_rules.empty and f"{flag[0]} " in str(found)
+
+
+def test_sound_advice_is_counted_and_not_flagged():
+    found = ar.check(
+        scenario(told(arrears=lambda x: (x.arrears - 1).clip(lower=0), home="own"), holdout=0),
+        people=SIZE,
+    )
+    frame = table()
+    rejected = frame[frame.pay < 3_000]
+    assert found.flags.empty and found.rules == {} and "No advice is flagged" in str(found)
+    assert found.rejected == found.asked == found.advised == len(rejected)
+    assert found.auc == pytest.approx(roc_auc_score(frame.good, frame.pay >= 3_000))
+    features = found.features.set_index("feature")
+    assert features.share.to_dict() == pytest.approx(
+        {
+            "pay": 1,
+            "arrears": (rejected.arrears > 0).mean(),
+            "home": (rejected.home != "own").mean(),
+        }
+    )
+    assert features.loc["pay", ["up", "rise", "largest"]].tolist() == [
+        1,
+        3_100 - rejected.pay.median(),
+        3_100 - rejected.pay.min(),
+    ]
+    assert (features.fall["arrears"], features.level["home"]) == (1, "own")
+    assert (found.trends["pay"], found.trends["arrears"]) == (1, -1)
+
+
+def test_shuffled_labels_have_no_trend():
+    for seed in range(3):
+        frame = table().assign(good=np.random.default_rng(seed).permutation(table().good))
+        wild = scenario(told(arrears=2, home="hostel")).updated({"data.frame": frame})
+        found = ar.check(wild, people=60)
+        assert not any(found.trends.values()) and "against the trend" not in set(found.flags.kind)
+        assert "hardly better than chance" in str(found)
+
+
+def test_a_new_rule_keeps_the_old_ones_that_it_does_not_contradict():
+    rules = {
+        "immutable": ["sex"],
+        "increase_only": ["arrears", "pay"],
+        "max_change": {"arrears": 1},
+    }
+    found = ar.check(scenario(told(arrears=3), **rules), people=60)
+    assert found.rules == {
+        "immutable": ["sex", "arrears"],
+        "increase_only": ["pay"],
+        "max_change": {},
+    }
+
+
+def test_with_nobody_rejected_or_advised_it_says_what_to_change():
+    lenient = scenario(told()).updated({"institution.threshold": 0.01})
+    assert "Set threshold or accept_rate" in str(ar.check(lenient))
+    assert "Loosen the rules" in str(ar.check(scenario(told(), immutable=["pay"])))
+
+
+def test_flags_that_no_rule_can_remove_are_still_shown():
+    frozen = [name for name in table() if name not in ("good", "sex")]
+    by_sex = scenario(told(sex="m"), immutable=frozen).updated(
+        {"classifier": lambda x: 0.1 + 0.8 * (x.sex == "m")}
+    )
+    found = ar.check(by_sex, people=20)
+    assert found.rules == {} and found.flags.kind.tolist() == ["changes a trait"]
+
+
+def pasted(tmp_path, head):
+    """What the command prints before and after its rules are pasted at the end of `head`."""
+    file = tmp_path / "study.toml"
+    file.write_text(head)
+    before = CliRunner().invoke(app, ["check", str(file)])
+    assert before.exit_code == 0, before.output
+    rules = before.output.split("read them first:")[1].split("With them")[0]
+    file.write_text(head + rules)
+    return before.output, tomllib.loads(rules), CliRunner().invoke(app, ["check", str(file)]).output
+
+
+def test_pasting_the_printed_rules_removes_the_flags(tmp_path):
+    table().rename(columns={"pay": 'net "pay" [bold].x'}).to_csv(tmp_path / "a.csv", index=False)
+    head = 'classifier = "logistic"\ngenerator = "dice_random"\n[data]\npath = "a.csv"\n'
+    before, rules, after = pasted(tmp_path, head + 'target = "good"\nfavourable = true\n')
+    assert "Flags" in before and 'net "pay" [bold].x' in before and len(rules) >= 3
+    assert "No advice is flagged" in after
+    advised = after.split(" get advice")[0].split()[-1]
+    assert f"With them, {advised} of the same" in before
+
+
+@pytest.mark.slow
+def test_on_the_taiwan_file_it_freezes_the_earlier_months(tmp_path, public_data):
+    head = f"[data]\npath = '{public_data}/UCI_Credit_Card.csv'\nfavourable = 0\n"
+    before, rules, after = pasted(tmp_path, head + 'target = "default.payment.next.month"\n')
+    earlier = {
+        f"{name}{month}" for name in ("PAY_", "BILL_AMT", "PAY_AMT") for month in range(2, 7)
+    }
+    assert {name for name in rules["immutable"] if "_" in name} == earlier
+    assert "rewrites the past" in before and "No advice is flagged" in after
