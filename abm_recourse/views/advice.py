@@ -27,12 +27,14 @@ def asked(advice: pd.DataFrame) -> list[Asked]:
 def _asked(row: dict[Any, Any]) -> Asked:
     name, share = row["feature"], words.share(row["share"])
     if not pd.isna(row["level"]):
-        return Asked(name, share, "", "", "", f"{row['level']} ({words.share(row['level_share'])})")
+        return Asked(name, share, "", "", "", f"{row['level']}{_unless_all(row['level_share'])}")
     raised, lowered = _way(row["up"], row["rise"]), _way(row["down"], row["fall"])
     return Asked(name, share, raised, lowered, words.number(row["largest"], signed=True), "")
 
 
 def _way(share: float, size: float) -> str:
-    if not share:
-        return ""
-    return f"by {words.number(size)}" + (f" ({words.share(share)})" if share < 1 else "")
+    return f"by {words.number(size)}{_unless_all(share)}" if share else ""
+
+
+def _unless_all(share: float) -> str:
+    return f" ({words.share(share)})" if share < 1 else ""

@@ -1,6 +1,5 @@
 """A look at a scenario's first advice, before any study is run."""
 
-import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,12 +10,12 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.constraints import RULES
 from abm_recourse.data.schema import Schema, changed
 from abm_recourse.data.source import Data
-from abm_recourse.generators.base import advise
-from abm_recourse.generators.problem import Problem, Reference
+from abm_recourse.generators.problem import Problem
 from abm_recourse.metrics.scores import performance
 from abm_recourse.settings import InputError, plain
 from abm_recourse.simulation.config.metrics import Metrics
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.lender.outlook import Outlook
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.start import limited_threads
 from abm_recourse.studies.advice import changes
@@ -59,7 +58,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
     usual = Usual(model.dataset)
 
     with limited_threads(scenario.threads):
-        first = last = _ask(scenario, problem, usual)
+        first = last = _ask(scenario, problem.schema, problem, usual)
         # A rule sends advice to other features, where it may be as odd. So ask again.
         data = scenario.data
         ruled = problem.schema
@@ -72,7 +71,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
             except InputError:  # no feature would be left to change
                 break
             data = stricter
-            last = _ask(scenario, _under(ruled, problem), usual)
+            last = _ask(scenario, ruled, problem, usual)
 
     trends = {
         name: usual.trend(at)
@@ -98,20 +97,15 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
     )
 
 
-def _ask(scenario: Scenario, problem: Problem, usual: Usual) -> _Answers:
-    options = advise(scenario.generator, problem)
+def _ask(scenario: Scenario, schema: Schema, problem: Problem, usual: Usual) -> _Answers:
+    """Advice under the rules of `schema`. No classifier depends on rules, so none is refitted."""
+    encoding = replace(problem.encoding, schema=schema)
+    outlook = Outlook(encoding, scenario.institution, problem.reference)
+    options = outlook.advise(scenario.generator, problem)
     found = options.found
     before, advised = problem.rows[found], options.rows[found, 0]
-    flags = find_flags(problem.schema, usual, before, advised)
+    flags = find_flags(schema, usual, before, advised)
     return _Answers(problem.people[found], before, advised, options.costs[found, 0], flags)
-
-
-def _under(schema: Schema, problem: Problem) -> Problem:
-    """The same question under other rules. No classifier depends on them, so none is refitted."""
-    classifier = copy.copy(problem.classifier)
-    classifier.encoding = replace(problem.encoding, schema=schema)
-    reference = Reference(problem.reference.rows, problem.reference.favourable)
-    return replace(problem, classifier=classifier, reference=reference)
 
 
 def _moved_freely(schema: Schema, answers: _Answers) -> list[str]:

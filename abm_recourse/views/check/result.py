@@ -69,7 +69,7 @@ class Check:
 
     def _paragraphs(self) -> Iterator[str]:
         yield "\n".join(map(_wrapped, self._headlines()))
-        if not self.advised:
+        if self.advice.empty:
             return
         yield "What is advised, with median sizes:"
         yield self._feature_table()
@@ -112,7 +112,7 @@ class Check:
             "raised",
             "lowered",
             "largest",
-            "mostly to",
+            "to the level",
             "better off with",
         )
         return _table(heads, rows)
