@@ -9,6 +9,9 @@ from typer.testing import CliRunner
 
 import abm_recourse as ar
 from abm_recourse.cli import app
+from abm_recourse.views.advice import asked
+from abm_recourse.views.report import advice
+from abm_recourse.views.report.scope import Scope
 
 SIZE = 1_500
 
@@ -144,6 +147,14 @@ def test_a_new_rule_keeps_the_old_ones_that_it_does_not_contradict():
     }
 
 
+def test_the_lenders_own_limits_on_advice_hold():
+    wish = scenario(
+        told(bill_3=0, sex="m", arrears=0), history={"bill": ["bill_1", "bill_2", "bill_3"]}
+    )
+    found = ar.check(wish.updated({"institution.disclose": ["pay", "arrears"]}), people=60)
+    assert set(found.features.feature) == {"pay", "arrears"} and found.flags.empty
+
+
 def test_with_nobody_rejected_or_advised_it_says_what_to_change():
     lenient = scenario(told()).updated({"institution.threshold": 0.01})
     assert "Set threshold or accept_rate" in str(ar.check(lenient))
@@ -189,3 +200,12 @@ def test_on_the_taiwan_file_it_freezes_the_earlier_months(tmp_path, public_data)
     }
     assert {name for name in rules["immutable"] if "_" in name} == earlier
     assert "rewrites the past" in before and "No advice is flagged" in after
+
+
+def test_the_report_has_the_same_table():
+    everyone = scenario(told(arrears=1, home="own"), holdout=0).updated(
+        {"steps": 1, "behaviour.request": 1, "metrics": ["accept_rate"]}
+    )
+    rows = asked(ar.check(everyone, people=SIZE).advice)
+    assert len(rows) == 3
+    assert advice.table(Scope.of(ar.Study(everyone, seeds=1).run()))["rows"] == rows

@@ -13,7 +13,7 @@ from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
 from abm_recourse.views.plots.curves import about
-from abm_recourse.views.report import figures, groups, people, tables
+from abm_recourse.views.report import advice, figures, groups, people, tables
 from abm_recourse.views.report.scope import Scope
 
 __all__ = ["write_report"]
@@ -55,6 +55,7 @@ def _render(results: Results) -> str:
             "promises": tables.promises(scope),
             "groups": groups.table(scope),
             "metrics": tables.metrics(scope),
+            "advice": advice.table(scope),
             "features": people.features(scope),
             "requests": people.requests(scope),
         }
