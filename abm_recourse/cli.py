@@ -132,14 +132,14 @@ def demo(
         from joblib import cpu_count
         from matplotlib.figure import Figure
 
-        scenario = ar.Scenario(data=ar.data.Data(name="lending", size=2_000), steps=15)
+        data = ar.data.Data(name="lending", size=2_000, holdout_acts=True)
+        scenario = ar.Scenario(data=data, steps=15)
         study = ar.Study(scenario, {"behaviour.uptake": [0, 0.25, 0.5, 1]}, seeds or 5)
         available = 1 if scheduler else min(cpu_count(), _DEMO_WORKERS)
         results = _run(study, out, workers or available, scheduler)
-        figure = Figure(figsize=(11, 4), layout="constrained")
-        for ax, metric in zip(
-            figure.subplots(1, 2), ("domain_mmd", "twin_disagreement"), strict=True
-        ):
+        figure = Figure(figsize=(10, 7), layout="constrained")
+        leads = ("accept_rate", "bad_rate", "domain_excess", "twin_tightening")
+        for ax, metric in zip(figure.subplots(2, 2).flat, leads, strict=True):
             ar.plots.effect_curve(results, metric, ax=ax)
         figure.savefig(results.path / "uptake.png", dpi=130)
         typer.echo(f"Plot: {out / 'uptake.png'}")

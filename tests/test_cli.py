@@ -74,10 +74,12 @@ def test_init_then_run_then_report(folder, brief_report):
 
 def test_the_demo_ends_in_findings_a_plot_and_a_report(folder, monkeypatch, brief_report):
     full = ar.Scenario
-    smaller = {"data.size": 100, "steps": 1, "metrics": ["domain_mmd"]}
+    metrics = ["accept_rate", "bad_rate", "domain_excess"]
+    smaller = {"data.size": 100, "steps": 1, "metrics": metrics}
     monkeypatch.setattr(ar, "Scenario", lambda **given: full(**given).updated(smaller))
     ran = command("demo", "--seeds", 2, "--workers", 1)
     assert ran.exit_code == 0 and "behaviour.uptake = 0.25" in ran.stdout
+    assert "held out" not in ran.stdout
     assert (folder / "results/demo/uptake.png").read_bytes().startswith(b"\x89PNG")
     assert (folder / "results/demo/report.html").exists()
 
