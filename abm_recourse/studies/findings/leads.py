@@ -91,7 +91,7 @@ _QUESTIONS = (
     [
         Question(
             "domain_excess",
-            "of shift in the people with a good outcome, beyond sampling (squared MMD)",
+            "of shift in those with a good outcome, beyond chance (squared MMD)",
             _sampling_floor,
         ),
         Question(

@@ -57,7 +57,10 @@ def draw(scope: Scope) -> dict[str, Drawing | None]:
     levels = [lead.question.metric for lead in scope.findings.leads if not lead.question.is_effect]
 
     def curve(results: Results, metric: str, ax: Axes) -> Axes:
-        return (plots.metric_curve if metric in levels else plots.effect_curve)(results, metric, ax)
+        (plots.metric_curve if metric in levels else plots.effect_curve)(results, metric, ax)
+        if metric == "twin_disagreement" and scope.among(["refit_disagreement"]):
+            _yardstick(results, ax)
+        return ax
 
     with matplotlib.style.context(["default", _LOOK]):
         if len(scope.results.cells) > 1:
@@ -77,6 +80,14 @@ def draw(scope: Scope) -> dict[str, Drawing | None]:
             ),
             "calibration": _calibration(scope),
         }
+
+
+def _yardstick(results: Results, ax: Axes) -> None:
+    """What a refit changes with no recourse, if the cells agree on it."""
+    refits = results.summary("refit_disagreement", world="control")["mean"].dropna().unique()
+    if len(refits) == 1:
+        ax.axhline(refits[0], color=INK, lw=1, ls=":", label="a refit, with no recourse")
+        legend(ax)
 
 
 def _panel(size: tuple[float, float] = _PANEL) -> Axes:
