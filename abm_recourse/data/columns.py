@@ -21,6 +21,7 @@ _DATE = re.compile(
     r"(?:[T ,].*)?",
     re.IGNORECASE,
 )
+_EVENT = re.compile(r"\b(?:opened|closed|created|updated|started|ended|dt)(?: at| on)?$")
 _NUMBER_LIKE = re.compile(r"\W*\d[\d.,'’ ]*(?:[eE][-+]?\d+| ?[kKM]| [A-Z]{3})?\W*")
 
 
@@ -85,6 +86,8 @@ def _odd_numbers(distinct: Any, rows: int, name: list[str]) -> str | None:
         return "constant"
     if {"date", "timestamp", "dob"} & {*name} and "to" not in name and low > 10_000:
         return "a date"  # counted in days or seconds, or written like 20240131
+    if _EVENT.search(" ".join(name)) and 25_000 < low < high < 55_000:
+        return "a date"  # as a spreadsheet counts its days, from 1968 to 2050
     if (distinct != np.rint(distinct)).any():
         return None
     if name[-1:] in (["id"], ["identifier"]) and "has" not in name:

@@ -125,6 +125,7 @@ def test_columns_that_nobody_can_change_are_noted_and_never_advised_on():
         "opened": pd.date_range("2020", periods=40),
         "closed": [f"{i % 9 + 1}/3/2021" for i in count],
         "start_date": 20240101 + count % 9,
+        "created_on": 43_833 + 11 * count,
         "tags": [[i] for i in count],
         "blank": np.nan,
     }
