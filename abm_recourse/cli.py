@@ -1,5 +1,6 @@
 """The `abm-recourse` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import io
 import os
 import shlex
 import sys
@@ -74,7 +75,8 @@ def _options(
         bool, Option("--version", help="Show the version.", callback=_version, is_eager=True)
     ] = False,
 ) -> None:
-    pass
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack letters that the data has
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _run(study: "Study", out: Path, workers: int, scheduler: str | None) -> "Results":

@@ -182,3 +182,10 @@ def test_codes_and_one_hot_groups_are_written_and_a_trait_freezes_its_group(tmp_
     assert mutable(data) == ["late.days", "loan.purpose"] and data.build().notes == ()
     described = summary.set_index("column").loc["late.days"]
     assert (described["values"], described.note) == ("0 to 3", "special codes: -9, 999")
+
+
+def test_a_console_that_lacks_a_letter_still_gets_the_summary(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "loans.csv").write_text("city,y\nŁódź,0\nBern,1\n", encoding="utf-8")
+    done = CliRunner(charset="cp1252").invoke(app, "init loans.csv --target y --favourable 1")
+    assert done.exit_code == 0 and r"Bern, \u0141ód\u017a" in done.stdout
