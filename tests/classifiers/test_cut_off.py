@@ -39,7 +39,10 @@ MODELS = {
     "searched": (GridSearchCV(Fixed(logistic()), {"threshold": [0.3]}, cv=2), 0.3),
     "ties": (Fixed(pipeline(RandomForestClassifier(5, random_state=0)), threshold=0.8), 0.8),
     "overruled": (CalibratedClassifierCV(Fixed(logistic(), threshold=0.8), cv=2), 0.5),
-    "tuned": (Tuned(logistic(), scoring=CAUTIOUS, cv=2), lambda model: 1 - model.best_threshold_),
+    "tuned": (
+        Tuned(logistic(), scoring=CAUTIOUS, cv=2, thresholds=12),
+        lambda model: 1 - model.best_threshold_,
+    ),
     "undeclared": (pipeline(Strict()), pytest.approx(0.7, abs=0.01)),
 }
 

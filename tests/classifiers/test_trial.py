@@ -54,6 +54,7 @@ def test_a_policy_that_differs_from_the_models_cut_off_is_warned_of():
     assert notes(scenario(pipeline(LogisticRegression()).fit(*loans()), threshold=0.7)) == []
 
 
+@pytest.mark.slow
 def test_a_tuned_model_makes_every_decision_and_accepts_all_advice_as_it_is_retrained():
     frame, labels = loans()
     tuned = TunedThresholdClassifierCV(pipeline(LogisticRegression()), cv=2, thresholds=20)
@@ -180,6 +181,7 @@ def test_lost_weights_are_noticed_and_a_weight_column_mends_them():
     assert notes(scenario(Estimator(model=model, weight="w"), data)) == []
 
 
+@pytest.mark.slow
 def test_each_record_keeps_its_persons_other_columns_through_history_and_entrants():
     frame, labels = loans()
     frame = frame[:100].assign(tag=frame.debt)
