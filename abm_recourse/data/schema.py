@@ -46,33 +46,16 @@ class Rules(NamedTuple):
     fall: Floats  # the largest decrease, and increase, in one move
     rise: Floats
     step: Floats
+    codes: Floats  # by feature, in rising order, padded with NaN
     levels: Ints  # 0 unless categorical: a binary feature is a number with a step of 1
     permitted: Mask  # feature by level
-    codes: Floats  # by feature, padded with NaN
     max_features: int
-
-
-@compiled
-def is_code(rules: Rules, feature: int, value: float) -> bool:
-    for place in range(rules.codes.shape[1]):  # noqa: SIM110 (numba has no generator expressions)
-        if rules.codes[feature, place] == value:
-            return True
-    return False
-
-
-@compiled
-def _past_codes(rules: Rules, feature: int, value: float, way: float) -> float:
-    """The first value that is no code, from `value` on, upwards if `way` is 1 and down if -1."""
-    while is_code(rules, feature, value):
-        # A continuous feature goes far enough to tell the two apart in float32.
-        value = on_grid(value, way * (rules.step[feature] or 1e-5 * max(abs(value), 1.0)))
-    return value
 
 
 @compiled
 def reach(rules: Rules, feature: int, value: float) -> tuple[float, float]:
     """How low and high one feature may go from `value`. Nobody is forced inside a bound."""
-    if np.isnan(value) or is_code(rules, feature, value):
+    if np.isnan(value):
         return value, value
     low = max(min(rules.lower[feature], value), value - rules.fall[feature])
     high = min(max(rules.upper[feature], value), value + rules.rise[feature])
@@ -80,10 +63,22 @@ def reach(rules: Rules, feature: int, value: float) -> tuple[float, float]:
     if step > 0:
         low = on_grid(value, -np.floor((value - low) / step + 1e-9) * step)
         high = on_grid(value, np.floor((high - value) / step + 1e-9) * step)
-    if rules.codes.shape[1]:
-        low = min(_past_codes(rules, feature, low, 1.0), value)
-        high = max(_past_codes(rules, feature, high, -1.0), value)
+    # Written out, as handing `rules` on to a function makes every search several times slower.
+    count = rules.codes.shape[1]
+    for place in range(count):
+        if rules.codes[feature, place] == value:
+            low = high = value
+        if rules.codes[feature, place] == low < value:
+            low = min(_beside(low, step, 1.0), value)
+        if rules.codes[feature, count - 1 - place] == high > value:
+            high = max(_beside(high, step, -1.0), value)
     return low, high
+
+
+@compiled
+def _beside(code: float, step: float, way: float) -> float:
+    """The next value up (`way` 1) or down (-1). If continuous, far enough to differ in float32."""
+    return on_grid(code, way * (step or 1e-5 * max(abs(code), 1.0)))
 
 
 @compiled
@@ -112,15 +107,10 @@ def _project(rules: Rules, before: Floats, wanted: Floats) -> Floats:
             if new == old or np.isnan(old) or not np.isfinite(new):
                 continue
             low, high = reach(rules, f, old)
-            if is_code(rules, f, new) and not rules.lower[f] <= new <= rules.upper[f]:
-                continue  # no amount is nearest to "no record"
             if rules.step[f] > 0:
                 new = on_grid(old, np.rint((new - old) / rules.step[f]) * rules.step[f])
             if rules.levels[f] == 0:
-                new = min(max(new, low), high)
-                if new != old and is_code(rules, f, new):
-                    new = min(max(_past_codes(rules, f, new, np.sign(new - old)), low), high)
-                after[i, f] = new
+                after[i, f] = min(max(new, low), high)
             elif low <= new <= high and rules.permitted[f, int(new)]:
                 after[i, f] = new
     return after
@@ -183,7 +173,7 @@ class Schema:
         codes = np.full((count, max(len(f.codes) for f in self.features)), np.nan)
         for i, feature in enumerate(self.features):
             lower[i], upper[i] = feature.bounds or feature.span
-            codes[i, : len(feature.codes)] = feature.codes
+            codes[i, : len(feature.codes)] = sorted(feature.codes)
             if feature.levels:
                 allowed = feature.levels if feature.permitted is None else feature.permitted
                 permitted[i, : len(feature.levels)] = [x in allowed for x in feature.levels]
@@ -196,7 +186,7 @@ class Schema:
             step[i] = feature.step or float(feature.kind != "numeric")
         levels = np.array([len(f.levels) * (f.kind == "categorical") for f in self.features])
         most = min(self.max_features or count, count)
-        return Rules(lower, upper, fall, rise, step, levels, permitted, codes, most)
+        return Rules(lower, upper, fall, rise, step, codes, levels, permitted, most)
 
     @cached_property
     def coded(self) -> tuple[int, ...]:
@@ -222,10 +212,11 @@ class Schema:
         after = np.where(self.known(before), after, before)
         for at in self.coded:
             old, new = np.broadcast_to(before, after.shape)[..., at], after[..., at]
-            landed = np.isin(new, self.features[at].codes) & (new != old)
-            for where in zip(*np.nonzero(landed), strict=True):
-                way = np.sign(new[where] - old[where])
-                new[where] = _past_codes(self.rules, at, new[where], way)
+            codes, step = sorted(self.features[at].codes), self.rules.step[at]
+            for code in codes:
+                new[(new == code) & (new > old)] = _beside(code, step, 1.0)
+            for code in reversed(codes):
+                new[(new == code) & (new < old)] = _beside(code, step, -1.0)
         return after
 
     def box(self, rows: Floats) -> tuple[Floats, Floats]:
@@ -238,7 +229,11 @@ class Schema:
         Past `max_features`, the largest changes, in units of `scale`, are the ones kept.
         """
         before = np.ascontiguousarray(before, dtype=float)
+        if self.coded:  # no amount is nearest to "no record", so a wish for that is no wish
+            outside = (wanted < self.rules.lower) | (wanted > self.rules.upper)
+            wanted = np.where(outside, self.without_codes(wanted), wanted)
         after = _project(self.rules, before, np.ascontiguousarray(wanted, dtype=float))
+        after = self.spare_codes(before, after)
         if self.rules.max_features < len(self.features):
             size = np.abs(after - before) / (1.0 if scale is None else scale)
             size = np.where(self.numeric, np.nan_to_num(size), changed(before, after))
