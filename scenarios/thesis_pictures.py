@@ -35,7 +35,7 @@ def matched_run(data):
     # The thesis' recipe sometimes gives a network that rejects nobody, and so nothing to draw.
     for seed in range(20):
         worlds = [ar.RecourseModel(scenario, seed) for scenario in scenarios]
-        if len(worlds[0].free_to_act()):
+        if len(worlds[0].outcomes().query("not accepted and not held_out")):
             break
     return f"{data}, {kind}, seed {seed}", ar.plots.record(worlds)
 
