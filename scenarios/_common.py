@@ -1,6 +1,7 @@
 """What the scenario scripts share: their command line, and the way in which they end."""
 
 import argparse
+import math
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ def parser(question: str | None, seeds: int = 10) -> argparse.ArgumentParser:
     parser.add_argument("--out", type=Path, default=Path("results"), help="folder for the output")
     parser.add_argument("--seeds", type=int, default=seeds)
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--quick", action="store_true", help="a tiny run, only to see it work")
+    parser.add_argument("--quick", action="store_true", help="a small run, for a rough answer")
     return parser
 
 
@@ -36,7 +37,7 @@ def save(figure, path: Path) -> None:
 
 def run(options: argparse.Namespace, name: str, vary: dict, **settings):
     """A study of the built-in population, stored in a folder of its own so that it can resume."""
-    size, steps = (300, 4) if options.quick else (2000, 15)
+    size, steps = (1000, 6) if options.quick else (2000, 15)
     scenario = ar.Scenario(data=ar.data.load("lending", size=size), steps=steps, **settings)
     study = ar.Study(scenario, vary, options.seeds)
     return study.run(options.out / name, workers=options.workers)
@@ -50,7 +51,13 @@ def plot(results, metrics: list[str], path: Path) -> None:
     save(figure, path)
 
 
-def span(row, form: str = ".0%") -> str:
-    """A row of `Results.summary` or `Results.curve` in words."""
+def span(row, form: str | None = None) -> str:
+    """A row of `Results.summary` or `Results.curve` in words. Without a `form`, it is a share."""
     value = row["mean"] if "mean" in row else row["effect"]
-    return f"{value:{form}} (95% interval {row['low']:{form}} to {row['high']:{form}})"
+    low, high = row["low"], row["high"]
+    if form is None:  # few seeds can give an interval that no share could reach
+        low, high = max(low, 0), min(high, 1)
+        form = ".0%"
+    if math.isnan(low):
+        return f"{value:{form}}"
+    return f"{value:{form}} (95% interval {low:{form}} to {high:{form}})"

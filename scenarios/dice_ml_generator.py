@@ -61,12 +61,17 @@ def dice_ml_random(people, predict, training, mutable, threshold, seed):
 if __name__ == "__main__":
     options = _common.options(__doc__, seeds=5)
     scenario = ar.Scenario(
-        data=ar.data.load("lending", size=100 if options.quick else 500),
+        data=ar.data.load("lending", size=400 if options.quick else 500),
         classifier="logistic",
         steps=1 if options.quick else 5,
     )
     ours = ar.generators.DiceRandom(copies=200, sparsity=0)
     study = ar.Study(scenario, vary={"generator": [dice_ml_random, ours]}, seeds=options.seeds)
     results = study.run(workers=options.workers)
-    last = results.effects[results.effects.step == scenario.steps]
-    print(last[last.metric.isin(["domain_mmd", "twin_disagreement"])].to_string(index=False))
+    theirs, own = (row for _, row in results.curve("domain_mmd").iterrows())
+    costs = results.ledger.groupby("generator", sort=False)["cost"].mean()
+    print(
+        f"The favourable class shifts by {_common.span(theirs, '.3f')} under dice-ml, and by "
+        f"{_common.span(own, '.3f')} under dice_random, whose advice costs "
+        f"{costs.iloc[1] / costs.iloc[0]:.1f} times as much."
+    )

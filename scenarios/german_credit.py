@@ -8,7 +8,7 @@ import _common
 import abm_recourse as ar
 
 options = _common.options(__doc__)
-scenario = ar.Scenario(data=ar.data.load("german"), steps=2 if options.quick else 15)
+scenario = ar.Scenario(data=ar.data.load("german"), steps=4 if options.quick else 15)
 uptakes = [0, 1] if options.quick else [0, 0.25, 0.5, 1]
 study = ar.Study(scenario, vary={"behaviour.uptake": uptakes}, seeds=options.seeds)
 results = study.run(options.out / "german_credit", workers=options.workers)

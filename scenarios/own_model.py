@@ -12,7 +12,7 @@ if __name__ == "__main__":
     options = _common.options(__doc__, seeds=5)
 
     # Stand-ins for your table and your model: replace them with pd.read_csv and joblib.load.
-    borrowers = ar.data.load("lending", size=300 if options.quick else 2000).build()
+    borrowers = ar.data.load("lending", size=600 if options.quick else 2000).build()
     loans = borrowers.schema.frame(borrowers.people.rows).assign(repaid=borrowers.people.labels)
     pipeline = make_pipeline(
         make_column_transformer((OneHotEncoder(), ["housing"]), remainder="passthrough"),
@@ -39,8 +39,12 @@ if __name__ == "__main__":
     study = ar.Study(scenario, vary={"behaviour.uptake": [0.25, 1.0]}, seeds=options.seeds)
     results = study.run(workers=options.workers)
 
-    print(results.ledger["status"].value_counts(normalize=True).to_string())
-    last = results.effects[results.effects.step == scenario.steps]
-    print(last[last.metric.isin(["domain_mmd", "twin_disagreement"])].to_string(index=False))
+    advised = (results.ledger["status"] == "found").mean()
+    few, everyone = (row for _, row in results.curve("accept_rate").iterrows())
+    print(
+        f"{advised:.0%} of requests get advice. Recourse changes the share that the pipeline "
+        f"accepts by {_common.span(few, '+.1%')} if a quarter of people act, and by "
+        f"{_common.span(everyone, '+.1%')} if all do."
+    )
     results.report(options.out / "own_model.html")
     print(f"Saved {options.out / 'own_model.html'}")

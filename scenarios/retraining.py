@@ -4,12 +4,13 @@ from _common import options, plot, run, span
 
 given = options(__doc__)
 metrics = ["reliability", "default_rate", "auc"]
-results = run(given, "retraining", {"institution.retrain_every": [1, 2, 3, 5, 10]}, metrics=metrics)
+periods = [1, 2, 5] if given.quick else [1, 2, 3, 5, 10]  # a quick run ends before step 10
+results = run(given, "retraining", {"institution.retrain_every": periods}, metrics=metrics)
 plot(results, metrics, given.out / "retraining.png")
 
-kept, defaults = (results.summary(name).set_index(results.varied) for name in metrics[:2])
+kept, defaults = results.summary("reliability"), results.summary("default_rate")["mean"]
 print(
-    f"Retraining at every step keeps {span(kept.loc[1])} of promises, with defaults at "
-    f"{defaults['mean'][1]:.1%}. At every tenth step it keeps {span(kept.loc[10])}, with defaults "
-    f"at {defaults['mean'][10]:.1%}."
+    f"Retraining at every step keeps {span(kept.iloc[0])} of promises, with defaults at "
+    f"{defaults.iloc[0]:.1%}. Once in {periods[-1]} steps keeps {span(kept.iloc[-1])}, with "
+    f"defaults at {defaults.iloc[-1]:.1%}."
 )

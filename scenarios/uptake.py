@@ -8,8 +8,8 @@ LIMIT = 0.05  # the share of decisions that the lender can bear to see changed
 
 options = _common.options(__doc__)
 scenario = ar.Scenario(
-    data=ar.data.load("lending", size=200 if options.quick else 2_000),
-    steps=2 if options.quick else 15,
+    data=ar.data.load("lending", size=1_000 if options.quick else 2_000),
+    steps=4 if options.quick else 15,
 )
 study = ar.Study(scenario, vary={"behaviour.uptake": [0, 0.1, 0.3, 0.6]}, seeds=options.seeds)
 results = study.run(options.out / "uptake", workers=options.workers)
