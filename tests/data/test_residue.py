@@ -14,7 +14,7 @@ OWED = np.where(random.random(200) < 0.2, random.lognormal(8, 1, 200).round(2), 
 
 def fitted(column, scaling):
     table = pd.DataFrame({"x": column, "billed": BILLED, "y": [0, 1] * 100})
-    dataset = from_frame(table, target="y", favourable=1).build()
+    dataset = from_frame(table, target="y", favourable=1, codes={}).build()
     return Encoding.fit(dataset.schema, dataset.people.rows, scaling).scale[0], dataset.notes
 
 
