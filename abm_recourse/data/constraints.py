@@ -154,6 +154,12 @@ class Constraints(Settings):
         if not self.history or key == "history":
             return listed
         newest = {name: columns[0] for name, columns in self.history.items() if columns}
+        if key == "codes":  # a code rolls back like any value, so all periods must know it
+            listed = dict(listed)
+            for name, columns in self.history.items():
+                codes = [code for x in (name, *columns) for code in listed.pop(x, ())]
+                listed |= dict.fromkeys(columns if codes else (), tuple(dict.fromkeys(codes)))
+            return listed
         if isinstance(listed, dict):
             return {newest.get(name, name): value for name, value in listed.items()}
         return tuple(newest.get(name, name) for name in listed)

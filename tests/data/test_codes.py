@@ -127,6 +127,13 @@ def test_a_flag_with_a_code_is_still_a_flag():
     assert (set(before), set(after), set(advice.costs[advice.found, 0])) == ({1}, {0}, {1})
 
 
+@pytest.mark.parametrize("name", ["arrears", "late", "was_late"])
+def test_the_periods_of_a_history_share_their_codes(name):
+    frame = table().assign(was_late=lambda x: x.late.to_numpy()[::-1])
+    data = source(frame, history={"arrears": ["late", "was_late"]}, codes={name: [-9]})
+    assert [feature.codes for feature in data.build().schema.features] == [(-9,), (), (-9,)]
+
+
 def test_a_code_in_float32_is_found():
     frame = table().assign(pay=lambda x: x.pay.mask(x.late < 0, -999.9).astype("float32"))
     assert source(frame, codes={"pay": [-999.9]}).build().schema.features[1].span[0] > 0
