@@ -10,7 +10,7 @@ from abm_recourse.metrics.scores import performance
 from abm_recourse.studies.generator_pairs import Pair
 from abm_recourse.studies.names import cell_name, listing
 from abm_recourse.studies.stored import StoredCell
-from abm_recourse.studies.words import count, percent, share
+from abm_recourse.studies.words import percent, share
 
 _FEW_SEEDS = 5
 _FEW_REJECTED = 0.02  # of the people
@@ -139,7 +139,7 @@ def _told(check: Callable[[StoredCell], Caution | None], cells: list[StoredCell]
     if len(found) == len(cells) and len(set(found.values())) == 1:
         yield text[0].upper() + text[1:]
     else:
-        others = f" (and much the same in {count(len(found) - 1, 'other setting')})"
+        others = f" (the worst of {len(found):,} such settings)"
         yield f"With {cell_name(worst.values)}{others * (len(found) > 1)}, {text}"
 
 
