@@ -75,7 +75,7 @@ class Pair:
     def costs_by_seed(self, step: int | None = None) -> tuple[Floats, Floats]:
         """Matched worlds' mean costs on the requests that both answered, up to `step`."""
         columns = ["step", "person", "cost"]
-        ledgers = (cell.read("ledger", columns=columns) for cell in (self.cell, self.other))
+        ledgers = (cell.read("ledger", columns) for cell in (self.cell, self.other))
         means = []
         for ours, theirs in zip(*ledgers, strict=True):  # a matched set finishes or fails as one
             both = ours.dropna().merge(theirs.dropna(), on=["step", "person"])

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from abm_recourse.arrays import Floats
 from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
@@ -101,28 +103,36 @@ class StoredCell:
         refusals: Counter[str] = Counter()
         mean_costs = []
         anyone_acted = False
-        for ledger in self.read("ledger", columns=["person", "reason", "cost", "spent", "outcome"]):
+        for ledger in self._tables("ledger", "recourse"):
             made += len(ledger)
-            refusals.update(ledger["reason"].dropna())
-            mean_costs.append(ledger["cost"].mean())
-            anyone_acted |= bool(ledger["spent"].any())
-            promised += ledger["person"][ledger["outcome"].isin(PROMISED)].nunique()
-            with_one_kept += ledger["person"][ledger["outcome"] == "kept"].nunique()
-        return Requests(made, refusals, np.array(mean_costs), anyone_acted, promised, with_one_kept)
+            refusals.update(ledger["reason"].drop_null().to_pylist())
+            mean_costs.append(pc.mean(ledger["cost"]).as_py())
+            anyone_acted |= bool(pc.max(ledger["spent"]).as_py())
+            promised += _people_with(ledger, PROMISED)
+            with_one_kept += _people_with(ledger, [Outcome.kept.name])
+        costs = np.array(mean_costs, dtype=float)
+        return Requests(made, refusals, costs, anyone_acted, promised, with_one_kept)
 
     def read(
-        self, name: str, world: str = "recourse", columns: Sequence[str] | None = None
+        self, name: str, columns: Sequence[str], world: str = "recourse"
     ) -> Iterator[pd.DataFrame]:
-        """A stored table of each run in turn, so that only one is in memory."""
+        """Some columns of a stored table, for each run in turn, so that only one is in memory."""
+        return (table.select(columns).to_pandas() for table in self._tables(name, world))
+
+    def first_and_last(self, name: str, world: str) -> Iterator[list[dict[str, Any]]]:
+        """Those two rows of each run's table of steps."""
+        return (table.take([0, len(table) - 1]).to_pylist() for table in self._tables(name, world))
+
+    def _tables(self, name: str, world: str) -> Iterator[pa.Table]:
+        """As stored. For thousands of small runs, pandas would take most of the time."""
         for run in self.runs:
             key, position = run[world]
-            table = self.folder.read(key, position, name)
-            yield (table.select(columns) if columns else table).to_pandas()
+            yield self.folder.read(key, position, name)
 
     @cached_property
     def _ends(self) -> dict[str, pd.DataFrame]:
         return {
-            world: pd.DataFrame([steps.iloc[-1] for steps in self.read("metrics", world)])
+            world: pd.DataFrame([last for _, last in self.first_and_last("metrics", world)])
             for world in tables.WORLDS
         }
 
@@ -130,6 +140,11 @@ class StoredCell:
     def _differences(self) -> pd.DataFrame:
         steps = self.folder.read(self.entry["effects"], 0, "differences").to_pandas()
         return pd.DataFrame(steps.drop_duplicates("seed", keep="last"))
+
+
+def _people_with(ledger: pa.Table, outcomes: list[str]) -> int:
+    chosen = pc.is_in(ledger["outcome"], pa.array(outcomes))
+    return len(ledger["person"].filter(chosen).unique())
 
 
 def _column(table: pd.DataFrame, name: str) -> Floats:

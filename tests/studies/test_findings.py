@@ -98,6 +98,7 @@ def test_nobody_acted_but_uptake_0_in_a_sweep_is_no_slip():
     assert len(quiet.splitlines()) == 2 and "too few seeds" in quiet
 
 
+@pytest.mark.filterwarnings("ignore:The model is worse than chance")
 @pytest.mark.parametrize("metrics", [["people"], ["auc"]])
 def test_a_backwards_classifier_is_worse_than_chance(metrics):
     frame = table()

@@ -25,9 +25,9 @@ class Caution(NamedTuple):
 
 def _accepted(cell: StoredCell) -> Iterator[np.ndarray]:
     """For each control, its first and last classifier's decisions on the step-0 rows."""
-    for steps in cell.read("decisions", "control", ["people", "accepted"]):
-        packed = [np.frombuffer(steps["accepted"].iloc[at], np.uint8) for at in (0, -1)]
-        yield np.unpackbits(packed, axis=1, count=steps["people"].iloc[0])
+    for steps in cell.first_and_last("decisions", "control"):
+        packed = [np.frombuffer(step["accepted"], np.uint8) for step in steps]
+        yield np.unpackbits(packed, axis=1, count=steps[0]["people"])
 
 
 def _few_rejected(cell: StoredCell) -> Caution | None:
@@ -76,10 +76,11 @@ def _no_advice(cell: StoredCell) -> Caution | None:
 def _worse_than_chance(cell: StoredCell) -> Caution | None:
     auc = np.nan
     if cell.measured("auc", "control"):
-        auc = np.mean([steps["auc"].iloc[0] for steps in cell.read("metrics", "control", ["auc"])])
+        firsts = [first["auc"] for first, _ in cell.first_and_last("metrics", "control")]
+        auc = np.array(firsts, dtype=float).mean()
     if np.isnan(auc):  # the panel is always stored, though training has seen most of it
         columns = ["step", "favourable", "first_probability"]
-        panel = next(cell.read("panel", "control", columns)).query("step == 0")
+        panel = next(cell.read("panel", columns, "control")).query("step == 0")
         truth = panel["favourable"].to_numpy()
         auc = performance(truth, truth, panel["first_probability"].to_numpy())["auc"]
     if not auc < 0.5:

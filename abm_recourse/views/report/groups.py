@@ -88,7 +88,7 @@ def sampling_variances(scope: Scope) -> dict[tuple[str, str], pd.Series]:
     variances["time_to_acceptance", "recourse"] = max((wait - 1) * (longest - wait), 0) / waiting
 
     columns = ["person", "group", "cost", "outcome", "accepted"]
-    ledger = pd.concat(scope.stored.read("ledger", columns=columns), ignore_index=True)
+    ledger = pd.concat(scope.stored.read("ledger", columns), ignore_index=True)
     promised = ledger["outcome"].isin(PROMISED)
     finished = promised | (ledger["outcome"] == "fell_short")
     requests = {
