@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from abm_recourse.arrays import Floats
+from abm_recourse.simulation.promises.outcomes import COMPLETED
 from abm_recourse.studies.effects import interval
 from abm_recourse.studies.stored import PROMISED
 from abm_recourse.studies.words import about, estimate
@@ -90,7 +91,7 @@ def sampling_variances(scope: Scope) -> dict[tuple[str, str], pd.Series]:
     columns = ["person", "group", "cost", "outcome", "accepted"]
     ledger = pd.concat(scope.stored.read("ledger", columns), ignore_index=True)
     promised = ledger["outcome"].isin(PROMISED)
-    finished = promised | (ledger["outcome"] == "fell_short")
+    finished = ledger["outcome"].isin([outcome.name for outcome in COMPLETED])
     requests = {
         "cost": ledger["cost"].dropna(),
         "reliability": ledger["outcome"][promised] == "kept",
