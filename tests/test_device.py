@@ -63,10 +63,15 @@ def test_a_run_on_the_device_gives_the_same_numbers(kind, classifier, monkeypatc
     monkeypatch.setattr("abm_recourse.generators.autoencoder._STEPS", 3)
     config = ar.Scenario(
         data=ar.data.load(
-            "lending", size=60, immutable=["group"], rises_with={"age": "years_employed"}
+            "lending",
+            size=60,
+            immutable=["group"],
+            rises_with={"age": "years_employed"},
+            causes={"savings": ["income", "housing"], "repaid": ["savings", "debt"]},
         ),
         classifier={"kind": classifier} | ({"iterations": 10} if classifier == "ensemble" else {}),
-        generator={"kind": kind} | ({"iterations": 3} if BUILT_IN[kind].needs_gradients else {}),
+        generator={"kind": kind}
+        | ({"iterations": 3} if "iterations" in BUILT_IN[kind].model_fields else {}),
         metrics={"permutations": 20} if kind == "wachter" else ["cost", "auc"],
         behaviour={"request": 0.5},
         steps=2 if kind == "collective" else 1,

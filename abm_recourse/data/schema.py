@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
+from abm_recourse.data.causes import Causes
 from abm_recourse.data.links import Link, consequences
 from abm_recourse.settings import unknown
 
@@ -131,6 +132,7 @@ class Schema:
     # For each quantity that has a history, its features, newest first; and what each is called.
     histories: tuple[tuple[int, ...], ...] = ()
     history_names: tuple[str, ...] = ()
+    causes: Causes | None = None  # unlike `links`, most generators know nothing of them
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -258,6 +260,47 @@ class Schema:
             undefined |= known[:, feature] & np.isin(value, self.features[feature].codes)
         after[undefined] = before[undefined]
         return after
+
+    def nodes(self, rows: Floats, labels: Ints | None = None) -> Floats:
+        """Rows as the causes read them: a typical value for any that is missing, then the label.
+
+        Without `labels`, everyone's is the unfavourable one.
+        """
+        assert self.causes is not None
+        last = np.full(len(rows), np.nan) if labels is None else labels
+        nodes = np.column_stack([self.without_codes(rows), last])
+        return np.where(np.isnan(nodes), self.causes.typical, nodes)
+
+    def carry_out(
+        self,
+        before: Floats,
+        action: Floats,
+        acted: Mask | None = None,
+        labels: tuple[Ints, Ints] | tuple[None, None] = (None, None),
+    ) -> Floats:
+        """The rows that result from an action, with all its side effects.
+
+        Args:
+            action: `before`, with new values for the features that people act on.
+            acted: Which features the action sets; by default, those that it changes.
+            labels: Before and after, for the target's children.
+        """
+        if self.causes is None or not self.causes.children:
+            return action
+        acted = changed(before, action) & self.mutable if acted is None else acted
+        known = self.known(before)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = consequences(
+                self.causes.links,
+                self.nodes(before, labels[0]),
+                self.nodes(action, labels[1]),
+                known,
+                acted=acted,
+            )
+        after = action.copy()
+        for feature, value in values.items():
+            np.copyto(after[:, feature], value, where=known[:, feature] & np.isfinite(value))
+        return self.spare_codes(before, after)
 
     def value(self, feature: int, stored: float) -> Any:
         """One stored number as the user would write it; None if it is missing."""

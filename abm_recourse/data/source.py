@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from os import PathLike
@@ -13,9 +14,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
-from abm_recourse.data import lending, limits, public, synthetic
+from abm_recourse.data import graph, karimi, lending, limits, public, synthetic
 from abm_recourse.data.cells import typed
 from abm_recourse.data.dataset import Dataset, Sample
+from abm_recourse.data.equations import drawn, hold_equations
 from abm_recourse.data.files import Reading, read_cells
 from abm_recourse.data.layout import Layout
 from abm_recourse.data.surplus import without_surplus
@@ -24,7 +26,7 @@ from abm_recourse.held import Held
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.streams import Streams
 
-NAMES = ("lending", *synthetic.SETS, *public.SETS)
+NAMES = ("lending", "karimi", *synthetic.SETS, *public.SETS)
 
 
 class HeldFrame(Held):
@@ -61,29 +63,34 @@ def hold_frame(frame: object) -> HeldFrame | None:
 
 
 class Data(Reading, Layout):
-    """A named set, a file or a DataFrame, with the part that each column plays and its rules."""
+    """A named set, a file, a DataFrame or equations, with each column's part and its rules."""
 
     name: str | None = None
     size: Annotated[int, Field(ge=10, le=limits.MAX_ROWS)] | None = None
     path: Path | None = None
     frame: Annotated[HeldFrame | None, BeforeValidator(hold_frame)] = None
+    equations: Annotated[Held | None, BeforeValidator(hold_equations)] = None
+    causes: dict[str, graph.Entry] | None = None
     default_rules: bool = True
     scaling: Literal["robust", "minmax"] = "robust"
     holdout: Annotated[float, Field(ge=0, lt=1)] = 0.3
     holdout_acts: bool = False
 
-    _exclusive = (("name", "path", "frame"),)
+    _exclusive = (("name", "path", "frame", "equations"),)
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
-        if self.name is None and self.path is None and self.frame is None:
+        if all(getattr(self, key) is None for key in self._exclusive[0]):
             raise InputError("needs a source: set name, path or frame")
         for key, spec in Reading.model_fields.items():
             if self.path is None and getattr(self, key) != spec.default:
                 raise InputError("is for reading a file, so it needs path", key)
         if self.name is None:
-            if self.size is not None:
-                raise InputError("is only for a data set given by name", "size")
+            if self.size is not None and self.equations is None:
+                raise InputError("is only for a data set given by name, or by equations", "size")
+            for key in ("codes", "one_hot", "history"):
+                if self.equations and getattr(self, key):
+                    raise InputError("cannot be set for equations", key)
             for key in ("target", "favourable"):
                 if getattr(self, key) in (None, ""):
                     raise InputError("is required", key)
@@ -97,6 +104,15 @@ class Data(Reading, Layout):
                     raise InputError(f"cannot be set for {self.name}", key)
             if self.target not in (None, own := _defaults(self.name)[0]["target"]):
                 raise InputError(f"is always {own!r} in {self.name}", "target")
+        return self
+
+    @model_validator(mode="after")
+    def _check_causes(self) -> Self:
+        linked = {name: sources for name, (_, sources) in self._links().items()}
+        for child in graph.causal_order(self.causes or {}, linked):
+            names = (child, *graph.parents((self.causes or {}).get(child, ())))
+            if left_out := [name for name in names if name in self.ignore]:
+                raise InputError(f"ignore and causes contradict each other for {left_out[0]!r}")
         return self
 
     def resolved(self) -> Self:
@@ -115,8 +131,12 @@ class Data(Reading, Layout):
     def build(self, seed: int = 0) -> Dataset:
         """The people, as read-only arrays. Only a drawn or resized set depends on the seed."""
         data, streams = self.resolved(), Streams(seed)
+        causes = data.causes or {}
         if data.name == "lending":
             dataset = lending.lending(data.size, data, streams)
+        elif data.name == "karimi" or data.equations:
+            dataset, stated = drawn(data.equations or karimi.equations(), data.size, data, streams)
+            causes = stated | causes
         elif data.name in synthetic.SETS:
             dataset = synthetic.synthetic(data.name, data.size, data, streams)
         else:
@@ -128,7 +148,8 @@ class Data(Reading, Layout):
             raise InputError(f"is too small: with seed {seed} only one class is drawn", "size")
         for array in (*dataset.people, dataset.favourable):
             array.setflags(write=False)
-        return replace(dataset, target=str(data.target))
+        dataset = replace(dataset, target=str(data.target))
+        return graph.with_causes(dataset, causes) if causes else dataset
 
     def digest(self) -> str:
         """The SHA-256 of the file's bytes, the frame's content, or a drawn set's name and size."""
@@ -136,7 +157,8 @@ class Data(Reading, Layout):
             return self.frame.digest
         if (file := self._file()) is None:
             size = self.size or synthetic.SIZES.get(str(self.name), lending.SIZE)
-            return hashlib.sha256(f"{self.name}/{size}".encode()).hexdigest()
+            source = self.equations.digest if self.equations else self.name
+            return hashlib.sha256(f"{source}/{size}".encode()).hexdigest()
         with file.path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
@@ -163,6 +185,8 @@ def _defaults(name: str) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
     """A named set's target, favourable label and group; and its directions."""
     if name == "lending":
         return {"target": "repaid", "favourable": 1, "group": "group"}, lending.DIRECTIONS
+    if name == "karimi":
+        return karimi.PARTS, karimi.DIRECTIONS
     if name in synthetic.SETS:
         return {"target": "target", "favourable": 1}, {}
     spec = public.SETS[name]
@@ -241,3 +265,21 @@ def read_csv(path: str | PathLike[str], **settings: Any) -> Data:
 def from_frame(frame: Any, **settings: Any) -> Data:
     """A copy of a pandas, polars or Arrow table. `settings` need `target` and `favourable`."""
     return _checked(frame=frame, **settings)
+
+
+def from_equations(
+    equations: Mapping[str, Any], target: str, size: int | None = None, **settings: Any
+) -> Data:
+    """A population of your own, with fresh entrants, a known truth and known causes.
+
+    Args:
+        equations: For each column, a distribution of `scipy.stats`; a dict of levels and their
+            shares; a function whose parameters name its parents, and which is given their arrays;
+            or a pair of such a function and the distribution of the noise that is added to it.
+        target: The column whose function gives the chance that it is 1.
+        size: The number of people; 2,000 by default.
+        settings: The keys of `Data`. A column that is under `ignore`, or whose name begins with
+            `_`, is hidden from the lender and keeps its effects.
+            `favourable` is 1 by default.
+    """
+    return _checked(equations=equations, target=target, size=size, **{"favourable": 1} | settings)

@@ -2,6 +2,7 @@
 
 from abm_recourse.classifiers.base import Classifier
 from abm_recourse.generators.base import Generator
+from abm_recourse.generators.causal import Causal
 from abm_recourse.generators.cem import Cem
 from abm_recourse.generators.claproar import Claproar
 from abm_recourse.generators.clue import Clue
@@ -14,6 +15,7 @@ from abm_recourse.generators.face import Face
 from abm_recourse.generators.function import AdviceFunction
 from abm_recourse.generators.gravitational import Gravitational
 from abm_recourse.generators.growing_spheres import GrowingSpheres
+from abm_recourse.generators.improvement import Improvement
 from abm_recourse.generators.problem import Problem
 from abm_recourse.generators.revise import Revise
 from abm_recourse.generators.roar import Roar
@@ -22,6 +24,7 @@ from abm_recourse.generators.wachter import Probe, Wachter
 
 __all__ = [
     "AdviceFunction",
+    "Causal",
     "Cem",
     "Claproar",
     "Clue",
@@ -34,6 +37,7 @@ __all__ = [
     "GradientGenerator",
     "Gravitational",
     "GrowingSpheres",
+    "Improvement",
     "Probe",
     "Problem",
     "Recipe",

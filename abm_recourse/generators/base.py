@@ -35,6 +35,7 @@ class Generator(Part):
     """Settings of a method that tells rejected people what to change."""
 
     needs_gradients: ClassVar[bool] = False
+    knows_causes: ClassVar[bool] = False  # if so, its actions are judged with their side effects
 
     @abstractmethod
     def propose(self, problem: Problem) -> Floats | Proposal:
@@ -93,7 +94,7 @@ def advise(generator: Generator, problem: Problem) -> Counterfactuals:
         return Counterfactuals(problem.rows[:, None], nothing, nothing, np.empty(0, dtype=np.int8))
     size = generator.batch_size(problem.encoding.width) or count
     parts = [problem.subset(slice(start, start + size)) for start in range(0, count, size)]
-    checked = [_check(part, generator.propose(part), generator.kind) for part in parts]
+    checked = [_check(part, generator.propose(part), generator) for part in parts]
     options = max(part.costs.shape[1] for part in checked)
     whole = Counterfactuals(
         np.repeat(problem.rows[:, None], options, axis=1),
@@ -111,7 +112,7 @@ def advise(generator: Generator, problem: Problem) -> Counterfactuals:
     return whole
 
 
-def _check(problem: Problem, proposal: Floats | Proposal, kind: str) -> Counterfactuals:
+def _check(problem: Problem, proposal: Floats | Proposal, generator: Generator) -> Counterfactuals:
     before = problem.rows[:, None]
     proposed = np.asarray(proposal.rows if isinstance(proposal, Proposal) else proposal, float)
     if proposed.ndim == 2:
@@ -119,11 +120,14 @@ def _check(problem: Problem, proposal: Floats | Proposal, kind: str) -> Counterf
     if proposed.ndim == 3 and not proposed.shape[1]:
         proposed = before
     if proposed.ndim != 3 or proposed.shape[::2] != problem.rows.shape:
-        raise InputError(
-            f"{kind} proposed an array of shape {proposed.shape} for rows of {problem.rows.shape}"
-        )
+        shapes = f"an array of shape {proposed.shape} for rows of {problem.rows.shape}"
+        raise InputError(f"{generator.kind} proposed {shapes}")
     rows = problem.enforce(proposed)
-    margins = problem.margin(rows)
+    results = rows
+    if generator.knows_causes:
+        each = [problem.schema.carry_out(problem.rows, option) for option in rows.swapaxes(0, 1)]
+        results = np.stack(each, axis=1)
+    margins = problem.margin(results)
     costs = problem.encoding.cost(before, rows)
     valid = (margins >= MARGIN) & (costs > 0)
     for option in range(1, rows.shape[1]):

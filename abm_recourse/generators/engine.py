@@ -115,7 +115,7 @@ class GradientGenerator(Generator):
                 return rows
             each = problem.subset(np.repeat(np.arange(len(rows)), recipe.count))
             trim = recipe.finish == "trim" and not self.latent  # it would leave the data again
-            ends = _cross(each, rows.reshape(each.rows.shape), goal, trim)
+            ends = cross(each, rows.reshape(each.rows.shape), goal, trim)
             if self.invalidation_rate is not None and not ground.classifier.linear:
                 noise = self.scaled_noise(problem.encoding, problem.reference)
                 ends = _confirm(each, ends, goal, self.invalidation_rate, noise)
@@ -207,15 +207,20 @@ def _nearest(problem: Problem, goal: Term) -> Floats:
     return walk(problem, problem.rows, goal, trim=False)[0]
 
 
-def _cross(
-    problem: Problem, rows: Floats, goal: Term, trim: bool, extra: Floats | float = 0.0
+def cross(
+    problem: Problem,
+    rows: Floats,
+    goal: Term,
+    trim: bool,
+    extra: Floats | float = 0.0,
+    curved: bool = False,
 ) -> Floats:
     """Walk to `goal > extra`. Whoever stalls or circles starts again elsewhere.
 
     A walk stalls where all ReLUs are off, and circles where each of two tangents favours the other.
     """
     extra = np.broadcast_to(extra, len(rows))
-    ends, arrived = walk(problem, rows, goal, extra, trim)
+    ends, arrived = walk(problem, rows, goal, extra, trim, curved)
     anchors = problem.schema.without_codes(problem.reference.rows[problem.reference.favourable])
     for attempt, share in enumerate(_RESTARTS):
         if arrived.all() or not len(anchors):
@@ -227,7 +232,8 @@ def _cross(
         anchor = anchors[(rest.uniform(f"restart {attempt}") * len(anchors)).astype(int)]
         between = rest.rows + share * (anchor - rest.rows)
         start = np.where(problem.schema.numeric, between, anchor if share == 1 else rest.rows)
-        ends[stuck], arrived[stuck] = walk(rest, rest.enforce(start), goal, extra[stuck])
+        start = rest.enforce(start)
+        ends[stuck], arrived[stuck] = walk(rest, start, goal, extra[stuck], curved=curved)
     return ends
 
 
@@ -247,5 +253,5 @@ def _confirm(problem: Problem, rows: Floats, goal: Term, rate: float, noise: Flo
                 break
             todo = todo[fragile]
             extra[todo] += shortfall[fragile]
-            rows[todo] = _cross(problem.subset(todo), rows[todo], goal, False, extra[todo])
+            rows[todo] = cross(problem.subset(todo), rows[todo], goal, False, extra[todo])
     return rows

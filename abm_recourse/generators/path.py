@@ -26,13 +26,20 @@ _GAIN, _PRICE, _ROOM, _STEP, _FRESH, _GOAL, _LEFT, _AMOUNT = range(8)
 
 
 def walk(
-    problem: Problem, rows: Floats, goal: Term, extra: Floats | float = 0.0, trim: bool = True
+    problem: Problem,
+    rows: Floats,
+    goal: Term,
+    extra: Floats | float = 0.0,
+    trim: bool = True,
+    curved: bool = False,
 ) -> tuple[Floats, Mask]:
     """From permitted `rows`, reach `goal > extra`. Gives the rows, and who got there.
 
-    With `trim`, go on to undo whatever is not needed; otherwise stop on arrival.
+    With `trim`, go on to undo whatever is not needed; otherwise stop on arrival. A `curved` goal
+    is one that may not be linear even though the classifier is.
     """
     encoding, count = problem.encoding, len(rows)
+    curved = curved or bool(encoding.schema.links)
     best, best_cost = problem.rows.copy(), np.full(count, np.inf)
     idle, active = np.zeros(count, dtype=np.int64), np.arange(count)
     rows, extra = rows.copy(), np.broadcast_to(extra, count)
@@ -55,7 +62,7 @@ def walk(
             (problem.rows, rows, slack.detach()[:, 0].cpu().numpy() - extra[active]),
             np.ascontiguousarray(slope),
             (active, best, best_cost, idle),
-            np.inf if ground.classifier.linear and not encoding.schema.links else _STRIDE,
+            np.inf if ground.classifier.linear and not curved else _STRIDE,
             _FEE * encoding.spread,
             trim,
         )

@@ -13,6 +13,8 @@ from abm_recourse.generators.base import advise
 from abm_recourse.generators.problem import Problem, Reference
 from abm_recourse.streams import Streams
 
+CAUSES = {"savings": ["income"], "repaid": ["income", "debt", "savings", "late_payments"]}
+
 
 def pose(source, classifier="logistic", people=60, seed=0):
     dataset = source.build(seed)
@@ -27,7 +29,7 @@ def pose(source, classifier="logistic", people=60, seed=0):
 
 @cache
 def lending(classifier="logistic"):
-    return pose(data.load("lending", size=600), classifier)
+    return pose(data.load("lending", size=600, causes=CAUSES), classifier)
 
 
 @cache

@@ -21,11 +21,13 @@ KINDS = {
 }
 CLASSIFIERS = ["logistic", {"kind": "mlp", "iterations": 30}, "logistic", {"kind": "boosting"}]
 SEEDS = range(8)
+CAUSES = {"pay": ["years", "town"], "good": ["pay", "owed", "late", "flag"]}
 
 
 @cache
 def case(seed):
     frame, rules, source = random_case(seed)
+    source = source.updated({"causes": CAUSES})
     classifier = classifiers.parse(CLASSIFIERS[seed % 4])
     return frame, rules, source, classifier, pose(source, classifier, people=12, seed=seed)
 
@@ -34,11 +36,13 @@ def quick(kind):
     """The rules hold however short the descent is."""
     if kind == "thesis_wachter":  # it has no repair, so it must get there in strides
         return KINDS[kind](iterations=30, rate=0.3)
+    if kind == "improvement":  # within the random bounds, few can become all but certain
+        return KINDS[kind](confidence=0.6)
     descends = getattr(KINDS[kind](), "optimiser", "path") != "path"
     return KINDS[kind](**{"iterations": 8} if descends else {})
 
 
-def assert_sound(frame, rules, problem, advice):
+def assert_sound(frame, rules, problem, advice, knows_causes=False):
     assert np.array_equal(advice.found, np.isfinite(advice.costs[:, 0]))
     assert (np.isnan(advice.rows) == np.isnan(problem.rows[:, None])).all()
     for row, options, costs in zip(problem.rows, advice.rows, advice.costs, strict=True):
@@ -51,6 +55,8 @@ def assert_sound(frame, rules, problem, advice):
     for columns in rules["one_hot"].values():
         counts = raw_frame(problem.schema, given)[columns].dropna().sum(axis=1)
         assert set(counts) <= ({1} if len(columns) == 4 else {0, 1})
+    if knows_causes:
+        given = problem.schema.carry_out(problem.rows[advice.found], given)
     assert (problem.classifier.score(given) > problem.bar).all()
 
 
@@ -64,7 +70,7 @@ def test_advice_obeys_every_rule_and_is_accepted(kind):
         except InputError:
             continue
         advice = advise(quick(kind), problem)
-        assert_sound(frame, rules, problem, advice)
+        assert_sound(frame, rules, problem, advice, KINDS[kind].knows_causes)
         found.extend(advice.found)
     assert len(found) >= 24 and np.mean(found) > 0.4
 

@@ -18,6 +18,7 @@ KINDS = {
 SETTINGS = [(name, setting) for name, kind in KINDS.items() for setting in kind.model_fields]
 # For each setting, a value that is no generator's default.
 OTHER = {
+    "confidence": 0.6,
     "copies": 2,
     "count": 2,
     "distance": 3.0,
