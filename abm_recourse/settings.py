@@ -185,8 +185,9 @@ def plain(value: Any, *, given: bool = False, convert: Callable[[Any], Any] | No
 
 def is_object(value: Any) -> bool:
     """Whether `plain` can only name it."""
-    data = Settings | Mapping | list | tuple | PurePath | str | int | float | None
-    return not isinstance(value, data)
+    return not isinstance(
+        value, Settings | Mapping | list | tuple | PurePath | str | int | float | None
+    )
 
 
 def name_of(value: Any) -> str:
