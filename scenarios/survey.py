@@ -47,12 +47,14 @@ def as_published(kind):
 def detectability(model):
     """A classifier two-sample test: a forest's out-of-bag AUC at telling accepted movers from
     the step-0 favourable rows of those who never moved. 0.5 means that it cannot."""
-    people = model.people
-    movers = model.moves.acted & model.institution.decisions.accepted
-    natives = ~model.moves.acted & model.dataset.favourable[people.labels]
-    if model.running or min(movers.sum(), natives.sum()) < 5:
+    if model.running:
         return np.nan
-    rows = model.encoding.encode(people.rows[movers | natives])
+    people = model.outcomes()
+    movers = people.acted & people.accepted
+    natives = ~people.acted & people.favourable
+    if min(movers.sum(), natives.sum()) < 5:
+        return np.nan
+    rows = model.encoding.encode(model.people.rows[people.index[movers | natives]])
     forest = RandomForestClassifier(50, min_samples_leaf=3, oob_score=True, random_state=model.seed)
     moved = movers[movers | natives]
     return roc_auc_score(moved, forest.fit(rows, moved).oob_decision_function_[:, 1])
