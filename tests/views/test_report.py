@@ -91,6 +91,9 @@ def test_a_whole_report(page, odd, tmp_path):
     assert 'Labels "assumed"' in text("#assumed")
     assert "May change: <script>. Cannot change: $x$." in text("#assumed")
 
+    kept = results.summary("share_kept")["mean"]
+    assert text(".shares .share_kept") == f"{kept[0]:.0%} {kept[1]:.0%}"
+
     # Odd names are text, in the page and in the plots.
     assert set(ODD) <= set(page.locator("#boundary svg text").all_text_contents())
     assert all(name in text("#groups tbody") for name in ODD)

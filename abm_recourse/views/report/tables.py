@@ -37,8 +37,9 @@ def effects(scope: Scope) -> dict[str, Any]:
 
 def promises(scope: Scope) -> dict[str, Any] | None:
     """Each cell's finished moves, by how they ended."""
-    names = [f"share_{outcome}" for outcome in OUTCOMES]
-    if scope.among(names) != names:
+    colours = {f"share_{outcome}": colour for outcome, colour in OUTCOMES.items()}
+    names = scope.among(colours)
+    if {*colours} - {*names, "share_circumstances_changed"}:  # which only some worlds have
         return None
     shares = np.column_stack([scope.results.summary(name)["mean"] for name in names])
     if np.isnan(shares).all():
@@ -48,7 +49,7 @@ def promises(scope: Scope) -> dict[str, Any] | None:
         for at in scope.listed()
         if at in scope.finished
     ]
-    return {"colours": dict(zip(names, OUTCOMES.values(), strict=True)), "rows": rows}
+    return {"colours": {name: colours[name] for name in names}, "rows": rows}
 
 
 def metrics(scope: Scope) -> dict[str, list[Estimate]]:
