@@ -36,4 +36,5 @@ class Dataset:
     target: str = "target"  # the name of the labels' column
     table: pd.DataFrame | None = None  # a user's own DataFrame, with a row for each person
     truth_is_fitted: bool = False  # an outcome model stands in for an equation
+    identifiers: pd.Series | None = None  # of a user's own people, if their table has any
     warnings: tuple[str, ...] = ()  # those notes that put the advice itself in doubt

@@ -19,6 +19,7 @@ from abm_recourse.data.cells import typed
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.equations import drawn, hold_equations
 from abm_recourse.data.files import Reading, read_cells
+from abm_recourse.data.identifiers import identifiers
 from abm_recourse.data.layout import Layout
 from abm_recourse.data.surplus import without_surplus
 from abm_recourse.data.table import understand
@@ -204,12 +205,14 @@ def _tabled(data: Data, file: _File | None) -> Dataset:
         dataset = understand(table, data, keep_identifiers=True)
         schema = replace(dataset.schema, numbered=data.frame.numbered)
         table = table.reset_index(drop=True)
-        return replace(dataset, schema=schema, notes=notes + dataset.notes, table=table)
-    if data.name:
+        dataset = replace(dataset, schema=schema, table=table)
+    elif data.name:
         return understand(public.SETS[data.name].read(file.path), data)
-    table, notes = file_table(data)
-    dataset = understand(table, data)
-    return replace(dataset, notes=notes + dataset.notes)
+    else:
+        table, notes = file_table(data)
+        dataset = understand(table, data)
+    known_by = identifiers(table, dataset.schema)
+    return replace(dataset, notes=notes + dataset.notes, identifiers=known_by)
 
 
 def file_table(data: Data) -> tuple[pd.DataFrame, tuple[str, ...]]:

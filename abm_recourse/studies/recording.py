@@ -87,8 +87,17 @@ class _Recorder:
             **{name: pd.DataFrame(rows) for name, rows in self._rows.items()},
         }
         if not model.control:
-            tables["ledger"] = _storable(model.ledger.frame(model.config.metrics.ledger_features))
+            tables["ledger"] = _storable(_ledger(model))
         return tables
+
+
+def _ledger(model: RecourseModel) -> pd.DataFrame:
+    with_features = model.config.metrics.ledger_features
+    ledger = model.ledger.frame(with_features)
+    identifiers = model.dataset.identifiers
+    if with_features and identifiers is not None:  # an entrant has none
+        ledger[f"id.{identifiers.name}"] = identifiers.reindex(ledger["person"]).array
+    return ledger
 
 
 def _stacked(steps: list[dict[str, Any]]) -> dict[str, Any]:

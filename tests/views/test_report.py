@@ -12,6 +12,8 @@ from browser import open_page
 import abm_recourse as ar
 from abm_recourse.simulation.measures.catalogue import columns
 from abm_recourse.studies import thesis
+from abm_recourse.views.report import people
+from abm_recourse.views.report.scope import Scope
 from abm_recourse.views.style import describe
 
 ODD = ["<script>", "$x$", "=1+1"]
@@ -109,7 +111,8 @@ def test_a_whole_report(page, odd, tmp_path):
     assert "Changed by nobody: $x$." in text("#features")
 
     # A story is a row of the ledger.
-    person, step = re.search(r"Person (\d+).*? step (\d+)", text(".story >> nth=0")).groups()
+    row, step = re.search(r"row (\d+) of the data.*? step (\d+)", text(".story >> nth=0")).groups()
+    person = int(row) - 1
     query = f"`behaviour.uptake` == 1 and seed == 0 and person == {person} and step == {step}"
     entry = ar.load(results.path).ledger.query(query).iloc[0]
     had, told, _ = page.locator(".story >> nth=0").locator("td").all_text_contents()
@@ -238,6 +241,33 @@ def test_an_awkward_study(page, tmp_path, case):
     changes, vary, expected = CASES[case]
     text = show(page, ar.Study(TINY.updated(changes), vary, seeds=1).run(), tmp_path)("body")
     assert [phrase for phrase in expected if phrase not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("column", "form", "settings"),
+    [
+        ("customer_id", "C-{}", {}),
+        ("account no", "{}", {}),
+        ("account no", "00{}", {"ignore": ["account no"]}),
+    ],
+)
+def test_a_story_names_its_person_by_the_files_identifier(tmp_path, column, form, settings):
+    table = pd.DataFrame({column: [form.format(90_000 - 7 * n) for n in range(60)], "x": RISING})
+    table.insert(0, "branch_id", np.arange(60) % 4)
+    table.assign(y=np.arange(60) // 30).to_csv(tmp_path / "loans.csv", index=False)
+    data = ar.data.read(tmp_path / "loans.csv", target="y", favourable=1, **settings)
+    scenario = TINY.updated({"data": data, "steps": 1, "population.entrants": 20})
+    results = ar.Study(scenario, seeds=1).run()
+    known = results.ledger[f"id.{column}"]
+    assert known.isna().tolist() == (results.ledger.person >= 60).tolist() and known.isna().any()
+
+    stories = people.requests(Scope.of(results))["stories"]
+    story = next(story for story in stories if story["person"] < 60)
+    (expected,) = table[column][np.isclose(table.x, story["before.x"])]
+    assert story["who"] == f"The person with {column} {expected}"
+
+    private = ar.Study(scenario.updated({"metrics.ledger_features": False}), seeds=1).run()
+    assert f"id.{column}" not in private.ledger
 
 
 def test_the_first_screen_leads_to_the_notes_on_the_data(page, tmp_path):

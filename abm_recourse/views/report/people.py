@@ -87,6 +87,7 @@ def requests(scope: Scope) -> dict[str, Any]:
         history = brief["outcome"][brief["person"] == entry["person"]]
         entry |= {
             "heading": heading,
+            "who": _who(entry, scope.cell["data"]["people"]),
             "ending": _ENDINGS[entry["outcome"]].story,
             "changes": _changes(entry, scope.cell["data"]["features"]),
             "history": {_ENDINGS[x].title: n for x, n in Counter(history).items()},
@@ -99,6 +100,15 @@ def requests(scope: Scope) -> dict[str, Any]:
         "stories": stories,
         "with_features": any(name.startswith("before.") for name in ledger.column_names),
     }
+
+
+def _who(entry: dict[str, Any], first_people: int) -> str:
+    for column, value in entry.items():
+        if column.startswith("id.") and value is not None:
+            return f"The person with {column.removeprefix('id.')} {value}"
+    if entry["person"] >= first_people:
+        return f"Newcomer {entry['person'] - first_people + 1:,}"
+    return f"The person in row {entry['person'] + 1:,} of the data"
 
 
 def _changes(entry: dict[str, Any], specs: list[dict[str, Any]]) -> list[list[str]]:
