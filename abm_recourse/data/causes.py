@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Mask
-from abm_recourse.data.links import Cause, Equation, Link
+from abm_recourse.data.links import Cause, Equation, Link, Ratio
 
 
 class TargetModel(NamedTuple):
@@ -17,6 +17,15 @@ class TargetModel(NamedTuple):
     sources: tuple[int, ...]
     log_odds: Equation
     is_given: bool  # by the user, and not our own linear fit
+    stand_ins: Floats  # by source, for a value that is missing
+    codes: tuple[tuple[float, ...], ...]  # by source, the numbers that count as missing
+
+    def score(self, rows: Floats) -> Floats:
+        columns = []
+        for at, stand_in, codes in zip(self.sources, self.stand_ins, self.codes, strict=True):
+            unknown = np.isnan(rows[:, at]) | np.isin(rows[:, at], codes)
+            columns.append(np.where(unknown, stand_in, rows[:, at]))
+        return np.asarray(self.log_odds(columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +49,13 @@ class Causes:
 
     @cached_property
     def ancestors_of_target(self) -> Mask:
-        """By feature."""
+        """By feature. A ratio of ancestors only restates them, so it is one too."""
         found = np.zeros(len(self.typical), dtype=bool)
         found[list(self.target_parents or ())] = True
         for link in reversed(self.links):
             found[list(link.sources)] |= found[link.feature]
+        for link in self.links:
+            found[link.feature] |= isinstance(link, Ratio) and found[list(link.sources)].all()
         return found[:-1]
 
     @cached_property
@@ -57,11 +68,6 @@ class Causes:
         """The features that some equation reads."""
         read = [at for link in self.links for at in link.sources]
         return np.isin(np.arange(self.target), [*read, *(self.target_parents or ())])
-
-    def log_odds(self, nodes: Floats) -> Floats:
-        """Of the favourable label, by the target's own equation."""
-        assert self.target_model is not None
-        return np.asarray(self.target_model.log_odds(nodes.T[list(self.target_model.sources)]))
 
     def downstream(self, nodes: Iterable[int]) -> Mask:
         """The features that a change to any of `nodes` reaches while the label stays as it is."""

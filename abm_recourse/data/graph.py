@@ -299,7 +299,14 @@ def _target_model(nodes: _Nodes, causes: Causes, entry: Entry) -> TargetModel:
         sources = tuple(np.flatnonzero(~causes.descendants_of_target).tolist())
         columns = nodes.columns[list(sources)]
         function = _fit_linear(nodes.levels(sources), columns, favourable, logistic=True)
-    return TargetModel(sources, nodes.equation(function, sources), not isinstance(entry, tuple))
+    features = [nodes.features[at] for at in sources]
+    return TargetModel(
+        sources,
+        nodes.equation(function, sources),
+        is_given=not isinstance(entry, tuple),
+        stand_ins=nodes.typical[list(sources)],
+        codes=tuple(() if feature.levels else feature.codes for feature in features),
+    )
 
 
 def with_causes(dataset: Dataset, graph: Mapping[str, Entry]) -> Dataset:

@@ -139,6 +139,7 @@ def consequences(
     library: ModuleType = np,
     smooth: bool = False,
     acted: Array | None = None,
+    dither: Array | None = None,
 ) -> dict[int, Array]:
     """The new value of each linked feature, by its position.
 
@@ -152,6 +153,7 @@ def consequences(
         smooth: leave values unrounded, and work them out even where no source has changed yet, so
             that they have gradients.
         acted: which values the action sets, so that they follow from nothing.
+        dither: what to add to each person's whole numbers before they are rounded.
     """
     values: dict[int, Array] = {}
     for link in links:
@@ -161,7 +163,8 @@ def consequences(
         value = link.value(own, old, new)
         applies = known[..., link.needs].all(-1)
         if not smooth:
-            value = library.round(value) if link.whole else value
+            if link.whole:
+                value = library.round(value if dither is None else value + dither)
             applies = applies & link.is_due(old, new)
         value = library.where(applies, value, own)
         if acted is not None:

@@ -261,6 +261,16 @@ class Schema:
         after[undefined] = before[undefined]
         return after
 
+    @property
+    def has_side_effects(self) -> bool:
+        return self.causes is not None and bool(self.causes.children)
+
+    def can_slip(self, before: Floats, action: Floats) -> Mask:
+        """Where an imprecise action may err. A slip would set a child that was meant to follow."""
+        follows = np.zeros(len(self.features), dtype=bool)
+        follows[[link.feature for link in self.causes.children] if self.causes else []] = True
+        return changed(before, action) | ~follows
+
     def nodes(self, rows: Floats, labels: Ints | None = None) -> Floats:
         """Rows as the causes read them: a typical value for any that is missing, then the label.
 
@@ -277,6 +287,7 @@ class Schema:
         action: Floats,
         acted: Mask | None = None,
         labels: tuple[Ints, Ints] | tuple[None, None] = (None, None),
+        dither: Floats | None = None,
     ) -> Floats:
         """The rows that result from an action, with all its side effects.
 
@@ -284,9 +295,11 @@ class Schema:
             action: `before`, with new values for the features that people act on.
             acted: Which features the action sets; by default, those that it changes.
             labels: Before and after, for the target's children.
+            dither: From -0.5 to 0.5 for each person, so that whole numbers follow on average.
         """
-        if self.causes is None or not self.causes.children:
+        if not self.has_side_effects:
             return action
+        assert self.causes is not None
         acted = changed(before, action) & self.mutable if acted is None else acted
         known = self.known(before)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -296,6 +309,7 @@ class Schema:
                 self.nodes(action, labels[1]),
                 known,
                 acted=acted,
+                dither=dither,
             )
         after = action.copy()
         for feature, value in values.items():

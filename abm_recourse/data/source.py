@@ -116,6 +116,12 @@ class Data(Reading, Layout):
                 raise InputError(f"ignore and causes contradict each other for {left_out[0]!r}")
         return self
 
+    def has_target_in_causes(self) -> bool:
+        if not self.causes:
+            return False
+        parents = (name for entry in self.causes.values() for name in graph.parents(entry))
+        return self.resolved().target in {*self.causes, *parents}
+
     def resolved(self) -> Self:
         """The same data, with a named set's defaults written out."""
         if self.name is None:

@@ -65,7 +65,8 @@ class Improvement(Causal):
         """
         causes = causes_of(problem)
         nodes = problem.schema.nodes(problem.rows)
-        prior = causes.log_odds(nodes).clip(-_SURE, _SURE)
+        assert causes.target_model is not None
+        prior = causes.target_model.score(nodes).clip(-_SURE, _SURE)
         symptoms = [link for link in causes.children if causes.target in link.sources]
         posterior = prior + sum(_evidence(problem, link, nodes) for link in symptoms)
         p = expit(prior)

@@ -25,19 +25,25 @@ def redundancy(
     person, feature = np.nonzero(changed(before, advised) & schema.mutable)
     undone = advised[person]
     undone[np.arange(len(person)), feature] = before[person, feature]
-    valid = classifier.score(schema.follow(before[person], undone)) > bar
+    undone = schema.carry_out(before[person], schema.follow(before[person], undone))
+    valid = classifier.score(undone) > bar
     return np.bincount(person, valid, minlength=len(before)).astype(float)
 
 
-def invalidation(classifier: Fitted, bar: float, advised: Floats, noise: Floats) -> Floats:
+def invalidation(
+    classifier: Fitted, bar: float, before: Floats, advised: Floats, noise: Floats
+) -> Floats:
     """The share of noisy copies that are rejected. Each draw is used with both signs.
 
     `noise` is (person, draw, changeable numeric feature), in scaled units.
     """
     encoding = classifier.encoding
-    noisy = encoding.schema.numeric & encoding.schema.mutable
+    schema = encoding.schema
+    noisy = schema.numeric & schema.mutable
     shifts = np.zeros((*noise.shape[:2], advised.shape[1]))
     shifts[..., noisy] = noise
+    shifts *= schema.can_slip(before, advised)[:, None]
     copies = encoding.blur(advised[:, None], np.hstack([shifts, -shifts]))
-    scores = classifier.score(copies.reshape(-1, advised.shape[1]))
+    actions = copies.reshape(-1, advised.shape[1])
+    scores = classifier.score(schema.carry_out(before.repeat(copies.shape[1], axis=0), actions))
     return np.asarray((scores.reshape(copies.shape[:2]) <= bar).mean(axis=1))

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Boosting, Fitted, Training
+from abm_recourse.data.causes import Causes, TargetModel
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.settings import Count, InputError
@@ -34,9 +35,11 @@ class _ShallowTrees(Boosting):
 class FittedTruth:
     """Each person keeps the model that never saw them. A sample's `hidden` says which."""
 
-    models: tuple[Fitted, ...]
+    models: tuple[Fitted | TargetModel, ...]
+    blind_to: Causes | None = None  # whose descendants of the target the models never saw
 
     def __call__(self, rows: Floats, folds: Floats) -> Floats:
+        rows = _without_descendants(rows, self.blind_to)
         scores = np.empty(len(rows))
         for fold, model in enumerate(self.models):
             if len(members := np.flatnonzero(folds == fold)):
@@ -66,6 +69,13 @@ class _Entrants:
         return self.truth.endow(self.draw(streams, people), self.favourable, people, streams)
 
 
+def _without_descendants(rows: Floats, causes: Causes | None) -> Floats:
+    """What follows from the outcome would give it away, so everyone gets the same value there."""
+    if causes is None or not causes.descendants_of_target.any():
+        return rows
+    return np.where(causes.descendants_of_target, causes.typical[:-1], rows)
+
+
 def _folds(streams: Streams, people: Ints, count: int) -> Floats:
     return np.floor(count * streams.uniform(OURS + "fold", people))
 
@@ -80,6 +90,11 @@ def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
     everyone = np.arange(len(rows))
     encoding = Encoding.fit(dataset.schema, rows, config.data.scaling)
 
+    causes = dataset.schema.causes
+    stated = causes.target_model if causes and config.truth.chance is None else None
+    if recipe.retrainable:
+        rows = _without_descendants(rows, causes)
+
     def fit(people: Ints) -> Fitted:
         people = people[streams.sample(OURS + "truth", people, recipe.max_rows or len(people))]
         key = streams.key(OURS + "truth")
@@ -88,9 +103,12 @@ def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
         )
 
     try:
-        if recipe.retrainable:
+        if stated and stated.is_given:
+            truth = FittedTruth((stated,))
+        elif recipe.retrainable:
             folds = _folds(streams, everyone, _FOLDS)
-            truth = FittedTruth(tuple(fit(everyone[folds != fold]) for fold in range(_FOLDS)))
+            models = tuple(fit(everyone[folds != fold]) for fold in range(_FOLDS))
+            truth = FittedTruth(models, blind_to=causes)
         else:
             truth = FittedTruth((fit(everyone),))
         people = truth.endow(dataset.people, dataset.favourable, everyone, streams)

@@ -326,14 +326,15 @@ class RecourseModel(mesa.Model):
         strides = self.moves.advance(self.people, self.now)
         if not len(strides.people):
             return None
-        self.people.place(strides.people, strides.after)
-        self.ledger.spend(strides.entries, strides.costs)
+        self.people.place(strides.people, strides.after, strides.acted)
+        self.ledger.note_strides(strides.entries, strides.before, strides.action, strides.costs)
         if self.people.label_rule == "assumed":
             for promise, these in self.promises.each(strides.given):
                 arrived = promise.classifier.score(strides.after[these]) > promise.threshold
                 labels = promise.classifier.likeliest_favourable(strides.after[these][arrived])
-                self.people.relabel(strides.people[these][arrived], labels)
-        return strides
+                acted = strides.acted[these][arrived]
+                self.people.relabel(strides.people[these][arrived], labels, acted)
+        return strides._replace(after=self.people.rows[strides.people])  # labels have children
 
     def _collect(self, events: Events) -> None:
         self.running = not events.last

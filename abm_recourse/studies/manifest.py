@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 import abm_recourse
-from abm_recourse.data import Data, public
+from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.schema import Schema
 from abm_recourse.fingerprint import package_digest
@@ -36,6 +36,11 @@ def about_features(schema: Schema) -> list[dict[str, Any]]:
     """Each feature and its rules."""
     sources = {link.feature: [schema.names[at] for at in link.sources] for link in schema.links}
     sources |= {at: [schema.names[newest]] for newest, *older in schema.histories for at in older}
+    rules = [_RULES[feature.direction] for feature in schema.features]
+    for link in schema.causes.children if schema.causes else ():
+        parents = [(*schema.names, "the outcome")[at] for at in link.sources]
+        acted_on = rules[link.feature] if schema.mutable[link.feature] else "never acted on"
+        rules[link.feature] = f"{acted_on}; responds to {', '.join(parents)}"
     return [
         {
             "name": feature.name,
@@ -44,9 +49,7 @@ def about_features(schema: Schema) -> list[dict[str, Any]]:
             "span": None if feature.levels else feature.span,
             "mutable": schema.mutable[at],
             "direction": feature.direction,
-            "rule": f"follows {' / '.join(sources[at])}"
-            if at in sources
-            else _RULES[feature.direction],
+            "rule": f"follows {' / '.join(sources[at])}" if at in sources else rules[at],
             "bounds": feature.bounds,
             "step": feature.step or None,
             "max_change": feature.max_change if math.isfinite(feature.max_change) else None,
@@ -61,10 +64,11 @@ def about_features(schema: Schema) -> list[dict[str, Any]]:
 
 def about_data(data: Data, dataset: Dataset, digest: str) -> dict[str, Any]:
     favoured = zip(dataset.classes, dataset.favourable, strict=True)
+    unnamed = "your equations" if data.equations else "a DataFrame"
     about = {
-        "source": data.name or (data.path.name if data.path else "a DataFrame"),
+        "source": data.name or (data.path.name if data.path else unnamed),
         "hash": digest,
-        "fixed": data.name is None or data.name in public.SETS,  # a seed does not redraw it
+        "fixed": dataset.draw is None,  # a seed does not redraw it
         "people": len(dataset.people.rows),
         "classes": dataset.classes,
         "favourable": [label for label, good in favoured if good],

@@ -105,7 +105,7 @@ class Scenario(Settings):
     steps: Annotated[int, Field(ge=0, le=10_000)] = 20
     period: Annotated[str, Field(min_length=1, max_length=30)] = "step"
     labels: LabelRule | None = None
-    truth: Truth | None = None
+    truth: Truth | None = Field(default=None, validate_default=True)
     individual: type | None = None
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")] = "cpu"
     threads: Annotated[int, Field(ge=1, le=256)] = 1
@@ -116,6 +116,16 @@ class Scenario(Settings):
         if value is None:
             return generators.suitable(info.data.get("classifier", MLP()))
         return generators.parse(value)
+
+    @field_validator("truth")
+    @classmethod
+    def _imply_truth(cls, truth: Truth | None, info: ValidationInfo) -> Truth | None:
+        """To list the target's causes is to say which changes are real."""
+        data = info.data.get("data")
+        implied = (
+            data and data.has_target_in_causes() and info.data.get("labels") in (None, "truth")
+        )
+        return truth or (Truth() if implied else None)
 
     @field_validator("individual")
     @classmethod
@@ -235,7 +245,7 @@ class Scenario(Settings):
 
     def has_circumstances(self, dataset: Dataset) -> bool:
         """Whether a person's own life can spoil a promise on which they did all that was asked."""
-        return bool(dataset.schema.histories)
+        return dataset.schema.has_side_effects or bool(dataset.schema.histories)
 
     def cautions(self, dataset: Dataset) -> list[str]:
         found = (x for stage in self.stages() for x in stage.institution.cautions(dataset.schema))

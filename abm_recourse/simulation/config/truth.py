@@ -37,13 +37,26 @@ class Truth(Settings):
         self.real_shares(dataset)
 
     def real_shares(self, dataset: Dataset) -> Floats:
-        """By feature. One that is left out gets 1, or the least of those that it follows from."""
+        """By feature. One that is left out gets 1, or the least of those that it follows from.
+
+        If the target is in the graph of causes, only its ancestors get 1. Its descendants always
+        get 0, as they follow from the outcome.
+        """
         schema = dataset.schema
+        shares = np.ones(len(schema.features))
+        can_be_real = np.ones(len(schema.features), dtype=bool)
+        if schema.causes and schema.causes.target_parents is not None:
+            shares *= schema.causes.ancestors_of_target
+            can_be_real = ~schema.causes.descendants_of_target
         if isinstance(self.real, float):
-            return np.full(len(schema.features), self.real)
+            return self.real * can_be_real
         named = {schema.index(name, "truth.real"): x for name, x in (self.real or {}).items()}
-        shares = np.array([named.get(at, 1.0) for at in range(len(schema.features))])
+        for at, share in named.items():
+            if share and not can_be_real[at]:
+                problem = f"{schema.names[at]!r} follows from the target under data.causes"
+                raise InputError(f"{problem}, so changing it cannot be real", "truth.real")
+            shares[at] = share
         for link in schema.links:  # or a ratio would let a gamed source back in
             if link.feature not in named:
-                shares[link.feature] = shares[list(link.sources)].min()
+                shares[link.feature] = shares[[link.feature, *link.sources]].min()
         return shares

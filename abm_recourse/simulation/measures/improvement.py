@@ -78,7 +78,7 @@ def _step_gains_by_feature(now: Snapshot) -> Values:
     if (strides := now.events.strides) is None:
         return {}
     schema = now.world.dataset.schema
-    acted_on = changed(strides.before, strides.after) & schema.mutable
+    acted_on = changed(strides.before, strides.action) & schema.mutable
     cells_each = len(schema.features) * max(acted_on.sum() / len(acted_on), 1)
     most = min(now.world.config.metrics.panel, max(int(_MOST_CELLS / cells_each), 10))
     sample = now.world.streams.sample(OURS + "gains", strides.people, most, now.events.step)
@@ -101,9 +101,16 @@ def _step_gains_by_feature(now: Snapshot) -> Values:
 
 
 def _part_way(schema: Schema, strides: Strides, which: Ints, done: Mask) -> Floats:
-    """The rows of some strides once only the `done` features have been acted on."""
+    """The rows of some strides once only the `done` features have been acted on.
+
+    A side effect counts for the feature that was acted on.
+    """
     before = strides.before[which]
-    return schema.follow(before, np.where(done, strides.after[which], before))
+    action = schema.follow(before, np.where(done, strides.action[which], before))
+    if not schema.has_side_effects:
+        return action
+    is_whole = ~changed(action, strides.action[which]).any(axis=1, keepdims=True)
+    return np.where(is_whole, strides.after[which], schema.carry_out(before, action))
 
 
 def _gains_by_feature(now: Snapshot) -> Values:

@@ -132,12 +132,11 @@ def _invalidation(now: Snapshot, entries: Ints, advising: Advising) -> dict[str,
     people = world.ledger["person"][entries]
     draws = world.streams.normal("invalidation", people, now.events.step, (pairs, noisy_features))
     threshold = world.institution.decisions.threshold
-    judged = advising.outlook.judged(
-        world.ledger["before"][entries], world.ledger["advised"][entries]
-    )
+    before = world.ledger["before"][entries]
+    judged = advising.outlook.judged(before, world.ledger["advised"][entries])
     return {
         "invalidation_rate": quality.invalidation(
-            advising.classifier, threshold, judged, noise * draws
+            advising.classifier, threshold, advising.outlook.ahead(before), judged, noise * draws
         )
     }
 

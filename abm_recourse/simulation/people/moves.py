@@ -10,6 +10,7 @@ from abm_recourse.data.encoding import Encoding
 from abm_recourse.data.schema import changed
 from abm_recourse.simulation.people.behaviours import Behaviours
 from abm_recourse.simulation.people.people import People
+from abm_recourse.simulation.people.side_effects import with_side_effects
 from abm_recourse.simulation.per_person import PerPerson
 from abm_recourse.simulation.promises.advice import Batch, Choices
 from abm_recourse.simulation.promises.ledger import NO_ENTRY
@@ -44,7 +45,9 @@ class Strides(NamedTuple):
     entries: Ints
     given: Ints
     before: Floats
+    action: Floats  # `before` with what they did, and without its side effects
     after: Floats
+    acted: Mask  # the features that the whole move sets
     costs: Floats
 
 
@@ -86,6 +89,7 @@ class Moves(PerPerson):
         noise = self._behaviours.values("noise", people)
         if noise.any():
             draws = self._streams.normal("noise", people, step, goal.shape[1:])
+            draws *= self._encoding.schema.can_slip(origin, advised)
             goal = self._encoding.blur(goal, noise[:, None] * draws)
         goal = self._encoding.enforce(origin, goal)
         schema = self._encoding.schema
@@ -108,6 +112,7 @@ class Moves(PerPerson):
     def advance(self, people: People, step: int) -> Strides:
         """Where a stride takes everyone who has set off. The caller puts them there."""
         encoding = self._encoding
+        schema = encoding.schema
         going = np.flatnonzero((self.underway.starts <= step) & ~self.underway.finished(step))
         moves = self.underway.where(going)
         pace = self._behaviours.values("pace", moves.people)
@@ -115,8 +120,8 @@ class Moves(PerPerson):
             progress = moves.progress + pace / encoding.cost(moves.origin, moves.goal)
         progress[progress > 1 - 1e-9] = 1
         before = people.rows[moves.people]
-        after = self._reached(moves, progress, step)
-        if people.change_unasked:
+        after = reached = self._reached(moves, progress, step)
+        if people.change_unasked or schema.has_side_effects:
             # The same stride from wherever they now stand, but not past the goal.
             last = self._reached(moves, moves.progress, step - 1)
             ahead = after + (before - last)
@@ -124,11 +129,19 @@ class Moves(PerPerson):
             ahead = np.where(self._gradual, ahead, after)
             after = encoding.enforce(before, np.where(changed(last, after), ahead, before))
 
-        costs = encoding.cost(before, after)
+        action = after
+        costs = encoding.cost(before, action)
+        acted = changed(moves.origin, moves.goal) & schema.mutable
+        if schema.has_side_effects:
+            labels = people.labels[moves.people]
+            plan = last, reached
+            after = with_side_effects(schema, (before, action), moves.origin, plan, acted, labels)
         self.underway.progress[going] = progress
         self.spent[moves.people] += costs
         self.acted[moves.people] = True
-        return Strides(moves.people, moves.entries, moves.given, before, after, costs)
+        return Strides(
+            moves.people, moves.entries, moves.given, before, action, after, acted, costs
+        )
 
     def working_on(self, step: int) -> tuple[Ints, Mask]:
         """Those who have set off by `step`, and the features that each is changing."""

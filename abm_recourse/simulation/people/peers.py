@@ -104,7 +104,8 @@ class Peers:
 
         useful = costs > 0
         goals = goals[useful]
-        scores = classifier.score(goals) if len(goals) else np.empty(0)
+        results = encoding.schema.carry_out(rows[useful], goals)
+        scores = classifier.score(results) if len(goals) else np.empty(0)
         options = Counterfactuals(
             goals[:, None], costs[useful, None], scores[:, None], np.full(len(goals), FOUND)
         )

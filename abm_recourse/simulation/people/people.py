@@ -10,7 +10,7 @@ from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.people.true_chances import discounted
 from abm_recourse.simulation.per_person import PerPerson
-from abm_recourse.streams import Streams
+from abm_recourse.streams import OURS, Streams
 
 
 class People(PerPerson):
@@ -133,9 +133,15 @@ class People(PerPerson):
                 change = np.floor(self._drifted[f] + phase) - np.floor(since[f] + phase)
             low, high = feature.bounds or (-np.inf, np.inf)
             after[:, f] = (values + change).clip(np.minimum(low, values), np.maximum(high, values))
-        return schema.follow(before, schema.spare_codes(before, after))
+        after = schema.follow(before, schema.spare_codes(before, after))
+        if not schema.has_side_effects:
+            return after
+        dither = self._streams.uniform(f"{OURS}after drift {self._drifted.tolist()}", people) - 0.5
+        drifting = np.broadcast_to(self._drifted != since, before.shape)
+        labels = self.labels[people]
+        return schema.carry_out(before, after, drifting, (labels, labels), dither)
 
-    def place(self, people: Ints, rows: Floats) -> None:
+    def place(self, people: Ints, rows: Floats, acted: Mask | None = None) -> None:
         """Give people new rows, and the true outcomes that go with them."""
         self.rows[people] = rows
         self.revision[people] += 1
@@ -144,7 +150,8 @@ class People(PerPerson):
             self.chances[people] = self.true_chances(people, rows)
         if self.label_rule == "truth":
             good = int(self._dataset.favourable.argmax())
-            self.relabel(people, np.where(self.luck[people] < self.chances[people], good, 1 - good))
+            labels = np.where(self.luck[people] < self.chances[people], good, 1 - good)
+            self.relabel(people, labels, acted)
 
     def true_chances(self, people: Ints, rows: Floats) -> Floats:
         """The chances that these people would have, had they moved to `rows`."""
@@ -154,6 +161,12 @@ class People(PerPerson):
             return truth(rows, self.hidden[people])
         return discounted(truth, self._real, rows, self.unadvised[people], self.hidden[people])
 
-    def relabel(self, people: Ints, labels: Ints) -> None:
+    def relabel(self, people: Ints, labels: Ints, acted: Mask | None = None) -> None:
+        """The target's children respond, but for those that people have just `acted` on."""
+        schema = self._dataset.schema
+        if schema.causes and schema.causes.descendants_of_target.any():
+            rows = self.rows[people]
+            self.rows[people] = schema.carry_out(rows, rows, acted, (self.labels[people], labels))
+            self.revision[people] += 1
         self.labels[people] = labels
         self.version += 1

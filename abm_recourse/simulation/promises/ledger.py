@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.schema import changed
 from abm_recourse.generators.base import FOUND, REASONS
 from abm_recourse.simulation.promises.advice import Batch, Choices
 from abm_recourse.simulation.promises.outcomes import Outcome
@@ -47,7 +48,8 @@ class Ledger:
         self._people = people
         self._size = 0
         self._columns: dict[str, Any] = {name: np.empty(0, kind) for name, kind in _NUMBERS.items()}
-        self._columns |= {name: np.empty((0, len(dataset.schema.features))) for name in _ROWS}
+        rows = (*_ROWS, "done") if dataset.schema.has_side_effects else _ROWS
+        self._columns |= {name: np.empty((0, len(dataset.schema.features))) for name in rows}
 
     def __len__(self) -> int:
         return self._size
@@ -75,6 +77,8 @@ class Ledger:
             "before": batch.before,
             "advised": batch.options.rows[:, 0],
         }
+        if "done" in self._columns:
+            values["done"] = batch.before
         for name, value in values.items():
             self[name][first:] = value
         return np.arange(first, self._size)
@@ -101,10 +105,20 @@ class Ledger:
         idle = np.delete(np.arange(len(entries)), choices.positions)
         self.settle(entries[idle], outcomes[idle], np.zeros(len(idle), dtype=bool), step)
 
-    def spend(self, entries: Ints, costs: Floats) -> None:
-        """Add the cost of a stride to each request."""
+    def note_strides(self, entries: Ints, before: Floats, action: Floats, costs: Floats) -> None:
+        """Add a stride, from the rows `before` to `action`, to each request."""
         recorded = entries != NO_ENTRY
-        self["spent"][entries[recorded]] += costs[recorded]
+        entries = entries[recorded]
+        self["spent"][entries] += costs[recorded]
+        if "done" in self._columns:
+            before = before[recorded]
+            action = action[recorded]
+            done = self["done"][entries]
+            further = np.where(
+                (done == before) | ~self._dataset.schema.numeric, action, done + action - before
+            )
+            moved = changed(before, action) & self._dataset.schema.mutable
+            self["done"][entries] = np.where(moved, further, done)
 
     def settle(self, entries: Ints, outcomes: Ints, accepted: Mask, step: int) -> None:
         self["outcome"][entries] = outcomes
@@ -117,7 +131,8 @@ class Ledger:
 
         Args:
             features: Whether to add each feature before, as advised and after. For an open
-                request, "after" is where the person stands now.
+                request, "after" is where the person stands now. With causes, "done" is the row
+                with the person's own changes alone, so the rest of "after" is what followed.
         """
         found: Mask = self["reason"] == FOUND
         unsettled: Mask = self["outcome"] == Outcome.open
@@ -145,6 +160,8 @@ class Ledger:
             "advised": np.where(found[:, None], self["advised"], np.nan),
             "after": np.where(unsettled[:, None], self._people.rows[self["person"]], self["after"]),
         }
+        if "done" in self._columns:
+            rows["done"] = self["done"]
         schema = self._dataset.schema
         parts = [schema.frame(x, dummies=True).add_prefix(f"{name}.") for name, x in rows.items()]
         return pd.concat([table, *parts], axis=1)
