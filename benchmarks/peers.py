@@ -1,8 +1,9 @@
-"""Against jax-relax, dice-ml and frouros: the same job, on the same single core, in one run.
+"""Against jax-relax, dice-ml, frouros and dowhy: the same job, on the same single core, in one run.
 
 Each peer is installed from its package into an environment of its own, under `.peers`.
 """
 
+import itertools
 import os
 import subprocess
 import sys
@@ -26,6 +27,7 @@ HERE = Path(__file__).parent
 PACKAGES = {
     "jax_relax": ["jax-relax==0.2.9", "nbdev==2.3.36", "fastcore==1.7.29"],
     "dice": ["dice-ml==0.12", "torch==2.13.0"],
+    "dowhy_gcm": ["dowhy==0.14"],
     "frouros_mmd": ["frouros==0.9.0"],
 }
 
@@ -131,11 +133,39 @@ def mmd():
     print(f"  theirs {theirs['seconds']:.1f} s, MMD² {theirs['mmd2']:.8f}, p {theirs['p']:.3f}")
 
 
+def causes():
+    """Karimi's graph with linear equations, fitted by each side, acted on in every way."""
+    graph = {
+        "education": ["gender", "age"],
+        "loan": ["gender", "age"],
+        "duration": ["gender", "age", "loan"],
+        "income": ["gender", "age", "education"],
+        "savings": ["income"],
+    }
+    unbounded = dict.fromkeys(graph, (-1e6, 1e6))
+    dataset = ar.data.load("karimi", causes=graph, bounds=unbounded, immutable=[]).build()
+    rows, schema = dataset.people.rows, dataset.schema
+    sets = np.array([(0, *chosen) for chosen in itertools.product((0, 1), repeat=6)][1:])
+    changes = sets * rows.std(axis=0) * np.random.default_rng(0).normal(size=sets.shape)
+    ours, seconds = fastest(lambda: np.array([schema.carry_out(rows, rows + x) for x in changes]))
+    arrows = [(parent, child) for child, parents in graph.items() for parent in parents]
+    job = {"rows": rows, "names": schema.names, "arrows": arrows, "changes": changes}
+    theirs = rival("dowhy_gcm", job)
+    gap = np.abs(ours - theirs["results"]).max()
+    followed = np.abs(ours - rows - changes[:, None]).max()
+    print(
+        f"side effects: at most {gap:.1e} from dowhy's (1e-9), where the largest is {followed:.1f}"
+    )
+    print(f"  {len(changes)} actions on {len(rows):,} people; ours {seconds:.3f} s")
+    print(f"  theirs {theirs['seconds']:.1f} s")
+
+
 JOBS = {
     "wachter": wachter,
     "dice_random": lambda: dice(ar.generators.DiceRandom(), "random", 200, 20),
     "dice": lambda: dice(ar.generators.Dice(sparsity=0), "gradient", 2000, 90),
     "mmd": mmd,
+    "causes": causes,
 }
 
 

@@ -108,6 +108,14 @@ def test_guarantee(script):
     assert script.draws(*script.studies[0].summary("reliability")["mean"])
 
 
+def test_improvement(script):
+    plain, improving, cost = script.says("symptom, #% of those who…against #% under…costs # times")
+    broken, kept = script.says("it keeps #% of its plain promises and #% of the others")
+    assert plain < 30 and improving == pytest.approx(90, abs=5) and cost > 1
+    assert broken < 25 and kept > 90
+    assert script.draws(plain / 100, improving / 100, broken / 100, kept / 100)
+
+
 def test_own_individual(script):
     exact, overshooting = script.says("exactly, #% end in acceptance. Of those that overshoot, #%")
     assert exact < overshooting
