@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from abm_recourse.settings import InputError
     from abm_recourse.simulation.config.behaviour import Behaviour
     from abm_recourse.simulation.config.metrics import Metrics
+    from abm_recourse.simulation.config.money import Money
     from abm_recourse.simulation.config.policy import Policy
     from abm_recourse.simulation.config.population import Population
     from abm_recourse.simulation.config.scenario import Scenario
@@ -30,6 +31,7 @@ __all__ = [
     "InputError",
     "Institution",
     "Metrics",
+    "Money",
     "Policy",
     "Population",
     "RecourseModel",
@@ -61,6 +63,7 @@ _MEMBERS = {
     "InputError": "settings",
     "Institution": "simulation.lender.institution",
     "Metrics": "simulation.config.metrics",
+    "Money": "simulation.config.money",
     "Policy": "simulation.config.policy",
     "Population": "simulation.config.population",
     "RecourseModel": "simulation.model",

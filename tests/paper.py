@@ -53,10 +53,9 @@ class GoTo(Generator):
 def scenario(behaviour=None, institution=None, columns=None, rules=None, **settings):
     frame = pd.DataFrame({"x": X, **(columns or {}), "g": ["a", "b"] * 5})
     frame["y"] = Y
+    layout = {"target": "y", "favourable": 1, "group": "g", "ignore": ["g"]}
     data = ar.data.from_frame(
-        frame,
-        **{"target": "y", "favourable": 1, "group": "g", "ignore": ["g"]},
-        **{"scaling": "minmax", "holdout": 0, **(rules or {})},
+        frame, **{**layout, "scaling": "minmax", "holdout": 0, **(rules or {})}
     )
     defaults = {"classifier": Line(), "generator": GoTo(), "steps": 3}
     asks = {} if "requests_per_step" in (behaviour or {}) else {"request": 1}

@@ -114,7 +114,7 @@ def surface():
     yield from (f"state {state}" for state in STATES)
     for name, command in typer.main.get_command(cli.app).commands.items():
         yield from (f"command {name} {flag}" for option in command.params for flag in option.opts)
-    everything = scenario.updated({"truth": ar.Truth(chance="logistic")})
+    everything = scenario.updated({"truth.chance": "logistic", "money": {"gain": 1, "loss": 1}})
     for measure in MEASURES:
         yield from (f"metric {name}" for name in measure.names(everything, model.dataset))
     results = ar.Study(scenario.updated({"metrics": ["auc"]}), seeds=1).run()

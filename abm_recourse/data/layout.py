@@ -1,10 +1,10 @@
 """Which column plays which part."""
 
 from collections.abc import Hashable, Sequence
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, FiniteFloat, model_validator
 
 from abm_recourse.arrays import Mask
 from abm_recourse.data.constraints import Constraints, Labels, Names, positions, spelling
@@ -18,7 +18,11 @@ class Layout(Constraints):
     favourable: Labels | None = None
     ignore: Names = ()
     categorical: Names = ()
-    group: str | None = None
+    group: str | tuple[str, ...] | None = None
+    bands: (
+        dict[str, Annotated[tuple[FiniteFloat, ...], Field(min_length=1, max_length=19)]] | None
+    ) = None
+    reference_group: str | int | float | bool | None = None
     codes: dict[str, Labels] | None = None
     one_hot: dict[str, Names] | None = None
 
@@ -35,6 +39,23 @@ class Layout(Constraints):
         if self.target in (self.codes or {}):
             raise InputError(f"target and codes contradict each other for {self.target!r}")
         return self
+
+    @model_validator(mode="after")
+    def _check_groups(self) -> Self:
+        if len(set(self.group_columns)) < len(self.group_columns):
+            raise InputError("lists a column twice", "group")
+        for name, edges in (self.bands or {}).items():
+            if name not in self.group_columns:
+                raise InputError(f"is for a column under group, and {name!r} is not", "bands")
+            if list(edges) != sorted(set(edges)):
+                raise InputError("should rise from each edge to the next", f"bands.{name}")
+        return self
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return (
+            (self.group,) if isinstance(self.group, str) and self.group else tuple(self.group or ())
+        )
 
     @model_validator(mode="after")
     def _check_one_hot(self) -> Self:
@@ -54,7 +75,8 @@ class Layout(Constraints):
 
     def _named(self) -> list[tuple[str, str]]:
         """Every (key, name) of a column or a one-hot group."""
-        named = [(key, getattr(self, key)) for key in ("target", "group") if getattr(self, key)]
+        named = [("target", self.target)] if self.target else []
+        named += [("group", name) for name in self.group_columns]
         for key in ("ignore", "categorical", "codes"):
             named += [(key, name) for name in self._under(key)]
         named += [("history", name) for names in self._under("history").values() for name in names]

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.dataset import Dataset, Sample
+from abm_recourse.data.groups import Grouping
 from abm_recourse.data.layout import Layout
 from abm_recourse.data.schema import Feature
 from abm_recourse.settings import InputError
@@ -70,7 +71,7 @@ def _log_odds(columns: dict[str, Floats]) -> Floats | float:
 @dataclass(frozen=True)
 class _Borrowers:
     features: tuple[Feature, ...]
-    group: str | None
+    grouping: Grouping
 
     def truth(self, rows: Floats, hidden: Floats) -> Floats:
         columns = {}
@@ -82,7 +83,7 @@ class _Borrowers:
 
     def draw(self, streams: Streams, people: Ints) -> Sample:
         columns, prudence = _traits(streams, people)
-        groups = columns[self.group] if self.group else np.zeros(len(people))
+        groups = self.grouping.assign(columns, len(people))
         rows = np.empty((len(people), len(self.features)))
         for at, feature in enumerate(self.features):
             values = columns.pop(feature.name)
@@ -92,7 +93,7 @@ class _Borrowers:
         hidden = 1.3 * prudence + _log_odds(columns)  # an ignored cause still has its effect
         luck = streams.uniform("lending.luck", people)
         labels = luck < self.truth(rows, hidden)
-        return Sample(rows, labels.astype(np.int64), groups.astype(np.int64), hidden, luck)
+        return Sample(rows, labels.astype(np.int64), groups, hidden, luck)
 
 
 def _order(feature: Feature) -> Floats:
@@ -113,13 +114,14 @@ def lending(size: int | None, layout: Layout, streams: Streams) -> Dataset:
     favourable = layout.favoured((0, 1))
     if not favourable[1]:
         raise InputError("is always 1 in lending, whose equation is for repaying", "favourable")
-    if layout.group and layout.group not in _LEVELS:
-        raise InputError(f"should be one of: {', '.join(_LEVELS)}", "group")
+    for name in layout.group_columns:
+        if name not in (_BOUNDS if name in (layout.bands or {}) else _LEVELS):
+            raise InputError(f"should be {' or '.join(_LEVELS)}, or a number with bands", "group")
     features = tuple(_feature(name, layout) for name in _COLUMNS if name not in layout.ignore)
     if not features:
         raise InputError("leaves no feature", "ignore")
     schema = layout.constrain(features, ranked=["housing"])
-    borrowers = _Borrowers(features, layout.group)
+    borrowers = _Borrowers(features, Grouping.of(layout, _LEVELS))
     people = borrowers.draw(streams, np.arange(size or SIZE))
-    groups = _LEVELS[layout.group] if layout.group else ()
+    groups = borrowers.grouping.names
     return Dataset(schema, people, (0, 1), favourable, groups, borrowers.truth, borrowers.draw)

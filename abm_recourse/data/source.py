@@ -225,7 +225,7 @@ def file_table(data: Data) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The typed columns of a user's file, and notes on how they were read."""
     reading = Reading(**{key: getattr(data, key) for key in Reading.model_fields})
     as_levels = {str(data.target), *data.categorical, *(data.ordered or ())}
-    unread = {name for name in data.ignore if name != data.group}
+    unread = {name for name in data.ignore if name not in data.group_columns}
     cells = _cells(data._file(), reading, data.target)
     cells, left_out = without_surplus(cells, str(data.target), unread)
     table, notes = typed(cells, reading, as_levels, unread)

@@ -16,6 +16,7 @@ from abm_recourse.data.columns import check_table, is_number, oddity, place, str
 from abm_recourse.data.constraints import LINKS, position
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.doubts import doubts, undeclared
+from abm_recourse.data.groups import Grouping
 from abm_recourse.data.layout import Layout
 from abm_recourse.data.schema import Feature
 from abm_recourse.settings import InputError
@@ -31,7 +32,11 @@ def _levels(column: pd.Series, limit: int, key: str = "") -> tuple[Ints, tuple[H
         ranks, found = pd.factorize(found, sort=True)
         codes = np.append(ranks, -1)[codes]
     if len(found) > limit:
-        hint = "" if key else "; merge some, or add the column to ignore"
+        hints = {
+            "": "; merge some, or add the column to ignore",
+            "group": "; set bands for a number",
+        }
+        hint = hints.get(key, "")
         problem = f"{column.name!r} has {len(found):,} different values, and the limit is {limit:,}"
         raise InputError(problem + hint, key)
     levels = found.tolist()
@@ -124,12 +129,21 @@ def _labels(column: pd.Series) -> tuple[Ints, tuple[Hashable, ...]]:
     return labels, classes
 
 
-def _groups(table: pd.DataFrame, name: str | None) -> tuple[Ints, tuple[str, ...]]:
-    if not name:
-        return np.zeros(len(table), dtype=np.int64), ()
-    codes, levels = _levels(table[name], limits.MAX_GROUPS, "group")
-    names = [str(level) for level in levels] + ["(missing)"] * bool((codes < 0).any())
-    return codes % len(names), tuple(names)
+def _groups(table: pd.DataFrame, layout: Layout) -> tuple[Ints, tuple[str, ...]]:
+    columns: dict[str, Floats] = {}
+    levels = {}
+    for name in layout.group_columns:
+        if name not in (layout.bands or {}):
+            codes, levels[name] = _levels(table[name], limits.MAX_GROUPS, "group")
+            columns[name] = np.where(codes < 0, np.nan, codes)
+        elif is_number(table[name]):
+            values = table[name].to_numpy(dtype=float, na_value=np.nan)
+            special = np.isin(values, _number_codes(name, table[name], layout))
+            columns[name] = np.where(special, np.nan, values)
+        else:
+            raise InputError(f"are for numbers, and {name!r} holds none", "bands")
+    grouping = Grouping.of(layout, levels, columns)
+    return grouping.assign(columns, len(table)), grouping.names
 
 
 def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = False) -> Dataset:
@@ -140,7 +154,7 @@ def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = Fal
     table = one_hot.joined(table, layout)
     labels, classes = _labels(table[layout.target])
     favourable = layout.favoured(classes)
-    groups, group_names = _groups(table, layout.group)
+    groups, group_names = _groups(table, layout)
 
     ruled = {name for key, name in layout.mentions() if key != "immutable"}
     ruled |= {*(layout.one_hot or ())}

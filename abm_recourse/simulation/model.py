@@ -130,6 +130,7 @@ class RecourseModel(mesa.Model):
         self.people.drift(self.config_now.population.drift)
         fulfilled = self._grant_guarantees()  # first, since they count in today's decisions
         self.institution.decide()
+        self.observer.note_decisions()
         outcomes = self._judge_moves(fulfilled)
         self._end_moves(outcomes)
         self.promises.forget(self.moves.underway, self.institution.decisions.accepted)

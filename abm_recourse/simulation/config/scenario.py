@@ -15,6 +15,7 @@ from abm_recourse.settings import InputError, Settings
 from abm_recourse.simulation.config.behaviour import Behaviour, PersonType
 from abm_recourse.simulation.config.labels import LabelRule
 from abm_recourse.simulation.config.metrics import Metrics
+from abm_recourse.simulation.config.money import Money
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.population import Population
 from abm_recourse.simulation.config.profiles import Profiles
@@ -89,6 +90,7 @@ class Scenario(Settings):
         period: What pages and letters call a step, such as `"month"`.
         labels: What a move does to a label: `"truth"`, `"assumed"` or `"unchanged"`.
         truth: A true chance for any data, and how much of a change is real: a `Truth`.
+        money: What an acceptance earns or loses: a `Money`.
         individual: A subclass of `Individual`.
         device: Where torch computes: `"cpu"` or `"cuda"`.
         threads: For each run. It is a setting because threads change rounding.
@@ -106,6 +108,7 @@ class Scenario(Settings):
     period: Annotated[str, Field(min_length=1, max_length=30)] = "step"
     labels: LabelRule | None = None
     truth: Truth | None = Field(default=None, validate_default=True)
+    money: Money | None = None
     individual: type | None = None
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")] = "cpu"
     threads: Annotated[int, Field(ge=1, le=256)] = 1
@@ -229,6 +232,7 @@ class Scenario(Settings):
             {
                 "generator": None,
                 "truth": self.truth and Truth(chance=self.truth.chance),
+                "money": self.money and self.money.updated({"advice_cost": 0}),
                 "behaviour": Behaviour(types=types),
                 "institution": Policy(**policy),
                 "changes": [change for change in changes if len(change) > 1],
@@ -253,6 +257,8 @@ class Scenario(Settings):
 
     def check(self, dataset: Dataset) -> None:
         """Refuse settings that do not fit the data."""
+        if self.money:
+            self.money.check(dataset)
         if self.truth:
             self.truth.check(dataset)
         elif self.labels == "truth" and dataset.truth is None:

@@ -13,9 +13,12 @@ def _count(name: str, title: str, what: str) -> Metric:
     return Metric(name, title, "count", f"How many {what} at this step.")
 
 
+ACCEPT_RATE = Metric(
+    "accept_rate", "Acceptance rate", "share", "The share of people accepted at this step."
+)
 _ACTIVITY = (
     Metric("people", "People", "count", "How many people are present."),
-    Metric("accept_rate", "Acceptance rate", "share", "The share of people accepted at this step."),
+    ACCEPT_RATE,
     _count("requested", "Requests for advice", "people asked for advice"),
     _count("advised", "People advised", "requests were answered with advice"),
     _count("applied", "People who took the advice", "people began to act on advice"),
@@ -65,7 +68,7 @@ _BAD_RATE = Metric(
 
 
 def _bad_rate(now: Snapshot) -> Values:
-    bad = ~now.world.dataset.favourable[now.world.people.labels[now.accepted]]
+    bad = ~now.world.dataset.favourable[now.at_decision.labels[now.accepted]]
     return {"bad_rate": ratio(np.count_nonzero(bad), len(bad))}
 
 

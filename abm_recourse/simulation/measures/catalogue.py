@@ -9,6 +9,7 @@ from abm_recourse.simulation.measures import (
     domain,
     groups,
     improvement,
+    money,
     promises,
     quality,
     thesis,
@@ -22,6 +23,7 @@ MEASURES = (
     *activity.MEASURES,
     *promises.MEASURES,
     *improvement.MEASURES,
+    *money.MEASURES,
     *groups.MEASURES,
     *quality.MEASURES,
     *thesis.MEASURES,
@@ -55,7 +57,7 @@ def describe(name: str) -> Metric:
     stem, _, group = name.partition(groups.GAP)
     if group and stem in _METRICS:
         metric = _METRICS[stem]
-        meaning = f"{metric.meaning} This group less the first group."
+        meaning = f"{metric.meaning} This group less the reference group."
         return metric._replace(name=name, title=f"{metric.title}: gap for {group}", meaning=meaning)
     stem, _, label = name.partition(".")
     if not label and name.endswith("_unfavourable"):

@@ -1,32 +1,56 @@
 """Outcomes for each group, and the gaps between groups."""
 
+from functools import partial
+
 import numpy as np
 
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.generators.base import FOUND
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.simulation.measures import promises, quality
-from abm_recourse.simulation.measures.measure import Measure, Values, ratio
+from abm_recourse.simulation.measures import activity, promises, quality
+from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
 
 GAP = "_gap."  # between a metric's name and a group's
 _WITH_GAPS = (quality.COST, promises.RELIABILITY, promises.SUCCESS, promises.TIME_TO_ACCEPTANCE)
 
 
+_ACCEPT_RATIO = Metric(
+    "accept_ratio",
+    "Acceptance ratio",
+    "",
+    "A group's acceptance rate over the reference group's. Below 0.8 is the usual flag, though it "
+    "is no legal test.",
+)
+
+
+def _accept_rates(now: Snapshot) -> Values:
+    names = now.world.dataset.group_names
+    groups = now.world.people.groups
+    accepted = np.bincount(groups[now.accepted], minlength=len(names))
+    judged = np.bincount(groups[now.judged], minlength=len(names))
+    return {name: ratio(accepted[code], judged[code]) for code, name in enumerate(names)}
+
+
+def _acceptance(now: Snapshot) -> Values:
+    (_, reference), *others = _accept_rates(now).items()
+    gaps = {f"accept_rate{GAP}{group}": rate - reference for group, rate in others}
+    return gaps | {f"accept_ratio.{group}": ratio(rate, reference) for group, rate in others}
+
+
 def by_group(now: Snapshot) -> dict[str, Values]:
     people = now.world.people
     ledger = now.world.ledger
-    accepted = now.world.institution.decisions.accepted
+    accept_rates = _accept_rates(now)
     groups = {}
     for code, name in enumerate(now.world.dataset.group_names):
         members = people.groups == code
-        judged = members & now.judged
         entries = ledger["group"] == code
         costs = ledger["cost"][entries & (ledger["reason"] == FOUND)]
         endings = promises.endings(now, entries)
         groups[name] = {
             "people": int(np.count_nonzero(members & people.present)),
-            "accept_rate": ratio(np.count_nonzero(judged & accepted), np.count_nonzero(judged)),
+            "accept_rate": accept_rates[name],
             "cost": ratio(costs.sum(), len(costs)),
             "reliability": endings["reliability"],
             "success": endings["success"],
@@ -36,7 +60,7 @@ def by_group(now: Snapshot) -> dict[str, Values]:
 
 
 def _gaps(now: Snapshot) -> Values:
-    """Each group less the first."""
+    """Each group less the reference group, which is the first."""
     (_, first), *others = by_group(now).items()
     return {
         metric.name + GAP + group: values[metric.name] - first[metric.name]
@@ -45,8 +69,12 @@ def _gaps(now: Snapshot) -> Values:
     }
 
 
-def _suffixes(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
-    return tuple(GAP + group for group in dataset.group_names[1:])
+def _suffixes(joint: str, config: Scenario, dataset: Dataset) -> tuple[str, ...]:
+    return tuple(joint + group for group in dataset.group_names[1:])
 
 
-MEASURES = (Measure(_gaps, _WITH_GAPS, _suffixes),)
+MEASURES = (
+    Measure(_gaps, _WITH_GAPS, partial(_suffixes, GAP)),
+    Measure(_acceptance, (activity.ACCEPT_RATE,), partial(_suffixes, GAP), reserved=False),
+    Measure(_acceptance, (_ACCEPT_RATIO,), partial(_suffixes, "."), reserved=False),
+)

@@ -65,7 +65,7 @@ def _step_gains(now: Snapshot) -> Values:
 
 def _truth(now: Snapshot) -> Values:
     movers = np.count_nonzero(now.world.moves.acted)
-    repaying = ratio(now.world.people.chances @ now.accepted, np.count_nonzero(now.accepted))
+    repaying = ratio(now.at_decision.chances @ now.accepted, np.count_nonzero(now.accepted))
     gains = {metric.name: ratio(now.totals[metric.name], movers) for metric in _GAINS}
     return gains | {"default_rate": 1 - repaying}
 

@@ -11,7 +11,7 @@ from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.snapshot import Snapshot
 
 Values = dict[str, float]
-Unit = Literal["", "share", "count", "steps", "scaled units", "p-value"]
+Unit = Literal["", "share", "count", "steps", "scaled units", "money", "p-value"]
 
 
 class Metric(NamedTuple):

@@ -11,8 +11,8 @@ import pandas as pd
 
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.measures.catalogue import columns
-from abm_recourse.simulation.measures.measure import Measure, Values
-from abm_recourse.simulation.measures.snapshot import Baseline, Events, Snapshot, World
+from abm_recourse.simulation.measures.measure import Values
+from abm_recourse.simulation.measures.snapshot import AtDecision, Baseline, Events, Snapshot, World
 from abm_recourse.simulation.people.panel import Panel
 
 
@@ -33,6 +33,10 @@ class Observer:
         )
         self._totals: Values = defaultdict(float)
         self._rows_seen: tuple[int, int] | None = None
+        self.note_decisions()
+
+    def note_decisions(self) -> None:
+        self._at_decision = AtDecision.of(self._world)
 
     def collector(self, individual: type[mesa.Agent]) -> mesa.DataCollector:
         settings = self._world.config.metrics
@@ -47,14 +51,15 @@ class Observer:
 
         `model` is only handed on, to the user's own metrics.
         """
-        now = Snapshot(self._world, events, self._baseline, self.panel, self._totals)
+        now = Snapshot(
+            self._world, events, self._at_decision, self._baseline, self.panel, self._totals
+        )
         self.snapshot = now
         own = self._world.config.metrics.custom
         own_values = {name: _number(name, function(model)) for name, function in own.items()}
 
         rows_seen = self._world.people.version, now.permutations
-        measures: dict[Measure, None] = dict.fromkeys(self.columns.values())
-        for measure in measures:
+        for measure in dict.fromkeys(self.columns.values()):
             if measure.step_sums:
                 for name, amount in measure.step_sums(now).items():
                     self._totals[name] += amount

@@ -57,6 +57,24 @@ class Events(NamedTuple):
     retrained: bool = False
 
 
+class AtDecision(NamedTuple):
+    """Everyone as the lender judged them, since time passes before a step's measures are taken."""
+
+    labels: Ints
+    chances: Floats
+    amounts: Floats  # of money; empty unless that is measured
+
+    @classmethod
+    def of(cls, world: World) -> "AtDecision":
+        people = world.people
+        amounts = np.empty(0)
+        if money := world.config.money:
+            origins = people.origins(np.arange(len(people)))
+            # Drift and natural change could take a column below 0.
+            amounts = np.fmax(money.amounts(world.dataset, people.rows, origins), 0)
+        return cls(people.labels.copy(), people.chances.copy(), amounts)
+
+
 class Baseline:
     """What step 0 looked like."""
 
@@ -83,6 +101,7 @@ class Snapshot:
 
     world: World
     events: Events
+    at_decision: AtDecision
     baseline: Baseline
     panel: Panel
     totals: dict[str, float]  # sums over the steps so far
