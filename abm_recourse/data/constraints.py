@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, time, timedelta
 from enum import Enum
-from itertools import combinations, product
+from itertools import combinations, product, takewhile
 from typing import Annotated, Any, Self
 from uuid import UUID
 
@@ -179,18 +179,24 @@ class Constraints(Settings):
         named = [(key, name) for key in RULES for name in self._under(key)]
         return named + [(key, name) for key, sources in self._links().values() for name in sources]
 
-    def _fitting(self, defaults: Mapping[str, Names], left_out: Names) -> dict[str, Names]:
-        """The default directions that the user has neither replaced nor contradicted."""
-        return {
-            key: tuple(
+    def _fitting(self, defaults: Mapping[str, Any], left_out: Names) -> dict[str, Any]:
+        """The default rules that the user has neither replaced nor contradicted."""
+        fitting: dict[str, Any] = {}
+        for key, rule in defaults.items():
+            if getattr(self, key) is not None:
+                continue
+            names = tuple(
                 name
-                for name in names
+                for name in rule
                 if name not in left_out
                 and not any(name in self._under(own) and contradict(key, own) for own in RULES)
             )
-            for key, names in defaults.items()
-            if getattr(self, key) is None
-        }
+            if key == "history":  # each goes back as far as its columns are kept
+                kept = {x: tuple(takewhile(lambda c: c not in left_out, rule[x])) for x in rule}
+                fitting[key] = {name: columns for name, columns in kept.items() if len(columns) > 1}
+            else:
+                fitting[key] = {x: rule[x] for x in names} if isinstance(rule, dict) else names
+        return fitting
 
     def level_order(self, name: str, levels: Sequence[Hashable]) -> list[int]:
         """The positions of `levels` from low to high. Levels that nobody has are passed over."""

@@ -1,11 +1,14 @@
 """Public data sets: where each comes from, and the rules that it has by default."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from abm_recourse.data import taiwan
 from abm_recourse.settings import InputError
 
 _THESIS = (
@@ -22,12 +25,13 @@ class PublicSet:
     sha256: str | None
     target: str
     favourable: str | int
-    directions: dict[str, tuple[str, ...]]
+    directions: dict[str, Any]  # and any other rules
     group: str | None = None
     header: str = ""  # for a file that has none
     dropped: tuple[str, ...] = ()
     orders: dict[str, str] = field(default_factory=dict)  # levels from low to high
     codes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    tidied: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame
 
     def locate(self) -> Path:
         """The file in the folder ABM_RECOURSE_DATA, or else a checked download."""
@@ -58,7 +62,7 @@ class PublicSet:
             table = pd.read_csv(path, names=names, skipinitialspace=True, na_values="?")
             for name, levels in self.orders.items():
                 table[name] = pd.Categorical(table[name], levels.split(), ordered=True)
-            return table.drop(columns=list(self.dropped))
+            return self.tidied(table.drop(columns=list(self.dropped)))
         except (OSError, EOFError, ValueError, KeyError) as error:
             raise InputError(f"{path} is not the published file: {error}", "name") from error
 
@@ -118,6 +122,18 @@ SETS = {
         _GMSC,
         dropped=("Unnamed: 0",),
         codes=dict.fromkeys(_PAST_DUE, (96, 98)),
+    ),
+    "taiwan": PublicSet(
+        ("UCI_Credit_Card.csv",),
+        "https://raw.githubusercontent.com/asai-lab/"
+        "Understanding-Endogenous-Data-Drift-in-Adaptive-Models-with-Recourse-Seeking-Users/"
+        "1491aed793fed9e987103d985ac539d865cd8c85/Dataset/UCI_Credit_Card.csv",
+        "a0f0ab49d6326671d6cd83be5c88dcf18007025fe9a53ecd699119c871176ca1",
+        taiwan.TARGET,
+        0,
+        taiwan.RULES,
+        group="sex",
+        tidied=taiwan.tidied,
     ),
     "adult": PublicSet(
         ("adult.data",),

@@ -12,7 +12,9 @@ from abm_recourse.settings import InputError, Settings, is_object, plain, unknow
 from abm_recourse.simulation.config.scenario import Scenario
 
 _OWN_KEYS = ("seeds", "matched", "vary")
-_PATH_KEYS = (".data.path", ".vary.data.path")
+_PATH_KEYS = [
+    f"{table}.{key}.path" for table in ("", ".vary") for key in ("data", "population.natural")
+]
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -36,7 +38,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _with_paths(value: Any, change: Callable[[str], Any], key: str = "") -> Any:
-    """A copy with each `data.path` changed, wherever and however it is spelt."""
+    """A copy with the path of each table changed, wherever and however it is spelt."""
     if isinstance(value, dict):
         return {name: _with_paths(item, change, f"{key}.{name}") for name, item in value.items()}
     if isinstance(value, list):

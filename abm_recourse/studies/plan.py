@@ -6,6 +6,7 @@ from typing import Any
 
 from abm_recourse.classifiers import Estimator
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.long_table import LongTable
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
 from abm_recourse.simulation import start
@@ -23,22 +24,29 @@ Progress = Callable[[int, int], object]  # told how many jobs are done, and of h
 _RESERVED = ("seed", "world", "step", *twin.RESERVED)
 
 
+def _without_long_file(scenario: Scenario, dataset: Dataset) -> Scenario:
+    """With its long table in memory, where that counts by content and travels to workers."""
+    natural = scenario.population.natural
+    if not isinstance(natural, LongTable):
+        return scenario
+    return scenario.updated({"population.natural": natural.in_memory(dataset.schema)})
+
+
 class Plan:
     """Making one checks every cell, so that nothing long starts on a study with a mistake."""
 
     def __init__(self, cells: Sequence[grid.Cell], seeds: Sequence[int], matched: bool) -> None:
         self.seeds, self.fingerprints, self.versions = seeds, Fingerprints(), manifest.versions()
         self._hashes: dict[str, str] = {}  # of the data, by the fingerprint of its settings
+        self._scenarios = [cell.scenario for cell in cells]  # as workers get them
         self.cells = self._check(cells)
         self.units: dict[str, Unit] = {}
         self._places: list[dict[str, tuple[Unit, int]]] = [{} for _ in cells]
         sets: dict[object, list[int]] = {}
-        for at, cell in enumerate(cells):
-            sets.setdefault(self._digest(cell.scenario, "generator") if matched else at, []).append(
-                at
-            )
+        for at, scenario in enumerate(self._scenarios):
+            sets.setdefault(self._digest(scenario, "generator") if matched else at, []).append(at)
         for members in sets.values():
-            worlds = [(cells[at].scenario, False) for at in members]
+            worlds = [(self._scenarios[at], False) for at in members]
             control = (worlds[0][0].control(), True)
             twin_unit = self._unit(*worlds, control) if matched else self._unit(control)
             unit = twin_unit if matched else self._unit(*worlds)
@@ -64,6 +72,7 @@ class Plan:
                     start.check(cell.scenario, dataset)
                     for name in cell.scenario.metrics.custom.keys() & {*_RESERVED, *cell.labels}:
                         raise InputError(f"{name!r} is the name of a column", "metrics.custom")
+                    self._scenarios[at] = _without_long_file(cell.scenario, dataset)
                     described[at] = manifest.about_cell(cell, dataset, about)
                     about_model = self._try_model(cell.scenario, dataset, trials)
                     described[at]["notes"] = [*cell.scenario.cautions(dataset), *about_model]

@@ -1,14 +1,26 @@
 """The `[population]` table: who comes and goes, how the world drifts, and who knows whom."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import networkx as nx
-from pydantic import Field, FiniteFloat, InstanceOf
+from pydantic import BeforeValidator, Field, FiniteFloat, InstanceOf
 
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.long_table import LongTable
+from abm_recourse.data.periods import lasts
+from abm_recourse.data.timelines import NEIGHBOURS, Timelines, from_history
 from abm_recourse.settings import InputError, Settings, Share
 
 MAX_ENTRANTS = 500_000_000  # in a whole run, and so in one step
+
+
+def _natural(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return LongTable(**value)
+    if value is None or isinstance(value, LongTable) or (type(value) is str and value == "history"):
+        return value
+    raise InputError('should be "history", or have the keys path (or frame), person and time')
 
 
 class Population(Settings):
@@ -19,6 +31,8 @@ class Population(Settings):
         leave_accepted: The chance of leaving after being accepted.
         leave_rejected: The chance of leaving after being rejected.
         drift: By feature, the amount that everyone gains a step.
+        natural: What to learn people's change without advice from: `"history"`, or a long table
+            as `{"path": ..., "person": ..., "time": ...}`, with `frame` in place of `path`.
         network: Who knows whom: the name of a random graph, or a networkx graph.
         degree: Its mean degree, and the ties that an entrant makes.
         rewiring: The share of a small world's ties that are random.
@@ -28,9 +42,31 @@ class Population(Settings):
     leave_accepted: Share = 0.0
     leave_rejected: Share = 0.0
     drift: dict[str, FiniteFloat] = Field(default_factory=dict)
+    natural: Annotated[Literal["history"] | LongTable | None, BeforeValidator(_natural)] = None
     network: Literal["small_world", "scale_free", "random"] | InstanceOf[nx.Graph] = "small_world"  # type: ignore[type-arg]
     degree: Annotated[int, Field(ge=2, le=200, multiple_of=2)] = 6
     rewiring: Share = 0.1
+
+    def timelines(self, dataset: Dataset, period: str) -> Timelines | None:
+        """What natural change is learned from, if there is any. A step is one `period` long."""
+        if self.natural is None:
+            return None
+        try:
+            if isinstance(self.natural, LongTable):
+                found = self.natural.timelines(dataset.schema)
+            elif dataset.schema.histories:
+                found = from_history(dataset)
+            else:
+                raise InputError('"history" needs data.history, to say which columns hold the past')
+            if (pairs := found.continued().sum()) < NEIGHBOURS:
+                problem = f"finds {pairs} pairs of successive periods of one person"
+                raise InputError(f"{problem}, and needs {NEIGHBOURS} or more")
+            if found.days and not lasts(period, found.days):
+                problem = f"has a row every {found.days:.0f} days, but period is {period!r}"
+                raise InputError(f"{problem}; a step must be one period of the table")
+        except InputError as error:
+            raise error.under("population.natural") from None
+        return found
 
     def check(self, dataset: Dataset) -> None:
         schema = dataset.schema

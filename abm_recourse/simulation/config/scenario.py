@@ -22,7 +22,10 @@ from abm_recourse.simulation.config.profiles import Profiles
 from abm_recourse.simulation.config.truth import Truth
 
 _CHANGEABLE = ("behaviour", "institution", "population")
-_FIXED = ("institution.agent", "population.network", "population.degree", "population.rewiring")
+_FIXED = (
+    "institution.agent",
+    *(f"population.{key}" for key in ("natural", "network", "degree", "rewiring")),
+)
 _RETRAINING = ("retrain_every", "retrain_on_drift", "retrain_on_accuracy_loss")
 _ADVICE_POLICY = ("margin", "guarantee", "horizon", "disclose")
 
@@ -171,7 +174,7 @@ class Scenario(Settings):
         parts: dict[str, dict[str, Any]] = {}
         for key, value in changes.items():
             part, _, rest = key.partition(".")
-            if part not in _CHANGEABLE or not rest or key in _FIXED:
+            if part not in _CHANGEABLE or not rest or f"{part}.{rest.split('.')[0]}" in _FIXED:
                 raise InputError(
                     "cannot change during a run; keys of behaviour, institution and population can",
                     key,
@@ -249,16 +252,19 @@ class Scenario(Settings):
 
     def has_circumstances(self, dataset: Dataset) -> bool:
         """Whether a person's own life can spoil a promise on which they did all that was asked."""
-        return dataset.schema.has_side_effects or bool(dataset.schema.histories)
+        schema = dataset.schema
+        return bool(schema.has_side_effects or schema.histories or self.population.natural)
 
     def cautions(self, dataset: Dataset) -> list[str]:
         found = (x for stage in self.stages() for x in stage.institution.cautions(dataset.schema))
-        return list(dict.fromkeys(found))
+        timelines = self.population.timelines(dataset, self.period)
+        return [*dict.fromkeys(found), *(timelines.notes if timelines else ())]
 
     def check(self, dataset: Dataset) -> None:
         """Refuse settings that do not fit the data."""
         if self.money:
             self.money.check(dataset)
+        self.population.timelines(dataset, self.period)
         if self.truth:
             self.truth.check(dataset)
         elif self.labels == "truth" and dataset.truth is None:

@@ -8,6 +8,7 @@ from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.calendar import rolled
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.people.natural import learned
 from abm_recourse.simulation.people.true_chances import discounted
 from abm_recourse.simulation.per_person import PerPerson
 from abm_recourse.streams import OURS, Streams
@@ -24,6 +25,9 @@ class People(PerPerson):
     chances: Floats  # the true chance of the favourable label; NaN if it is unknown
     present: Mask
     revision: Ints  # 0 for a step-0 row; it rises whenever the row is replaced
+    # The features that change naturally, one period ago, in `rows` and in `unadvised`.
+    _previous: Floats
+    _previous_unadvised: Floats
 
     _FRESH: ClassVar[dict[str, Any]] = {"present": True, "revision": np.int32(1)}
 
@@ -36,6 +40,8 @@ class People(PerPerson):
         self.label_rule = config.label_rule(dataset)
         self._real = config.truth.real_shares(dataset) if config.truth else np.ones(1)
         self.keeps_unadvised = bool((self._real < 1).any())
+        timelines = config.population.timelines(dataset, config.period)
+        self._natural = learned(dataset, timelines) if timelines else None
         self._drifted = np.zeros(len(dataset.schema.features))
         self.change_unasked = False  # whether rows have changed other than by moves
         self.version = 0  # rises whenever anyone's row, label or presence changes
@@ -59,6 +65,10 @@ class People(PerPerson):
             self._append(name, values)
         if self.keeps_unadvised:
             self._append("unadvised", sample.rows)
+        if self._natural:
+            self._append("_previous", self._natural.previous(sample.rows))
+            if self.keeps_unadvised:
+                self._append("_previous_unadvised", self._natural.previous(sample.rows))
         self.version += 1
 
     def admit(self, count: int) -> Ints:
@@ -103,13 +113,39 @@ class People(PerPerson):
         `exempt` has the people on a move, and the features that each of them is working on.
         """
         schema = self._dataset.schema
-        if not schema.histories:
+        if not schema.histories and not self._natural:
             return
         self.change_unasked = True
         present = np.flatnonzero(self.present)
+        rows = rolled(schema, self.rows.take(present, axis=0))
+        unadvised = rolled(schema, self.unadvised[present]) if self.keeps_unadvised else rows
+        if self._natural:
+            draws = self._streams.uniform(OURS + "natural change", present, step, (2,))
+            held = np.zeros(self.rows.shape, dtype=bool)
+            held[exempt[0]] = exempt[1]
+            rows, unadvised = self._changed(present, rows, unadvised, draws, held[present])
         if self.keeps_unadvised:
-            self.unadvised[present] = rolled(schema, self.unadvised[present])
-        self.place(present, rolled(schema, self.rows[present]))
+            self.unadvised[present] = unadvised
+        self.place(present, rows)
+
+    def _changed(
+        self, people: Ints, rows: Floats, unadvised: Floats, draws: Floats, exempt: Mask
+    ) -> tuple[Floats, Floats]:
+        """Both of each person's rows after natural change. Each finds its own neighbours."""
+        natural = self._natural
+        assert natural is not None
+        previous = self._previous.take(people, axis=0)
+        self._previous[people] = rows[:, natural.features]
+        later = natural.next(rows, previous, draws, exempt)
+        if not self.keeps_unadvised:
+            return later, later
+        other = self._previous_unadvised.take(people, axis=0)
+        self._previous_unadvised[people] = unadvised[:, natural.features]
+        # The same rows and draws have the same result, so most people need no second search.
+        apart = np.hstack([rows != unadvised, previous != other, exempt]).any(axis=1)
+        later_unadvised = later.copy()
+        later_unadvised[apart] = natural.next(unadvised[apart], other[apart], draws[apart])
+        return later, later_unadvised
 
     def _shift(self, people: Ints, since: Floats) -> None:
         """Apply the drift beyond `since`. It is wholly real, so both of a person's rows get it."""
