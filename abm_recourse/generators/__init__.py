@@ -17,6 +17,7 @@ from abm_recourse.generators.gravitational import Gravitational
 from abm_recourse.generators.growing_spheres import GrowingSpheres
 from abm_recourse.generators.improvement import Improvement
 from abm_recourse.generators.problem import Problem
+from abm_recourse.generators.reasons import Reasons
 from abm_recourse.generators.revise import Revise
 from abm_recourse.generators.roar import Roar
 from abm_recourse.generators.thesis import ThesisWachter
@@ -40,6 +41,7 @@ __all__ = [
     "Improvement",
     "Probe",
     "Problem",
+    "Reasons",
     "Recipe",
     "Revise",
     "Roar",

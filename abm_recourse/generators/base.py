@@ -20,8 +20,9 @@ REASONS = {
     "the proposal was rejected once the rules were applied": "not_found",
     "no feature may change": "infeasible",
     "no permitted row is accepted": "infeasible",
+    "the reasons name nothing that the person can improve": "not_found",
 }
-FOUND, _NO_PROPOSAL, _REJECTED, _FROZEN, _PROVEN = range(len(REASONS))
+FOUND, _NO_PROPOSAL, _REJECTED, _FROZEN, _PROVEN, _NO_LEVER = range(len(REASONS))
 
 
 class Proposal(NamedTuple):
@@ -36,6 +37,7 @@ class Generator(Part):
 
     needs_gradients: ClassVar[bool] = False
     knows_causes: ClassVar[bool] = False  # if so, its actions are judged with their side effects
+    promises: ClassVar[bool] = True  # if not, its advice is given even where it is not accepted
 
     @abstractmethod
     def propose(self, problem: Problem) -> Floats | Proposal:
@@ -129,7 +131,7 @@ def _check(problem: Problem, proposal: Floats | Proposal, generator: Generator) 
         results = np.stack(each, axis=1)
     margins = problem.margin(results)
     costs = problem.encoding.cost(before, rows)
-    valid = (margins >= MARGIN) & (costs > 0)
+    valid = ((margins >= MARGIN) | (not generator.promises)) & (costs > 0)
     for option in range(1, rows.shape[1]):
         differs = changed(rows[:, :option], rows[:, option, None]).any(axis=2)
         valid[:, option] &= np.all(differs, axis=1)
@@ -145,6 +147,8 @@ def _check(problem: Problem, proposal: Floats | Proposal, generator: Generator) 
     proven = proposal.infeasible[failed] if isinstance(proposal, Proposal) else False
     tried = changed(before[failed], proposed[failed]).any(axis=(1, 2))
     reasons[failed] = np.select(
-        [~(low < high).any(axis=1), proven, tried], [_FROZEN, _PROVEN, _REJECTED], _NO_PROPOSAL
+        [~(low < high).any(axis=1), proven, not generator.promises, tried],
+        [_FROZEN, _PROVEN, _NO_LEVER, _REJECTED],
+        _NO_PROPOSAL,
     )
     return Counterfactuals(rows, costs, margins + problem.bar, reasons)

@@ -49,6 +49,7 @@ class Problem:
     step: int = 0
     movers: Floats | None = None  # where earlier movers now stand (a sample, if they are many)
     rules: Encoding | None = None  # the classifier's encoding, with the lender's rules for advice
+    disclosed: Mask | bool = True  # the features that may be named, frozen ones included
 
     @property
     def encoding(self) -> Encoding:

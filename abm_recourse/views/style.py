@@ -16,6 +16,7 @@ OUTCOMES = {
     "bar_raised": ORANGE,
     "fell_short": GREY,
     "circumstances_changed": PINK,
+    "reasons_followed": GREEN,
 }
 
 

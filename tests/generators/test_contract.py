@@ -42,7 +42,7 @@ def quick(kind):
     return KINDS[kind](**{"iterations": 8} if descends else {})
 
 
-def assert_sound(frame, rules, problem, advice, knows_causes=False):
+def assert_sound(frame, rules, problem, advice, knows_causes=False, promises=True):
     assert np.array_equal(advice.found, np.isfinite(advice.costs[:, 0]))
     assert (np.isnan(advice.rows) == np.isnan(problem.rows[:, None])).all()
     for row, options, costs in zip(problem.rows, advice.rows, advice.costs, strict=True):
@@ -57,7 +57,7 @@ def assert_sound(frame, rules, problem, advice, knows_causes=False):
         assert set(counts) <= ({1} if len(columns) == 4 else {0, 1})
     if knows_causes:
         given = problem.schema.carry_out(problem.rows[advice.found], given)
-    assert (problem.classifier.score(given) > problem.bar).all()
+    assert not promises or (problem.classifier.score(given) > problem.bar).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -70,7 +70,7 @@ def test_advice_obeys_every_rule_and_is_accepted(kind):
         except InputError:
             continue
         advice = advise(quick(kind), problem)
-        assert_sound(frame, rules, problem, advice, KINDS[kind].knows_causes)
+        assert_sound(frame, rules, problem, advice, KINDS[kind].knows_causes, KINDS[kind].promises)
         found.extend(advice.found)
     assert len(found) >= 24 and np.mean(found) > 0.4
 

@@ -40,6 +40,7 @@ OTHER = {
     "realism": 5.0,
     "samples": 6,
     "shape": "box",
+    "share": 0.8,
     "sparsity": 0.9,
     "weight": 0.05,
 }

@@ -186,7 +186,10 @@ class Institution(mesa.Agent):
             rank = max(int(np.count_nonzero(decisions.scores[judged] >= decisions.threshold)), 1)
         by_cut_off = self.policy.threshold == "model"
         guarantee = self.policy.guarantee
-        return Promise(self.classifier, decisions.threshold, guarantee, rivals, rank, by_cut_off)
+        binding = self.model.config.generator.promises
+        return Promise(
+            self.classifier, decisions.threshold, guarantee, rivals, rank, by_cut_off, binding
+        )
 
     def file_records(self) -> None:
         """Take note of people as they now are."""

@@ -20,6 +20,14 @@ class Outlook:
         self._horizon = policy.horizon
         self.encoding = replace(encoding, schema=policy.advice_rules(encoding.schema))
         self.reference = Reference(reference.rows, reference.favourable)  # it caches by the rules
+        named = [self._schema.index(name) for name in policy.disclose or self._schema.names]
+        self._disclosed = np.isin(np.arange(len(self._schema.names)), named)
+
+    def posed(self, problem: Problem) -> Problem:
+        """The same problem under the rules of advice."""
+        return replace(
+            problem, rules=self.encoding, reference=self.reference, disclosed=self._disclosed
+        )
 
     def ahead(self, rows: Floats) -> Floats:
         """The rows at the horizon, if people do nothing."""
@@ -35,9 +43,11 @@ class Outlook:
 
     def advise(self, generator: Generator, problem: Problem) -> Counterfactuals:
         """Advice on the rows that `problem` has, which are people's present ones."""
-        problem = replace(problem, rules=self.encoding, reference=self.reference)
+        problem = self.posed(problem)
         if not self._schema.histories:
             return advise(generator, problem)
+        if not generator.promises:
+            return self._on_the_present(generator, problem)
         future = replace(problem, rows=self.ahead(problem.rows))
         margins = future.margin(future.rows)
         must_act = np.flatnonzero(margins < MARGIN)
@@ -59,3 +69,13 @@ class Outlook:
         scores[must_act] = found.scores
         reasons[must_act] = found.reasons
         return Counterfactuals(rows, costs, scores, reasons)
+
+    def _on_the_present(self, generator: Generator, problem: Problem) -> Counterfactuals:
+        """Reasons explain today's decision, so they do not look ahead. Only their score does."""
+        found = advise(generator, problem)
+        before = np.repeat(problem.rows, found.costs.shape[1], axis=0)
+        actions = np.where(self._schema.mutable, found.rows.reshape(before.shape), before)
+        rows = self._schema.follow(before, actions)
+        scores = problem.margin(self.judged(before, rows)).reshape(found.costs.shape) + problem.bar
+        scores[np.isinf(found.costs)] = np.nan
+        return replace(found, rows=rows.reshape(found.rows.shape), scores=scores)

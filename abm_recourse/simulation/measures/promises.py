@@ -93,10 +93,15 @@ def _if_circumstances(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
     return ("",) if config.has_circumstances(dataset) else ()
 
 
+def _if_reasons(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
+    return () if config.generator.promises else ("",)
+
+
 MEASURES = (
     Measure(endings, _ENDINGS),
     Measure(
         endings, (_share_of(Outcome.circumstances_changed),), _if_circumstances, reserved=False
     ),
+    Measure(endings, (_share_of(Outcome.reasons_followed),), _if_reasons, reserved=False),
     Measure(waiting, (TIME_TO_ACCEPTANCE, _NEVER_ACCEPTED)),
 )

@@ -101,6 +101,8 @@ def _at_most_a_panel(now: Snapshot, entries: Ints) -> Ints:
 
 
 def _redundancy(now: Snapshot, entries: Ints, advising: Advising) -> dict[str, Floats]:
+    if not now.world.config.generator.promises:  # it presumes that the whole advice is accepted
+        return {"redundancy": np.array([np.nan])}
     ledger = now.world.ledger
     entries = _at_most_a_panel(now, entries)
     threshold = now.world.institution.decisions.threshold
@@ -125,6 +127,8 @@ def _noise(now: Snapshot, advising: Advising) -> Floats | float:
 
 def _invalidation(now: Snapshot, entries: Ints, advising: Advising) -> dict[str, Floats]:
     world = now.world
+    if not world.config.generator.promises:
+        return {"invalidation_rate": np.array([np.nan])}
     entries = _at_most_a_panel(now, entries)
     noise = _noise(now, advising)
     pairs = min(max(_TRIALS // len(entries), 10), 100) // 2

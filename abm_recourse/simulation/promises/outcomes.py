@@ -16,6 +16,7 @@ class Outcome(IntEnum):
     left = 8
     open = 9
     circumstances_changed = 10
+    reasons_followed = 11
 
 
 # How a move can end once it has been made. The first four can happen in any world.
@@ -25,6 +26,7 @@ COMPLETED = (
     Outcome.model_changed,
     Outcome.bar_raised,
     Outcome.circumstances_changed,
+    Outcome.reasons_followed,
 )
 BROKEN = (Outcome.model_changed, Outcome.bar_raised)
 
@@ -51,6 +53,9 @@ OUTCOMES = {
     ),
     Outcome.fell_short: OutcomeWording(
         "Fell short", "acted on the advice, but did not reach what was asked"
+    ),
+    Outcome.reasons_followed: OutcomeWording(
+        "Reasons followed", "acted on the reasons for their rejection, which promised nothing"
     ),
     Outcome.declined: OutcomeWording("Did not act", "did not act on the advice"),
     Outcome.abandoned: OutcomeWording("Gave up", "gave up on the way"),

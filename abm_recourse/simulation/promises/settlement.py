@@ -24,6 +24,7 @@ class Promise:
     rivals: Floats | None = None
     rank: int = 0
     by_cut_off: bool = False  # whether the threshold is whatever the classifier's own cut-off is
+    binding: bool = True  # reasons are not: they earn no guarantee, and cannot be broken
 
     def threshold_under(self, classifier: Fitted) -> float:
         """The same threshold for another classifier, so that rescaling breaks no promise."""
@@ -78,7 +79,8 @@ class Promises(PerPerson):
     def guarantees(self, moves: Claims, fulfilled: Mask) -> Iterator[tuple[Ints, int]]:
         """Those who have just earned a guarantee, and its last step. Copying a peer earns none."""
         for promise, these in self.each(moves.given, fulfilled & (moves.entries != NO_ENTRY)):
-            yield moves.people[these], int(moves.given[these][0]) + promise.guarantee
+            if promise.binding:
+                yield moves.people[these], int(moves.given[these][0]) + promise.guarantee
 
     def outcomes(
         self,
@@ -97,9 +99,11 @@ class Promises(PerPerson):
             if promise.classifier is not classifier:
                 threshold = promise.threshold_under(classifier)
                 model_changed[broken] = scores[moves.people[broken]] <= threshold
+        unbound = [given for given, promise in self.by_step.items() if not promise.binding]
         first_that_holds = {
             Outcome.accepted_early: ~finished & accepted,
             Outcome.open: ~finished,
+            Outcome.reasons_followed: np.isin(moves.given, unbound),
             Outcome.circumstances_changed: ~fulfilled & moves.whole & self._spoilable,
             Outcome.fell_short: ~fulfilled,
             Outcome.kept: accepted,

@@ -42,7 +42,7 @@ def _episode(model: RecourseModel, entry: int) -> Episode:
     settled_later = ledger["settled"][entry] > ledger["step"][entry]
     when = f" at step {ledger['settled'][entry]}" if settled_later else ""
     ending = f"{wording.title}{when}. They {wording.story}."
-    if outcome == Outcome.fell_short:
+    if outcome in (Outcome.fell_short, Outcome.reasons_followed):
         ending += f" They were {verdict}."
     state = "moving" if unsettled else "broken" if outcome in BROKEN else verdict
     return Episode(int(ledger["step"][entry]), changes, ending, state)

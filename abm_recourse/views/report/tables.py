@@ -39,7 +39,8 @@ def promises(scope: Scope) -> dict[str, Any] | None:
     """Each cell's finished moves, by how they ended."""
     colours = {f"share_{outcome}": colour for outcome, colour in OUTCOMES.items()}
     names = scope.among(colours)
-    if {*colours} - {*names, "share_circumstances_changed"}:  # which only some worlds have
+    only_some_have = ("share_circumstances_changed", "share_reasons_followed")
+    if {*colours} - {*names, *only_some_have}:
         return None
     shares = np.column_stack([scope.results.summary(name)["mean"] for name in names])
     if np.isnan(shares).all():
