@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from abm_recourse.studies.results import Results, load
     from abm_recourse.studies.study import Study
     from abm_recourse.views import plots
+    from abm_recourse.views.backtest import backtest
     from abm_recourse.views.check import check
 
 __version__ = "0.1.0"
@@ -39,6 +40,7 @@ __all__ = [
     "Scenario",
     "Study",
     "Truth",
+    "backtest",
     "check",
     "classifiers",
     "data",
@@ -71,6 +73,7 @@ _MEMBERS = {
     "Scenario": "simulation.config.scenario",
     "Study": "studies.study",
     "Truth": "simulation.config.truth",
+    "backtest": "views.backtest",
     "check": "views.check",
     "load": "studies.results",
 }

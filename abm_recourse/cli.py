@@ -265,6 +265,20 @@ def check(
 
 
 @app.command()
+def backtest(
+    file: Annotated[Path, Argument(help="A study in TOML.", metavar="FILE")],
+    steps: Annotated[int | None, Option(help="Periods to follow people for.", min=1)] = None,
+    seed: Annotated[int, Option(help="Decides who is followed.", min=0)] = 0,
+) -> None:
+    """Set natural change beside what really happened."""
+    with _plain_errors():
+        study = ar.Study.from_file(file)
+        if study.vary:
+            typer.echo("This is the scenario as written, without what [vary] changes.\n")
+        typer.echo(ar.backtest(study.scenario, steps, seed))
+
+
+@app.command()
 def dashboard(
     file: Annotated[Path | None, Argument(help="A scenario in TOML.", metavar="[FILE]")] = None,
     port: Annotated[int, Option(min=0, max=65_535, help="To listen on.")] = 8765,

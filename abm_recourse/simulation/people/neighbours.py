@@ -38,7 +38,7 @@ class Index(NamedTuple):
             else:
                 targets.append(len(nodes))
                 nodes += [node.lesser, node.greater]
-        lists = tree.query(centres, range(1, min(_LISTED, len(points)) + 1), eps=0.5)[1]
+        lists = tree.query(np.array(centres), range(1, min(_LISTED, len(points)) + 1), eps=0.5)[1]
         axes = np.array([node.split_dim for node in nodes])
         splits = np.array([node.split for node in nodes])
         return cls(points.astype(np.float32), axes, splits, np.array(targets), np.asarray(lists))

@@ -1,22 +1,18 @@
 """What `check` found, and how it is printed."""
 
-import io
-import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
-from rich.table import Column, Table
 
 from abm_recourse.data.inline import inline
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import words
 from abm_recourse.studies.advice import by_feature
 from abm_recourse.views.advice import asked
+from abm_recourse.views.terminal import table, wrapped
 
-_WIDTH = 100  # of a paragraph; a table is as wide as it needs
 _EXAMPLES = {"cheap": 0.1, "typical": 0.5, "costly": 0.9}  # quantiles of cost
 _TRENDS = {1: "more", -1: "less", 0: "unclear", None: ""}
 
@@ -68,7 +64,7 @@ class Check:
         return "\n\n".join(self._paragraphs())
 
     def _paragraphs(self) -> Iterator[str]:
-        yield "\n".join(map(_wrapped, self._headlines()))
+        yield "\n".join(map(wrapped, self._headlines()))
         if self.advice.empty:
             return
         yield "What is advised, with median sizes:"
@@ -80,7 +76,7 @@ class Check:
             yield "Flags, each with its share of all advice:"
             yield _flags(self.flags)
         if self.unclear:
-            yield _wrapped(
+            yield wrapped(
                 f"The data has no clear trend in {_listed(self.unclear)}, so judge for "
                 "yourself which way makes sense, and set "
                 "increase_only, decrease_only or immutable."
@@ -115,7 +111,7 @@ class Check:
             "to the level",
             "better off with",
         )
-        return _table(heads, rows)
+        return table(heads, rows)
 
     def _examples(self) -> Iterator[str]:
         costs = self.advice.groupby("request")["cost"].first().sort_values(kind="stable")
@@ -123,10 +119,10 @@ class Check:
         for request, name in chosen.items():
             rows = self.advice[self.advice["request"] == request].to_dict("records")
             told = "; ".join(map(_change, rows))
-            yield _wrapped(f"  {name}, person {rows[0]['person']}: {told}", indent="    ")
+            yield wrapped(f"  {name}, person {rows[0]['person']}: {told}", indent="    ")
 
     def _remedy(self) -> Iterator[str]:
-        yield _wrapped(
+        yield wrapped(
             "Rules to paste under [data], in place of any with the same key. They are guessed from "
             "the data, so read them first:"
         )
@@ -154,28 +150,7 @@ def _flags(flags: pd.DataFrame) -> str:
         (row["kind"], words.share(row["share"]), f"{row['feature']} {row['detail']}")
         for row in flags.to_dict("records")
     ]
-    return _table(("flag", "in advice", "why"), rows)
-
-
-def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """Aligned text, without the columns that are empty."""
-    kept = [at for at in range(len(heads)) if any(row[at] for row in rows)]
-    table = Table(
-        *(Column(heads[at], overflow="fold") for at in kept), box=None, padding=(0, 0, 0, 2)
-    )
-    for row in rows:
-        table.add_row(*(row[at] for at in kept))
-    text = io.StringIO()
-    Console(
-        file=text, width=160, color_system=None, markup=False, emoji=False, force_jupyter=False
-    ).print(table)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
-
-
-def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(
-        text, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-    )
+    return table(("flag", "in advice", "why"), rows)
 
 
 def _listed(names: Iterable[str]) -> str:
