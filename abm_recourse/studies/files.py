@@ -1,4 +1,4 @@
-"""A study as a TOML file."""
+"""A study or a decision as a TOML file."""
 
 import os
 import tomllib
@@ -10,15 +10,19 @@ import tomlkit
 
 from abm_recourse.settings import InputError, Settings, is_object, plain, unknown
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.studies.grid import Vary
 
-_OWN_KEYS = ("seeds", "matched", "vary")
+_OWN_KEYS = ("seeds", "matched", "vary", "decide")
+_LISTS = (".vary.", ".decide.")
 _PATH_KEYS = [
-    f"{table}.{key}.path" for table in ("", ".vary") for key in ("data", "population.natural")
+    f"{table}.{key}.path"
+    for table in ("", ".vary", ".decide.levers", ".decide.unknowns")
+    for key in ("data", "population.natural")
 ]
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The arguments of `Study`."""
+    """The arguments of `Study`, and any table `decide`."""
     path = Path(path).expanduser()
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -34,7 +38,21 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     values = _with_paths(values, lambda text: folder / Path(text).expanduser())
     values = {key: _with_none(value) for key, value in values.items()}
     own = {key: values.pop(key) for key in _OWN_KEYS if key in values}
+    if isinstance(own.get("vary"), list):
+        own["vary"] = [_dotted(x) if isinstance(x, dict) else x for x in own["vary"]]
     return {"scenario": Scenario(**values), **own}
+
+
+def _dotted(point: dict[str, Any]) -> dict[str, Any]:
+    """TOML reads an unquoted `behaviour.uptake` as a table, which would replace all behaviour."""
+    flat = {}
+    for key, value in point.items():
+        nested = isinstance(value, dict) and "." not in key and value
+        if nested and not value.keys() & {"kind", "name", "path"}:
+            flat |= {f"{key}.{inner}": item for inner, item in value.items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def _with_paths(value: Any, change: Callable[[str], Any], key: str = "") -> Any:
@@ -69,7 +87,7 @@ def _for_toml(value: Any) -> Any:
     return value
 
 
-def write(scenario: Scenario, vary: dict[str, Any], seeds: tuple[int, ...], matched: bool) -> str:
+def write(scenario: Scenario, vary: Vary, seeds: tuple[int, ...], matched: bool) -> str:
     counted = seeds == tuple(range(len(seeds)))
     values: dict[str, Any] = {"seeds": len(seeds) if counted else list(seeds)}
     values |= plain(scenario, given=True, convert=_for_toml)
@@ -77,6 +95,15 @@ def write(scenario: Scenario, vary: dict[str, Any], seeds: tuple[int, ...], matc
         values["matched"] = True
     if vary:
         values |= plain({"vary": vary}, given=True, convert=_for_toml)
+    if isinstance(vary, list) and any(_dotted(x).keys() != x.keys() for x in values["vary"]):
+        raise InputError("holds a whole table in a point, which a file reads as its keys", "vary")
+    return _dumps(values)
+
+
+def write_decision(scenario: Scenario, decide: dict[str, Any] | None = None) -> str:
+    values = plain(scenario, given=True, convert=_for_toml)
+    if decide:
+        values |= plain({"decide": decide}, given=True, convert=_for_toml)
     return _dumps(values)
 
 
@@ -88,9 +115,13 @@ def _laid_out(value: Any, key: str) -> Any:
     """None stays on its key's line. So does a varied list, or it would move and reorder cells."""
     if _with_none(value) is None:
         return tomlkit.value("{ none = true }")
+    if key.startswith(".decide.") and isinstance(value, dict) and value.keys() & {"low", "high"}:
+        table = tomlkit.inline_table()
+        table.update(value)
+        return table
     if isinstance(value, dict):
         return {name: _laid_out(item, f"{key}.{name}") for name, item in value.items()}
-    if isinstance(value, list) and key.startswith(".vary."):
+    if isinstance(value, list) and key.startswith(_LISTS):
         array = tomlkit.array()
         array.extend(value)
         return array

@@ -24,7 +24,7 @@ _LOCK, _PARTIAL = ".abm-recourse.lock", ".abm-recourse.partial-"
 _IGNORED = (_LOCK, _PARTIAL, ".DS_Store")
 _KEY = "[0-9a-f]" * 32
 
-Tables = Mapping[str, pd.DataFrame]
+Tables = Mapping[str, pd.DataFrame | pa.Table]
 
 
 def pack(worlds: Sequence[Tables]) -> bytes:
@@ -32,8 +32,10 @@ def pack(worlds: Sequence[Tables]) -> bytes:
     content, options = io.BytesIO(), pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
     with zipfile.ZipFile(content, "w") as archive:
         for position, tables in enumerate(worlds):
-            for name, frame in tables.items():
-                table, sink = pa.Table.from_pandas(frame, None, False, 1), pa.BufferOutputStream()
+            for name, table in tables.items():
+                if isinstance(table, pd.DataFrame):
+                    table = pa.Table.from_pandas(table, None, False, 1)
+                sink = pa.BufferOutputStream()
                 with pa.ipc.new_file(sink, table.schema, options=options) as writer:
                     writer.write_table(table)
                 archive.writestr(f"{position}/{name}.arrow", memoryview(sink.getvalue()))
@@ -41,27 +43,35 @@ def pack(worlds: Sequence[Tables]) -> bytes:
 
 
 class Folder:
+    """A study's. A decision's has other names, so that neither is ever taken for the other."""
+
+    what = "study"
+    stamp: Mapping[str, Any] = STAMP
+    manifest_name = "manifest.json"
+    runs_name = "runs"
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
 
     def manifest(self) -> dict[str, Any] | None:
         """None unless this package wrote it, and it is whole."""
         try:
-            found = json.loads((self.path / "manifest.json").read_bytes())
+            found = json.loads((self.path / self.manifest_name).read_bytes())
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
             return None
-        if not isinstance(found, dict) or found.get("software") != STAMP["software"]:
+        if not isinstance(found, dict) or found.get("software") != self.stamp["software"]:
             return None
-        if isinstance(found.get("format"), int) and found["format"] > FORMAT:
+        ours = self.stamp["format"]
+        if isinstance(found.get("format"), int) and found["format"] > ours:
             raise InputError(
                 f"{self.path} is in format {found['format']}, which is newer than format "
-                f"{FORMAT} that this version reads. Upgrade abm-recourse."
+                f"{ours} that this version reads. Upgrade abm-recourse."
             )
-        return found if found.get("format") == FORMAT else None
+        return found if found.get("format") == ours else None
 
     def holds_runs(self) -> bool:
         """Whether this package has stored runs here, whatever became of the manifest."""
-        return any(self.has(path.stem) for path in self.path.glob(f"runs/{_KEY}.zip"))
+        return any(self.has(path.stem) for path in self.path.glob(f"{self.runs_name}/{_KEY}.zip"))
 
     def check(self) -> None:
         """Refuse a place where writing could destroy someone's files."""
@@ -83,15 +93,16 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except filelock.Timeout:
-            raise InputError(f"{self.path} is in use by a study that is running", "out") from None
+            problem = f"{self.path} is in use by a {self.what} that is running"
+            raise InputError(problem, "out") from None
         except OSError as error:
             raise WriteError(f"cannot write to {self.path}: {error.strerror}", "out") from None
         try:
             for leftover in self.path.glob(f"{_PARTIAL}*"):
                 _remove(leftover)
             if not self.manifest():
-                self.write_manifest(STAMP)
-            (self.path / "runs").mkdir(exist_ok=True)
+                self.write_manifest(self.stamp)
+            (self.path / self.runs_name).mkdir(exist_ok=True)
             yield
         finally:
             lock.release()
@@ -112,13 +123,13 @@ class Folder:
             _remove(partial)
 
     def write_manifest(self, manifest: Mapping[str, Any]) -> None:
-        with self.replacing("manifest.json") as path:
+        with self.replacing(self.manifest_name) as path:
             path.write_text(json.dumps(manifest, indent=1, allow_nan=False) + "\n")
 
     def run_path(self, key: str) -> Path:
         if not key.isalnum():
-            raise InputError(f"{self.path / 'manifest.json'} is damaged: {key!r} names no run")
-        return self.path / "runs" / f"{key}.zip"
+            raise InputError(f"{self.path / self.manifest_name} is damaged: {key!r} names no run")
+        return self.path / self.runs_name / f"{key}.zip"
 
     def has(self, key: str) -> bool:
         """Whether a run is stored, and its checksums hold."""
@@ -134,7 +145,7 @@ class Folder:
             return False
 
     def store(self, key: str, content: bytes) -> None:
-        with self.replacing(f"runs/{key}.zip") as path:
+        with self.replacing(f"{self.runs_name}/{key}.zip") as path:
             path.write_bytes(content)
 
     def read(self, key: str, position: int, name: str) -> pa.Table:
@@ -144,8 +155,8 @@ class Folder:
         except Exception as error:
             if isinstance(error, PermissionError) or self.has(key):
                 raise
-            problem = f"{self.run_path(key)} is missing or damaged. Run the study again to mend it."
-            raise InputError(problem) from None
+            problem = f"{self.run_path(key)} is missing or damaged."
+            raise InputError(f"{problem} Run the {self.what} again to mend it.") from None
 
 
 def _remove(path: Path) -> None:

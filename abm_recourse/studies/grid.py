@@ -9,6 +9,9 @@ from numbers import Integral
 from pathlib import PurePath
 from typing import Any
 
+import pandas as pd
+
+from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError, Settings, is_object, name_of, plain
 from abm_recourse.simulation.config.population import MAX_ENTRANTS
 from abm_recourse.simulation.config.scenario import Scenario
@@ -16,6 +19,7 @@ from abm_recourse.simulation.config.scenario import Scenario
 MAX_RUNS = 20_000  # cells times seeds
 
 Label = str | int | float | bool
+Vary = dict[str, list[Any]] | list[dict[str, Any]]  # the axes of a grid, or points
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,38 +36,52 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Settings)
 
 
-def _listed(values: Any, key: str) -> list[Any]:
+def listed(values: Any, key: str) -> list[Any]:
     if isinstance(values, set | frozenset) or not _is_list(values):
         raise InputError(f"should be a list, not {values!r:.80}", key)
-    listed = [_python(value) for value in itertools.islice(values, MAX_RUNS + 1)]
-    if not listed:
+    found = [_python(value) for value in itertools.islice(values, MAX_RUNS + 1)]
+    if not found:
         raise InputError("is an empty list", key)
-    if len(listed) > MAX_RUNS:
+    if len(found) > MAX_RUNS:
         count = f"{len(values):,}" if hasattr(values, "__len__") else "too many"
         raise InputError(f"has {count} values, and the limit is {MAX_RUNS:,} runs", key)
-    return listed
+    return found
 
 
-def read_vary(vary: Any, prefix: str = "") -> dict[str, list[Any]]:
+def read_vary(vary: Any) -> Vary:
+    if isinstance(vary, Mapping):
+        return _read_axes(vary)
+    if isinstance(vary, pd.DataFrame):
+        vary = vary.to_dict("records")
+    points = listed(vary, "vary") if _is_list(vary) else [None]
+    if not all(isinstance(point, Mapping) for point in points):
+        problem = "should be a table of keys, each with a list of values; or a list of points"
+        raise InputError(f"{problem}, each a table with one value for each key", "vary")
+    for number, point in enumerate(points, 1):
+        for key in sorted(point.keys() ^ points[0].keys(), key=str):
+            problem = f"only one of points 1 and {number} has it, and every point needs every key"
+            raise InputError(problem, f"vary.{key}")
+    return [{str(key): _python(point[key]) for key in points[0]} for point in points]
+
+
+def _read_axes(vary: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
     """Lists by dotted key. TOML reads an unquoted `behaviour.uptake` as a nested table."""
-    if not isinstance(vary, Mapping):
-        raise InputError("should be a table of keys, each with a list of values", "vary")
     flat: dict[str, list[Any]] = {}
     for name, values in vary.items():
         key = f"{prefix}{name}"
         if isinstance(values, Mapping):
-            found = read_vary(values, f"{key}.")
+            found = _read_axes(values, f"{key}.")
         else:
-            found = {key: _listed(values, f"vary.{key}")}
+            found = {key: listed(values, f"vary.{key}")}
         for twice in found.keys() & flat.keys():
             raise InputError("is given twice", f"vary.{twice}")
         flat |= found
     return flat
 
 
-def read_seeds(seeds: Any, vary: Mapping[str, list[Any]]) -> tuple[int, ...]:
+def read_seeds(seeds: Any, vary: Vary) -> tuple[int, ...]:
     """The seeds that a count or a list stands for, if the study stays within the limit."""
-    chosen = _listed(seeds, "seeds") if _is_list(seeds) else None
+    chosen = listed(seeds, "seeds") if _is_list(seeds) else None
     for number in chosen or [seeds]:
         whole = isinstance(number, Integral) and not isinstance(number, bool)
         if not whole or not (0 if chosen else 1) <= number < 2**63:
@@ -71,7 +89,8 @@ def read_seeds(seeds: Any, vary: Mapping[str, list[Any]]) -> tuple[int, ...]:
             raise InputError(problem, "seeds")
     if chosen and len(set(chosen)) < len(chosen):
         raise InputError("lists a seed twice, which would make the intervals too narrow", "seeds")
-    cells, count = math.prod(map(len, vary.values())), len(chosen) if chosen else int(seeds)
+    cells = len(vary) if isinstance(vary, list) else math.prod(map(len, vary.values()))
+    count = len(chosen) if chosen else int(seeds)
     if cells * count > MAX_RUNS:
         raise InputError(
             f"the study has {cells * count:,} runs ({cells:,} cells by {count:,} seeds), "
@@ -105,11 +124,11 @@ def _in_words(value: Any) -> str:
     return _in_words(value[head]) + (f"({rest})" if rest else "")
 
 
-def _labels(key: str, values: list[Any]) -> list[Label]:
+def labels_for(key: str, values: list[Any]) -> list[Label]:
     """One label for each value, all of one type, so that they make a column."""
     simple = Counter(value for value in values if isinstance(value, str | int | float))
     for value in (value for value, count in simple.items() if count > 1):
-        raise InputError(f"lists {value!r} twice", f"vary.{key}")
+        raise InputError(f"lists {value!r} twice", key)
     types = set(map(type, values))
     if types in ({int}, {bool}):
         return values
@@ -120,22 +139,45 @@ def _labels(key: str, values: list[Any]) -> list[Label]:
     return [name if counts[name] == 1 else f"{name} #{i + 1}" for i, name in enumerate(names)]
 
 
-def cells(scenario: Scenario, vary: Mapping[str, list[Any]]) -> list[Cell]:
-    """Every combination, with the last key changing fastest."""
-    axes = [zip(_labels(key, values), values, strict=True) for key, values in vary.items()]
+def _column(key: str, values: list[Any]) -> list[tuple[Label, Any]]:
+    """One key's value at each point, with a label that equal values share."""
+    fingerprints = Fingerprints()
+    names = [x if isinstance(x, str | int | float) else (fingerprints(x),) for x in values]
+    distinct = dict(zip(names, values, strict=True))
+    labels = dict(zip(distinct, labels_for(f"vary.{key}", [*distinct.values()]), strict=True))
+    return [(labels[name], value) for name, value in zip(names, values, strict=True)]
+
+
+def _combinations(vary: Vary) -> Iterable[tuple[tuple[Label, Any], ...]]:
+    """Each cell's label and value for each key."""
+    if isinstance(vary, dict):
+        axes = [zip(labels_for(f"vary.{key}", x), x, strict=True) for key, x in vary.items()]
+        return itertools.product(*axes)
+    columns = [_column(key, [point[key] for point in vary]) for key in vary[0]]
+    points = [tuple(column[at] for column in columns) for at in range(len(vary))]
+    counts = Counter(tuple(label for label, _ in point) for point in points)
+    for twice in (labels for labels, count in counts.items() if count > 1):
+        where = name(dict(zip(vary[0], twice, strict=True)))
+        raise InputError(f"lists a point twice: {where}", "vary")
+    return points
+
+
+def cells(scenario: Scenario, vary: Vary) -> list[Cell]:
+    """The points; or every combination, with the last key changing fastest."""
+    keys = list(vary[0] if isinstance(vary, list) else vary)
     grid = []
-    for combination in itertools.product(*axes):
-        labels = {key: label for key, (label, _) in zip(vary, combination, strict=True)}
-        changes = {key: value for key, (_, value) in zip(vary, combination, strict=True)}
+    for combination in _combinations(vary):
+        labels = {key: label for key, (label, _) in zip(keys, combination, strict=True)}
+        changes = {key: value for key, (_, value) in zip(keys, combination, strict=True)}
         try:
             grid.append(Cell(labels, scenario.updated(changes)))
-            _check_entrants(grid[-1].scenario)
+            check_entrants(grid[-1].scenario)
         except InputError as error:
             raise in_cell(error, labels) from None
     return grid
 
 
-def _check_entrants(scenario: Scenario) -> None:
+def check_entrants(scenario: Scenario) -> None:
     """A study runs to its last step, and keeps a row for everyone who ever came."""
     end = scenario.steps + 1
     starts = [1, *sorted({change["step"] for change in scenario.changes}), end]

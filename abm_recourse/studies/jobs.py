@@ -5,7 +5,7 @@ once for all those that also share it. Each answer is handed on to the jobs that
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from enum import IntEnum
@@ -15,10 +15,12 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.start import Start, prepared
-from abm_recourse.studies.recording import World, run_worlds
+from abm_recourse.studies.recording import World
 from abm_recourse.studies.workers import Failure, Pool
 
 _POLL_SECONDS = 5  # how soon a change in a cluster is noticed
+
+Run = Callable[[Sequence[World], int, Start], bytes]  # what a worker does with a unit
 
 
 class Stage(IntEnum):
@@ -50,8 +52,31 @@ class _Job:
     def scenario(self) -> Scenario:
         return self.units[0].worlds[0][0]
 
+    @property
+    def name(self) -> tuple[int, str]:
+        return self.seed, self.units[0].digests[self.stage]
+
     def followers(self, answer: Any) -> list["_Job"]:
         return _jobs(Stage(self.stage + 1), self.seed, self.units, answer)
+
+
+class Kept:
+    """The latest data and first classifiers, for batches that come back to the same seeds."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._answers: dict[tuple[int, str], Any] = {}
+
+    def get(self, job: _Job) -> Any:
+        answer = self._answers.pop(job.name, None)
+        if answer is not None:
+            self._answers[job.name] = answer
+        return answer
+
+    def put(self, job: _Job, answer: Any) -> None:
+        self._answers[job.name] = answer
+        if len(self._answers) > self._most:
+            del self._answers[next(iter(self._answers))]
 
 
 def _jobs(stage: Stage, seed: int, units: Iterable[Unit], given: Any = None) -> list[_Job]:
@@ -62,10 +87,20 @@ def _jobs(stage: Stage, seed: int, units: Iterable[Unit], given: Any = None) -> 
 
 
 def outcomes(
-    units_by_seed: Mapping[int, list[Unit]], read: Callable[[Scenario, int], Dataset], pool: Pool
+    units_by_seed: Mapping[int, list[Unit]],
+    read: Callable[[Scenario, int], Dataset],
+    pool: Pool,
+    run: Run,
+    kept: Kept | None = None,
 ) -> Iterator[tuple[Unit, int, bytes | Failure]]:
     """Run each unit with its seed. Followers go first, so few answers are in memory at a time."""
     waiting: deque[_Job] = deque()
+    answers = kept or Kept(0)
+
+    def hand_on(job: _Job, answer: Any) -> None:
+        answers.put(job, answer)
+        waiting.extendleft(reversed(job.followers(answer)))
+
     for seed, units in units_by_seed.items():
         waiting += _jobs(Stage.data, seed, units)
     running: dict[Future[Any], _Job] = {}
@@ -75,13 +110,15 @@ def outcomes(
             job = waiting.popleft()
             try:
                 if job.stage == Stage.run:
-                    running[pool.submit(run_worlds, job.units[0].worlds, job.seed, job.given)] = job
+                    running[pool.submit(run, job.units[0].worlds, job.seed, job.given)] = job
+                elif (known := answers.get(job)) is not None:
+                    hand_on(job, known)
                 elif job.stage == Stage.start:
                     running[pool.submit(Start.build, job.scenario, job.seed, job.given)] = job
                 elif job.scenario.fits_truth(dataset := read(job.scenario, job.seed)):
                     running[pool.submit(prepared, job.scenario, job.seed, dataset)] = job
                 else:
-                    waiting.extendleft(reversed(job.followers(dataset)))
+                    hand_on(job, dataset)
             except InputError as error:
                 yield from ((unit, job.seed, Failure.of(error)) for unit in job.units)
         for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
@@ -90,4 +127,4 @@ def outcomes(
             if isinstance(answer, bytes | Failure):
                 yield from ((unit, job.seed, answer) for unit in job.units)
             else:
-                waiting.extendleft(reversed(job.followers(answer)))
+                hand_on(job, answer)

@@ -21,15 +21,20 @@ class FailedRunsWarning(UserWarning):
 
 
 class Study:
-    """`vary` gives a list of values for each dotted key; `seeds` is a count or a list.
+    """Scenarios that differ in some keys, each run over seeds. See docs/studies.md.
 
-    In a `matched` study, cells that differ only in their generator advise the very same people.
+    Args:
+        scenario: What the cells have in common.
+        vary: A list of values for each dotted key, of which every combination is a cell. Or the
+            cells themselves: a list of points, each with one value for each key.
+        seeds: A count, or a list.
+        matched: Whether cells that differ only in their generator advise the very same people.
     """
 
     def __init__(
         self,
         scenario: Scenario | None = None,
-        vary: Mapping[str, Iterable[Any]] | None = None,
+        vary: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]] | None = None,
         seeds: int | Iterable[int] = 10,
         matched: bool = False,
     ) -> None:
@@ -44,7 +49,9 @@ class Study:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
-        return cls(**files.read(path))
+        arguments = files.read(path)
+        arguments.pop("decide", None)
+        return cls(**arguments)
 
     def to_toml(self) -> str:
         """The text of a file for `from_file`. An InputError names any Python object in the way."""
@@ -69,7 +76,7 @@ class Study:
         with pool(workers, scheduler, plan.fingerprints.modules, plan.versions["source"]) as place:
             place.check([unit.worlds for unit in plan.units.values()])
             with folder.claimed():
-                plan.execute(folder, place, progress)
+                plan.complete(folder, place, progress)
                 manifest = self._manifest(plan) | plan.conclude(folder)
                 tables.publish(folder, manifest)
         if plan.failures:
@@ -83,7 +90,7 @@ class Study:
             toml = self.to_toml()
         return STAMP | {
             "versions": plan.versions,
-            "varied": list(self.vary),
+            "varied": list(self._cells[0].labels),
             "seeds": list(self.seeds),
             "matched": self.matched,
             "toml": toml,

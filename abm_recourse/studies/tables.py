@@ -106,7 +106,7 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-def _write_csv(folder: Folder, name: str, header: list[str], chunks: Any) -> None:
+def write_csv(folder: Folder, name: str, header: list[str], chunks: Any) -> None:
     with (
         folder.replacing(f"{name}.csv") as path,
         path.open("w", encoding="utf-8", newline="") as file,
@@ -127,9 +127,9 @@ def publish(folder: Folder, manifest: dict[str, Any]) -> None:
     if folder.manifest() != manifest:
         (folder.path / "report.html").unlink(missing_ok=True)  # it tells of another study
     for name in _CSV:
-        _write_csv(folder, name, _header(manifest, name), _chunks(folder, manifest, name))
+        write_csv(folder, name, _header(manifest, name), _chunks(folder, manifest, name))
     failed = failures(manifest)
-    _write_csv(folder, "failures", list(failed.columns), [failed])
+    write_csv(folder, "failures", list(failed.columns), [failed])
     with folder.replacing("ledger.parquet") as path:
         path.mkdir()
         for number, piece in enumerate(_pieces(folder, manifest, "ledger")):

@@ -22,10 +22,8 @@ from abm_recourse.simulation.config.profiles import Profiles
 from abm_recourse.simulation.config.truth import Truth
 
 _CHANGEABLE = ("behaviour", "institution", "population")
-_FIXED = (
-    "institution.agent",
-    *(f"population.{key}" for key in ("natural", "network", "degree", "rewiring")),
-)
+_NETWORK = ("network", "degree", "rewiring")
+_FIXED = ("institution.agent", *(f"population.{key}" for key in ("natural", *_NETWORK)))
 _RETRAINING = ("retrain_every", "retrain_on_drift", "retrain_on_accuracy_loss")
 _ADVICE_POLICY = ("margin", "guarantee", "horizon", "disclose")
 
@@ -225,15 +223,20 @@ class Scenario(Settings):
         """This scenario without what only matters when advice is given.
 
         Scenarios with the same result share a control world. People keep their types, which a
-        user's metric may read.
+        user's metric may read, and their ties wherever there is any code of the user's.
         """
         types = {name: PersonType(share=kind.share) for name, kind in self.behaviour.types.items()}
         policy = {k: v for k, v in self.institution._given().items() if k not in _ADVICE_POLICY}
         unused = ("behaviour.", *(f"institution.{key}" for key in _ADVICE_POLICY))
         changes = [{k: v for k, v in c.items() if not k.startswith(unused)} for c in self.changes]
+        population = self.population._given()
+        if not (self.metrics.custom or self.individual or self.institution.agent):
+            population = {k: v for k, v in population.items() if k not in _NETWORK}
         return self.updated(
             {
                 "generator": None,
+                "labels": "unchanged" if self.labels == "assumed" else self.labels,
+                "population": Population(**population),
                 "truth": self.truth and Truth(chance=self.truth.chance),
                 "money": self.money and self.money.updated({"advice_cost": 0}),
                 "behaviour": Behaviour(types=types),

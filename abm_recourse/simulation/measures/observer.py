@@ -20,6 +20,7 @@ class Observer:
     """Made at step 0."""
 
     snapshot: Snapshot  # of the latest step
+    every_step = True  # if not, the values stand still until the last
 
     def __init__(self, world: World) -> None:
         settings = world.config.metrics
@@ -58,14 +59,16 @@ class Observer:
         own = self._world.config.metrics.custom
         own_values = {name: _number(name, function(model)) for name, function in own.items()}
 
+        due = self.every_step or events.last
         rows_seen = self._world.people.version, now.permutations
         for measure in dict.fromkeys(self.columns.values()):
             if measure.step_sums:
                 for name, amount in measure.step_sums(now).items():
                     self._totals[name] += amount
-            if not measure.of_rows or rows_seen != self._rows_seen:
+            if due and (not measure.of_rows or rows_seen != self._rows_seen):
                 self.values |= measure.compute(now)
-        self._rows_seen = rows_seen
+        if due:
+            self._rows_seen = rows_seen
         self.values |= own_values
 
 
