@@ -1,5 +1,6 @@
 """Multilayer perceptrons, alone or as a deep ensemble."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Literal, Self
 
@@ -17,7 +18,6 @@ from abm_recourse.classifiers.network import (
     Layers,
     Network,
     check_weights,
-    propagate,
     tame,
 )
 from abm_recourse.settings import Count, Positive
@@ -28,6 +28,13 @@ _ACTIVATIONS: dict[str, Activation] = {
     "tanh": torch.tanh,
     "relu": torch.relu,
 }
+# The gradient before an activation, from that after it and from its input and output.
+_BACKWARD: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
+    "silu": lambda slope, given, _: torch.ops.aten.silu_backward.default(slope, given),
+    "tanh": lambda slope, _, made: torch.ops.aten.tanh_backward.default(slope, made),
+    "relu": lambda slope, _, made: torch.ops.aten.threshold_backward.default(slope, made, 0),
+}
+_PIECE = 8192  # records handled at once, so that their layers fit the processor's cache
 
 
 class MLP(Classifier):
@@ -82,34 +89,56 @@ class MLP(Classifier):
         sizes = [part.numel() for part in parts]
         # A bias counts as a layer with one input, so its prior is weak.
         precision = self.penalty * np.repeat([part.shape[-1] for part in parts], sizes)
-        truth = functional.one_hot(labels, parts[-1].shape[1]).T.float().contiguous()
-
-        def unpack(flat: Tensor) -> Layers:
-            views = [x.view(part.shape) for x, part in zip(flat.split(sizes), parts, strict=True)]
-            return list(zip(views[::2], views[1::2], strict=True))
+        members, classes, _ = parts[-1].shape
+        # The slope of the cross-entropy in each log-probability.
+        truth = -functional.one_hot(labels, classes).T.float().contiguous()
+        pieces = [
+            (some.expand(members, -1, -1), own.expand(members, -1, -1).contiguous())
+            for some, own in zip(columns.split(_PIECE, 1), truth.split(_PIECE, 1), strict=True)
+        ]
+        flat = torch.cat([part.flatten() for part in parts])
+        views = [x.view(part.shape) for x, part in zip(flat.split(sizes), parts, strict=True)]
+        trained = list(zip(views[::2], views[1::2], strict=True))
 
         def objective(values: Floats) -> tuple[float, Floats]:
-            flat = columns.new_tensor(values, requires_grad=True)
-            unpacked, loss = unpack(flat), precision @ values**2 / 2
-            for start in range(0, len(labels), 8192):  # in pieces that fit the cache
-                piece = slice(start, start + 8192)
-                logits = propagate(unpacked, _ACTIVATIONS[self.activation], columns[:, piece])
-                entropy = -(logits.log_softmax(1) * truth[:, piece]).sum()
-                entropy.backward()
-                loss += entropy.item()
-            assert flat.grad is not None
-            return loss / len(labels), (flat.grad.cpu().numpy() + precision * values) / len(labels)
+            flat.copy_(torch.as_tensor(values, device=flat.device))
+            loss = precision @ values**2 / 2
+            gradient = np.zeros(len(values), dtype=np.float32)
+            for piece in pieces:
+                entropy, slopes = self._entropy(trained, *piece)
+                loss += entropy
+                gradient += np.concatenate([x.cpu().numpy() for x in slopes], axis=None)
+            return loss / len(labels), (gradient + precision * values) / len(labels)
 
-        first = torch.cat([part.flatten() for part in parts]).double().cpu().numpy()
-        with torch.enable_grad():
-            best = minimize(
-                objective,
-                first,
-                jac=True,
-                method="L-BFGS-B",
-                options={"maxiter": iterations, "gtol": 1e-4, "ftol": 1e-7},
-            )
-        return unpack(columns.new_tensor(best.x))
+        best = minimize(
+            objective,
+            flat.double().cpu().numpy(),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": iterations, "gtol": 1e-4, "ftol": 1e-7},
+        )
+        flat.copy_(torch.as_tensor(best.x, device=flat.device))
+        return trained
+
+    def _entropy(self, layers: Layers, values: Tensor, truth: Tensor) -> tuple[float, list[Tensor]]:
+        """The cross-entropy, and its gradient in each weight and bias.
+
+        These are the very operations that autograd would run, in half the time without its graph.
+        """
+        inputs, outputs = [], []
+        for depth, (weight, bias) in enumerate(layers):
+            inputs.append(_ACTIVATIONS[self.activation](values) if depth else values)
+            values = torch.baddbmm(bias, weight, inputs[-1])
+            outputs.append(values)
+        log_chances = values.log_softmax(1)
+        slope = torch._log_softmax_backward_data(truth, log_chances, 1, truth.dtype)
+        slopes: list[Tensor] = []
+        for depth in reversed(range(len(layers))):
+            slopes[:0] = slope.bmm(inputs[depth].mT), slope.sum(2)
+            if depth:
+                slope = layers[depth][0].mT.bmm(slope)
+                slope = _BACKWARD[self.activation](slope, outputs[depth - 1], inputs[depth])
+        return (log_chances * truth).sum().item(), slopes
 
 
 class Ensemble(MLP):

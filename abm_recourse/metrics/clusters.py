@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.cluster.vq import kmeans, vq
 
-from abm_recourse.arrays import Floats
+from abm_recourse.arrays import Floats, Ints, compiled
 from abm_recourse.streams import Streams
 
 _MOST = 10  # clusters
@@ -80,6 +79,7 @@ def _inertias(rows: Floats, generator: np.random.Generator, most: int = _MOST) -
     few iterations, and the curve cannot rise.
     """
     norms = np.square(rows).sum(axis=1)
+    columns = np.ascontiguousarray(rows.T)
     centres = rows.mean(axis=0, keepdims=True)
     squares = np.square(rows - centres).sum(axis=1)
     nil = 1e-12 * squares.sum()  # what rounding leaves when every row is a centre
@@ -87,18 +87,68 @@ def _inertias(rows: Floats, generator: np.random.Generator, most: int = _MOST) -
     for k in range(2, most + 1):
         if squares.sum() > nil:
             tried = generator.choice(len(rows), _CANDIDATES, p=squares / squares.sum())
-            to_tried = norms[tried, None] + norms - 2 * rows[tried] @ rows.T
-            best = tried[np.minimum(to_tried, squares).sum(axis=1).argmin()]
+            best = tried[_left_over(norms[tried], norms, rows[tried] @ columns, squares).argmin()]
             starts = [np.vstack([centres, rows[best]])]
             if k == 2:  # the overall mean is a poor start: it cuts off one group, never half
                 starts += [rows[pair] for pair in tried[: 2 * _PAIRS].reshape(-1, 2)]
             enough = _TOLERANCE * math.sqrt(squares.mean())
-            fits = [_fit(rows, start, enough) for start in starts]
+            fits = [_fit(rows, columns, start, enough) for start in starts]
             centres, squares = min(fits, key=lambda fit: float(fit[1].sum()))
         yield float(squares.sum()) if squares.sum() > nil else 0.0
 
 
-def _fit(rows: Floats, start: Floats, enough: float) -> tuple[Floats, Floats]:
-    """The centres that k-means reaches, and each row's squared distance to the nearest."""
-    centres = kmeans(rows, start, thresh=enough, check_finite=False)[0]
-    return centres, np.square(vq(rows, centres, check_finite=False)[1])
+@compiled
+def _left_over(own: Floats, norms: Floats, products: Floats, squares: Floats) -> Floats:
+    """The inertia with each tried row as one more centre, from its products with all rows."""
+    inertias = np.zeros(len(own))
+    for i in range(len(norms)):
+        for tried in range(len(own)):
+            inertias[tried] += min(own[tried] + norms[i] - 2 * products[tried, i], squares[i])
+    return inertias
+
+
+@compiled
+def _fit(rows: Floats, columns: Floats, centres: Floats, enough: float) -> tuple[Floats, Floats]:
+    """The centres that k-means reaches, and each row's squared distance to the nearest.
+
+    These are scipy's rounds and its rule for stopping, without its cost for each call.
+    """
+    last = np.inf
+    while True:
+        nearest, squares = _assign(columns, centres)
+        centres = _means(rows, nearest, len(centres))
+        distance = np.sqrt(squares).mean()
+        if not abs(last - distance) > enough:
+            return centres, _assign(columns, centres)[1]
+        last = distance
+
+
+@compiled
+def _assign(columns: Floats, centres: Floats) -> tuple[Ints, Floats]:
+    count = columns.shape[1]
+    nearest = np.zeros(count, dtype=np.int64)
+    least = np.full(count, np.inf)
+    squares = np.empty(count)
+    for k in range(len(centres)):
+        squares[:] = 0
+        for f in range(len(columns)):
+            column, centre = columns[f], centres[k, f]
+            for i in range(count):
+                squares[i] += (column[i] - centre) ** 2
+        for i in range(count):
+            nearest[i] = k if squares[i] < least[i] else nearest[i]
+            least[i] = min(squares[i], least[i])
+    return nearest, least
+
+
+@compiled
+def _means(rows: Floats, nearest: Ints, count: int) -> Floats:
+    """Of the clusters that have a row."""
+    sums = np.zeros((count, rows.shape[1]))
+    sizes = np.zeros((count, 1))
+    for i, k in enumerate(nearest):
+        sizes[k, 0] += 1
+        for f in range(rows.shape[1]):
+            sums[k, f] += rows[i, f]
+    used = sizes[:, 0] > 0
+    return sums[used] / sizes[used]

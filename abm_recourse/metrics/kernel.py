@@ -5,32 +5,50 @@ the kernel matrix; one column that spans at most three bandwidths needs no such 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
-import torch
-from scipy.spatial.distance import pdist
 
 from abm_recourse.arrays import Floats, Ints, compiled
-from abm_recourse.streams import Streams
+from abm_recourse.metrics import gram
+from abm_recourse.metrics.gram import STRIP, from_device, to_device
+from abm_recourse.metrics.splits import as_numbers, random_splits, split_products, split_sums
 
-_STRIP = 128  # rows of the kernel matrix handled at once
-_BATCH = 1000  # permutations handled at once
-_FAR = 30.0  # bandwidths from the centre, past which |x|² + |y|² - 2xy loses too many digits
-_FLOOR = -50.0  # the kernel is nil below this exponent, and underflow is slow
 _TERMS = 26  # of the Taylor series of exp on [-2.25, 2.25]; the rest is below 1e-17
 _ROUNDING = 1e-14  # of MMD² in double precision
 _SINGLE_ROUNDING = 2e-5  # of a single-precision MMD², relative to its size
 
-# Unbiased MMD² for each split: a column with 1 for the rows of the first sample, else 0.
-_Statistic = Callable[[Floats], Floats]
+_Statistic = Callable[[Ints], Floats]  # the unbiased MMD² for each of a batch of splits
 
 
 def median_distance(x: Floats) -> float:
     """The median Euclidean distance between rows that differ; NaN if none do."""
-    distances = pdist(_rows(x)) if len(x) > 1 else np.empty(0)
-    distances = distances[distances > 0]
-    return float(np.median(distances, overwrite_input=True)) if len(distances) else math.nan
+    squares = _squared_distances(_rows(x).T.copy()) if len(x) > 1 else np.empty(0)
+    differ = np.count_nonzero(squares > 0)
+    if not differ:
+        return math.nan
+    # One partition, which is ten times as fast as numpy's median. NaN sorts last.
+    upper = np.count_nonzero(squares == 0) + differ // 2
+    squares.partition(upper)
+    lower = squares[upper] if differ % 2 else squares[:upper].max()
+    return (math.sqrt(lower) + math.sqrt(squares[upper])) / 2
+
+
+@compiled
+def _squared_distances(columns: Floats) -> Floats:
+    """Of all pairs of rows, as scipy's `pdist`, but for many pairs at once."""
+    count = columns.shape[1]
+    squares = np.zeros(count * (count - 1) // 2)
+    start = 0
+    for i in range(1, count):
+        to_earlier = squares[start : start + i]
+        for f in range(len(columns)):
+            column = columns[f]
+            own = column[i]
+            for j in range(i):
+                to_earlier[j] += (column[j] - own) ** 2
+        start += i
+    return squares
 
 
 def mmd(x: Floats, y: Floats, bandwidth: float, device: str = "cpu") -> float:
@@ -43,10 +61,10 @@ def mmd(x: Floats, y: Floats, bandwidth: float, device: str = "cpu") -> float:
         return 0.0
     if _is_narrow(rows, bandwidth):
         return float(np.linalg.norm(weights @ _taylor_features(rows, bandwidth)))
-    signed = torch.as_tensor(weights, device=device)
+    signed = to_device(weights, device)
     square = signed @ signed
-    for start, strip in _kernel_strips(rows, bandwidth, device):
-        square += 2 * signed[start : start + _STRIP] @ (strip @ signed[start:])
+    for start, strip in gram.strips(rows, bandwidth, device):
+        square += 2 * signed[start:] @ (strip @ signed[start : start + STRIP])
     return math.sqrt(max(float(square), 0.0))
 
 
@@ -76,15 +94,16 @@ def excess_mmd2(
 
 def _mean_kernels(pooled: Floats, m: int, bandwidth: float, device: str) -> Floats:
     """Each row's mean kernel with the first `m` rows, and with the others."""
-    first, copy_of = _distinct(pooled)  # most people stand in both samples at the same row
+    first, copy_of = gram.distinct(pooled)  # most people stand in both samples at the same row
     samples = (copy_of[:m], copy_of[m:])
     shares = [np.bincount(sample, minlength=len(first)) / len(sample) for sample in samples]
-    weights = torch.as_tensor(np.column_stack(shares), device=device)
-    means = weights.clone()  # the diagonal's part
-    for start, strip in _kernel_strips(pooled[first], bandwidth, device):
-        means[start : start + _STRIP] += strip @ weights[start:]
-        means[start:] += strip.T @ weights[start : start + _STRIP]
-    return np.asarray(means.cpu().numpy()[copy_of].T)
+    weights = to_device(np.stack(shares), device)
+    means = weights * 1.0  # the diagonal's part
+    for start, strip in gram.strips(pooled[first], bandwidth, device):
+        for sample in range(2):
+            means[sample, start : start + STRIP] += weights[sample, start:] @ strip
+            means[sample, start:] += strip @ weights[sample, start : start + STRIP]
+    return from_device(means)[:, copy_of]
 
 
 def mmd_test(
@@ -110,10 +129,9 @@ def mmd_test(
     if not permutations:
         return observed, math.nan
     bar = (abs(observed) if absolute else observed) - slack  # so that rounding breaks no tie
-    generator = Streams(seed).generator("permutations")
     reached = 0
-    for done in range(0, permutations, _BATCH):
-        values = statistic(_splits(len(x), len(y), min(_BATCH, permutations - done), generator))
+    for splits in random_splits(len(x), len(y), permutations, seed):
+        values = statistic(splits)
         reached += int(np.count_nonzero((np.abs(values) if absolute else values) >= bar))
     return observed, (1 + reached) / (1 + permutations)
 
@@ -130,17 +148,9 @@ def _pool(x: Floats, y: Floats, bandwidth: float) -> Floats | None:
     return pooled if pooled.size and np.isfinite(pooled).all() else None
 
 
-def _distinct(rows: Floats) -> tuple[Ints, Ints]:
-    """Where each distinct row first stands, and which of those each row is."""
-    rows = rows + 0.0  # rows are compared as bytes, so -0.0 must become 0.0
-    keys = rows.view(f"V{rows[0].nbytes}").ravel()
-    _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
-    return first, copy_of
-
-
 def _signed_rows(pooled: Floats, n: int, m: int) -> tuple[Floats, Floats]:
     """The distinct rows whose shares of the two samples differ, and by how much."""
-    first, row = _distinct(pooled)
+    first, row = gram.distinct(pooled)
     excess = np.bincount(row, np.repeat([m, -n], [n, m]))  # whole numbers, which cancel exactly
     differs = excess != 0
     return pooled[first[differs]], excess[differs] / (n * m)
@@ -152,61 +162,20 @@ def _is_narrow(rows: Floats, bandwidth: float) -> bool:
 
 def _taylor_features(rows: Floats, bandwidth: float) -> Floats:
     """Features whose inner products are the kernel: exp(-u² / 2) u^j / sqrt(j!), |u| ≤ 1.5."""
-    u = (rows - (rows.min() + rows.max()) / 2) / bandwidth
-    factors = np.hstack([np.exp(-(u**2) / 2), u / np.sqrt(np.arange(1, _TERMS))])
-    return np.cumprod(factors, axis=1)
-
-
-def _kernel_strips(
-    rows: Floats, bandwidth: float, device: str
-) -> Iterator[tuple[int, torch.Tensor]]:
-    """The kernel matrix above its diagonal, as strips whose top left corner is (start, start)."""
-    centre = np.median(rows[:: 1 + len(rows) // 100], axis=0)
-    points = torch.as_tensor((rows - centre) / bandwidth, device=device)
-    halves = -0.5 * points.square().sum(1, keepdim=True)
-    ones = torch.ones_like(halves)
-    left, right = torch.hstack([points, halves, ones]), torch.hstack([points, ones, halves])
-    far = torch.nonzero(halves[:, 0] < -0.5 * _FAR**2)[:, 0]
-    outliers = torch.as_tensor(rows, device=device)[far]
-    for start in range(0, len(rows), _STRIP):
-        exponents = left[start : start + _STRIP] @ right[start:].T
-        # Only pairs of outliers need true differences: an outlier is far from any other row.
-        here = int((far < start + _STRIP).sum())
-        if here:
-            exact = torch.cdist(
-                outliers[:here], outliers, compute_mode="donot_use_mm_for_euclid_dist"
-            )
-            exponents[far[:here, None] - start, far - start] = -0.5 * (exact / bandwidth) ** 2
-            far, outliers = far[here:], outliers[here:]
-        yield start, _above_diagonal(exponents.clamp_(_FLOOR, 0).exp_())
-
-
-def _above_diagonal(strip: torch.Tensor) -> torch.Tensor:
-    strip[:, : len(strip)].triu_(1)
-    return strip
-
-
-def _splits(n: int, m: int, count: int, generator: np.random.Generator) -> Floats:
-    """`count` columns, each with n ones at random places among m zeros."""
-    splits = np.empty((n + m, count), dtype=np.float32)
-    wanted = np.full(count, float(n))
-    for start in range(0, n + m, _STRIP):
-        strip = splits[start : start + _STRIP]
-        bits = generator.bit_generator.random_raw(strip.size // 2 + 1)  # faster than floats
-        _select(
-            bits.view(np.int32)[: strip.size].reshape(strip.shape), n + m - start, wanted, strip
-        )
-    return splits
+    u = (rows[:, 0] - (rows.min() + rows.max()) / 2) / bandwidth
+    return _powers(np.exp(-(u**2) / 2), u)
 
 
 @compiled
-def _select(draws: Ints, left: int, wanted: Floats, chosen: Floats) -> None:
-    """Selection sampling: choose each row with the chance (rows wanted) / (rows left)."""
-    for i in range(len(draws)):
-        for j in range(len(wanted)):
-            take = 1.0 if (draws[i, j] * 2.0**-32 + 0.5) * (left - i) < wanted[j] else 0.0
-            chosen[i, j] = take
-            wanted[j] -= take
+def _powers(first: Floats, u: Floats) -> Floats:
+    factors = 1 / np.sqrt(np.arange(1, _TERMS))
+    features = np.empty((len(u), _TERMS))
+    for i in range(len(u)):
+        features[i, 0] = value = first[i]
+        for j in range(1, _TERMS):
+            value *= u[i] * factors[j - 1]
+            features[i, j] = value
+    return features
 
 
 def _feature_statistic(pooled: Floats, n: int, bandwidth: float) -> tuple[float, _Statistic, float]:
@@ -222,12 +191,8 @@ def _feature_statistic(pooled: Floats, n: int, bandwidth: float) -> tuple[float,
         within = (square - own) / (n * (n - 1)) + (square - diagonal.sum() + own) / (m * (m - 1))
         return np.asarray(within + 2 * square / (n * m))
 
-    def statistic(splits: Floats) -> Floats:
-        sums = np.zeros((terms.shape[1], splits.shape[1]))
-        for start in range(0, len(terms), _STRIP):  # never a double-precision copy of all splits
-            strip = slice(start, start + _STRIP)
-            sums += terms[strip].T @ splits[strip].astype(np.float64)
-        return from_sums(sums)
+    def statistic(splits: Ints) -> Floats:
+        return from_sums(split_sums(terms, splits, 0.0).T)
 
     return float(from_sums(terms[:n].sum(axis=0))), statistic, _ROUNDING
 
@@ -241,29 +206,40 @@ def _matrix_statistic(
     multiple of the sum within the first sample, and single precision is enough to rank the splits.
     """
     size, m = len(pooled), len(pooled) - n
-    strips = dict(_kernel_strips(pooled, bandwidth, device))
-    sums = torch.zeros(size, dtype=torch.float64, device=device)
+    strips = dict(gram.strips(pooled, bandwidth, device))
+    ones = to_device(np.ones(size), device)
+    sums = 0 * ones
     for start, strip in strips.items():
-        sums[start : start + _STRIP] += strip.sum(1)
-        sums[start:] += strip.sum(0)
+        sums[start : start + STRIP] += ones[start:] @ strip
+        sums[start:] += strip @ ones[start : start + STRIP]
     offsets = (sums - sums.sum() / (2 * (size - 1))) / (size - 2)
     factor = 2 * (1 / (n * (n - 1)) + 1 / (m * (m - 1)) + 2 / (n * m))
     share = n / size  # taken from a split, it leaves the sum alone and keeps its terms small
-    given = (torch.arange(size, device=device) < n).double() - share
+    given = to_device((np.arange(size) < n) - share, device)
     observed = squares = 0.0
     for start, strip in strips.items():
-        rows = slice(start, start + _STRIP)
-        _above_diagonal(strip.sub_(offsets[rows, None]).sub_(offsets[start:]))
-        observed += factor * float(given[rows] @ (strip @ given[start:]))
+        columns = slice(start, start + STRIP)
+        strip -= offsets[columns]
+        strip -= offsets[start:, None]
+        gram.below_diagonal(strip, device)
+        observed += factor * float(given[start:] @ (strip @ given[columns]))
         squares += float(strip.ravel() @ strip.ravel())
-        strips[start] = strip.float()
+        strips[start] = strip.astype(np.float32) if device == "cpu" else strip.float()
 
-    def statistic(splits: Floats) -> Floats:
-        weights = torch.as_tensor(splits, device=device).sub_(share)
-        total = torch.zeros(splits.shape[1], dtype=torch.float64, device=device)
+    def on_cpu(splits: Ints) -> Floats:
+        total = np.zeros(splits.shape[1])
         for start, strip in strips.items():
-            total += (strip @ weights[start:]).mul_(weights[start : start + _STRIP]).sum(0)
-        return np.asarray(factor * total.cpu().numpy())
+            rest = splits[start // 8 :]
+            total += split_products(split_sums(strip, rest, share), rest, share)
+        return factor * total
 
+    def on_device(splits: Ints) -> Floats:
+        weights = to_device(as_numbers(splits, size), device) - share
+        total = to_device(np.zeros(splits.shape[1]), device)
+        for start, strip in strips.items():
+            total += (strip.T @ weights[start:]).mul_(weights[start : start + STRIP]).sum(0)
+        return factor * from_device(total)
+
+    statistic = on_cpu if device == "cpu" else on_device
     spread = factor * share * (1 - share) * math.sqrt(squares)  # of MMD² over all splits
     return observed, statistic, _ROUNDING + _SINGLE_ROUNDING * (spread + abs(observed))

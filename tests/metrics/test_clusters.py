@@ -2,9 +2,10 @@ import math
 
 import numpy as np
 import pytest
+from scipy.cluster.vq import kmeans, vq
 from sklearn.cluster import KMeans
 
-from abm_recourse.metrics.clusters import _inertias, _tamed, elbow, gap
+from abm_recourse.metrics.clusters import _fit, _inertias, _tamed, elbow, gap
 
 pytestmark = pytest.mark.filterwarnings("error")
 rules = pytest.mark.parametrize("rule", [elbow, gap])
@@ -46,6 +47,16 @@ def test_outliers_do_not_hide_the_blobs():
 def test_ordinary_rows_are_only_centred():
     rows = 3 * np.random.default_rng(0).normal(size=(100, 3)).clip(-3, 3)
     np.testing.assert_allclose(_tamed(rows), rows - rows.mean(axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("enough", [1e-2, 1e-6])
+def test_the_rounds_are_scipys_even_when_a_cluster_empties(enough):
+    rows = np.random.default_rng(0).normal(size=(300, 6))
+    start = np.vstack([rows[:2], np.full(6, 100.0), rows[2:5]])
+    centres, squares = _fit(rows, rows.T.copy(), start, enough)
+    expected = kmeans(rows, start, thresh=enough)[0]
+    np.testing.assert_allclose(centres, expected, atol=1e-13)
+    np.testing.assert_allclose(squares, vq(rows, expected)[1] ** 2, atol=1e-12)
 
 
 def test_inertia_is_near_the_best_of_ten_runs_of_sklearn():

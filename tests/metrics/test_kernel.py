@@ -4,10 +4,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 from scipy.stats import binomtest, chisquare
 
-from abm_recourse.metrics.kernel import _splits, median_distance, mmd, mmd_test
+from abm_recourse.metrics.kernel import median_distance, mmd, mmd_test
+from abm_recourse.metrics.splits import as_numbers, random_splits, split_products, split_sums
 from abm_recourse.streams import Streams
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -88,8 +89,46 @@ def test_probabilities_give_the_same_by_the_low_rank_path(absolute):
     assert mmd_test(x, y, 0.5, 300, 1, absolute=absolute) == pytest.approx(expected, abs=1e-14)
 
 
+def numbers(n, m, count, seed):
+    return np.hstack([as_numbers(batch, n + m) for batch in random_splits(n, m, count, seed)])
+
+
+def test_splits_are_selection_samples_from_one_stream():
+    bits = Streams(5).generator("permutations").bit_generator
+    expected = []
+    for count in (1000, 7):
+        strips = [bits.random_raw(rows * count // 2 + 1) for rows in (128, 13)]
+        draws = np.concatenate([strips[0][:-1].view(np.int32), strips[1].view(np.int32)])
+        chances = draws[: 141 * count].reshape(141, count) * 2.0**-32 + 0.5
+        chosen = np.zeros((141, count))
+        for row in range(141):
+            chosen[row] = chances[row] * (141 - row) < 50 - chosen.sum(axis=0)
+        expected.append(chosen)
+    for _ in range(2):  # the second time from memory
+        np.testing.assert_array_equal(numbers(50, 91, 1007, 5), np.hstack(expected))
+
+
+@pytest.mark.parametrize("size", [5, 8, 32, 33, 61, 200])
+def test_sums_over_splits_are_matrix_products(size):
+    matrix = np.random.default_rng(0).normal(size=(size, 5))
+    (splits,) = random_splits(3, size - 3, 70, 0)
+    weights = as_numbers(splits, size).T - 0.25
+    sums = split_sums(matrix, splits, 0.25)
+    np.testing.assert_allclose(sums, weights @ matrix, atol=1e-13)
+    expected = (sums * weights[:, :5]).sum(axis=1)
+    np.testing.assert_allclose(split_products(sums, splits, 0.25), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 90])
+def test_the_median_distance_is_numpys(count):
+    rows = np.random.default_rng(count).normal(size=(count, 3))
+    distances = pdist(np.vstack([rows, rows[:2]]))
+    assert median_distance(rows) == np.median(pdist(rows))
+    assert median_distance(np.vstack([rows, rows[:2]])) == np.median(distances[distances > 0])
+
+
 def test_every_split_is_equally_likely():
-    counts = Counter(map(tuple, _splits(2, 4, 15_000, np.random.default_rng(0)).T))
+    counts = Counter(map(tuple, numbers(2, 4, 15_000, 0).T))
     assert {sum(split) for split in counts} == {2}
     assert len(counts) == math.comb(6, 2)
     assert chisquare(list(counts.values())).pvalue > 0.001
@@ -112,7 +151,7 @@ def test_p_approaches_that_of_all_splits(width, absolute):
 def test_ties_count_as_at_least_as_large(shape, n, m, share):
     # With two distinct rows, MMD² depends only on a count, so whole numbers rank the splits.
     ones = np.random.default_rng(0).random(n + m) < share
-    splits = _splits(n, m, 300, Streams(3).generator("permutations"))
+    splits = numbers(n, m, 300, 3)
 
     def rank(a):
         b = int(ones.sum()) - a
