@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from abm_recourse.views import plots
     from abm_recourse.views.backtest import backtest
     from abm_recourse.views.check import check
+    from abm_recourse.views.letters import advise
 
 __version__ = "0.1.0"
 
@@ -40,6 +41,7 @@ __all__ = [
     "Scenario",
     "Study",
     "Truth",
+    "advise",
     "backtest",
     "check",
     "classifiers",
@@ -74,6 +76,7 @@ _MEMBERS = {
     "Study": "studies.study",
     "Truth": "simulation.config.truth",
     "backtest": "views.backtest",
+    "advise": "views.letters",
     "check": "views.check",
     "load": "studies.results",
 }

@@ -279,6 +279,35 @@ def backtest(
 
 
 @app.command()
+def advise(
+    file: Annotated[Path, Argument(help="A study in TOML.", metavar="FILE")],
+    person: Annotated[
+        list[str] | None,
+        Option(
+            help="The data's identifier, or else a number from 0. May be repeated.", metavar="N"
+        ),
+    ] = None,
+    applicants: Annotated[Path | None, Option(help="A file of new people instead.")] = None,
+    results: Annotated[
+        Path | None, Option(help="A finished study. [default: results/NAME, if it is there]")
+    ] = None,
+    seed: Annotated[int, Option(help="As in a study.", min=0)] = 0,
+) -> None:
+    """Write to an applicant: the decision, its reasons, and what to change."""
+    with _plain_errors():
+        if bool(person) == bool(applicants):
+            raise ar.InputError("give either --person N or --applicants FILE")
+        scenario = ar.Study.from_file(file).scenario
+        study = ar.load(results) if results else None
+        if not results and (usual := Path("results", file.stem)).is_dir():
+            try:
+                study = ar.load(usual)
+            except ar.InputError as error:  # nobody asked for it, so it stops no letter
+                _show_warning(error.problem)
+        typer.echo(ar.advise(scenario, applicants or person, study, seed))
+
+
+@app.command()
 def dashboard(
     file: Annotated[Path | None, Argument(help="A scenario in TOML.", metavar="[FILE]")] = None,
     port: Annotated[int, Option(min=0, max=65_535, help="To listen on.")] = 8765,

@@ -138,7 +138,8 @@ def check_generator(
     intact = _same(problem.rows, fresh().rows) and _same(problem.reference.rows, training.rows)
     _expect(intact, "propose changed the problem's rows")
     found = f"{advice.found.sum()} of {len(rejected)} people"
-    _expect(advice.found.mean() >= min_success, f"only {found} got advice that is accepted")
+    what = "advice that is accepted" if part.promises else "something to change"
+    _expect(advice.found.mean() >= min_success, f"only {found} got {what}")
     with _trying("advising again"), _sparing_global_generators():
         _expect(_same(advice.rows, advise(part, fresh()).rows), "the same seed gave other advice")
     with _trying("advising one person"):

@@ -35,6 +35,8 @@ class Exact(Generator):
             moving[link.feature] = moving[list(link.sources)].any()
             if moving[link.feature] and not link.linear:
                 name = schema.names[link.feature]
+                if any(link.feature in history for history in schema.histories):
+                    return f"cannot follow {name!r}, as it takes a history only with a horizon of 1"
                 return f"cannot follow {name!r}, as it is not linear in what it follows from"
         return None
 

@@ -99,7 +99,8 @@ class Reasons(Generator):
         passing = np.sort(margins[margins > 0])
         nearest = passing[: max(math.ceil(self.share * len(passing)), _FEWEST)]
         # Equal scores are in or out together, so that the order of the rows does not matter.
-        return problem.reference.rows[(margins > 0) & (margins <= nearest.max(initial=0))]
+        just_above = (margins > 0) & (margins <= nearest.max(initial=0))
+        return problem.reference.rows.compress(just_above, axis=0)
 
 
 def _typical(schema: Schema, feature: int, column: Floats) -> Typical:

@@ -4,8 +4,17 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from abm_recourse.simulation.config.metrics import Metrics
+from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.studies import words
 from abm_recourse.studies.advice import by_feature
+
+
+def first_world(scenario: Scenario, seed: int) -> RecourseModel:
+    """Step 0, with its classifier and decisions, and next to no time spent on metrics."""
+    unmeasured = scenario.model_copy(update={"metrics": Metrics(names=("accept_rate",), panel=10)})
+    return RecourseModel(unmeasured, seed, control=True)
 
 
 class Asked(NamedTuple):

@@ -189,27 +189,40 @@ def cards():
 KINDS = {x: kind for x, kind in ar.generators.Generator.kinds().items() if "abm" in kind.__module__}
 
 
-@pytest.mark.parametrize(
-    "kind", sorted(KINDS.keys() - {"exact", "causal", "improvement", "reasons"})
-)
+CAUSES = {"savings": ["bill"], "y": ["late_now", "bill", "savings", "grade"]}
+
+
+def test_what_exact_cannot_follow_is_refused_by_name(cards):
+    config = ar.Scenario(data=cards, classifier="logistic", generator="exact")
+    with pytest.raises(ar.InputError, match="exact cannot follow 'use'"):
+        ar.RecourseModel(config, 0)
+    with pytest.raises(ar.InputError, match=r"exact cannot follow 'late_1'.*horizon of 1"):
+        ar.RecourseModel(config.updated({"data.ratio": None, "institution.horizon": 2}), 0)
+
+
+@pytest.mark.parametrize("kind", sorted(KINDS))
 @pytest.mark.parametrize("horizon", [2, 4])
 def test_every_generator_obeys_rates_history_and_disclosure(cards, kind, horizon):
+    disclosed = ["late", "bill", "savings", "grade"]
+    if kind == "exact":  # it takes no ratio, and a history only if that is hidden or due at once
+        cards = cards.updated({"ratio": None, "immutable": ["use"]})
+        disclosed, horizon = (disclosed, 1) if horizon == 2 else (disclosed[1:], horizon)
+    if KINDS[kind].knows_causes:
+        cards = cards.updated({"causes": CAUSES})
     config = ar.Scenario(
         data=cards,
         classifier="logistic",
-        generator=kind,
+        generator={"kind": kind, "confidence": 0.6} if kind == "improvement" else kind,
         behaviour={"request": 1, "uptake": 1},
-        institution={
-            "horizon": horizon,
-            "disclose": ["late", "bill", "savings", "grade"],
-            "retrain_every": 0,
-        },
+        institution={"horizon": horizon, "disclose": disclosed, "retrain_every": 0},
         changes=[{"step": 2, "behaviour.request": 0}],
         metrics=["success_rate"],
         steps=horizon + 1,
     )
     model = ar.RecourseModel(config, 0)
     rates = np.array([1, 9, 9, 90, 0, 1, 100, 1])  # a whole unit may hold the rest of the last step
+    if KINDS[kind].knows_causes:
+        rates[6] = 1e9  # a rate limits what one does to savings, and not what the bill does
     while model.running:
         before = model.people.rows.copy()
         model.step()
@@ -220,9 +233,13 @@ def test_every_generator_obeys_rates_history_and_disclosure(cards, kind, horizon
     asked = np.abs(model.ledger["advised"] - model.ledger["before"])[found]
     assert (asked <= horizon * np.array([1, 0, 0, 90, 0, 1, 80, 0.5]) + 1e-9).all()
     ledger = model.ledger.frame()[found]
-    assert (ledger.cost > 0).any() and set(ledger.outcome) <= {"kept", "accepted_early"}
+    assert "late" in disclosed or not asked[:, 0].any()
+    ending = "kept" if KINDS[kind].promises else "reasons_followed"
+    assert (ledger.cost > 0).any() and set(ledger.outcome) <= {ending, "accepted_early"}
     # Held for the whole horizon, a move ends on the very row that the lender foresaw.
-    kept = ledger[ledger.outcome == "kept"]
+    kept = ledger[ledger.outcome == ending]
     scores = model.institution.classifier.score(model.ledger["after"][kept.index])
     np.testing.assert_allclose(expit(scores), kept.probability, atol=1e-5)
-    assert len(kept) and (kept.settled == horizon + 1).all()
+    assert (kept.settled == horizon + 1).all()
+    # Improvement aims so far past the bar that, given time, everyone is accepted on the way.
+    assert len(kept) or (kind, horizon) == ("improvement", 4)

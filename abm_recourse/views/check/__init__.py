@@ -13,13 +13,13 @@ from abm_recourse.data.source import Data
 from abm_recourse.generators.problem import Problem
 from abm_recourse.metrics.scores import performance
 from abm_recourse.settings import InputError, plain
-from abm_recourse.simulation.config.metrics import Metrics
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.lender.outlook import Outlook
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.start import limited_threads
 from abm_recourse.studies.advice import changes
 from abm_recourse.studies.manifest import about_features
+from abm_recourse.views.advice import first_world
 from abm_recourse.views.check.flags import Flag, find_flags, remedied
 from abm_recourse.views.check.result import Check
 from abm_recourse.views.check.usual import Usual
@@ -36,6 +36,7 @@ class _Answers(NamedTuple):
     before: Floats
     advised: Floats
     costs: Floats
+    scores: Floats
     flags: list[Flag]
 
 
@@ -51,8 +52,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
         raise InputError(f"should be a Scenario, not {type(scenario).__name__}", "scenario")
     if not isinstance(people, int | np.integer) or people < 1:
         raise InputError(f"should be a whole number, 1 or more, not {people!r}", "people")
-    unmeasured = scenario.model_copy(update={"metrics": Metrics(names=("accept_rate",), panel=10)})
-    model = RecourseModel(unmeasured, seed, control=True)
+    model = first_world(scenario, seed)
     rejected = np.flatnonzero(~model.institution.decisions.accepted)
     problem = model.institution.problem(rejected[model.streams.sample("check", rejected, people)])
     usual = Usual(model.dataset)
@@ -78,6 +78,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
         for at, name in enumerate(problem.schema.names)
         if problem.schema.numeric[at]
     }
+    passing = first.scores > model.institution.decisions.threshold
     return Check(
         people=len(model.people),
         rejected=len(rejected),
@@ -94,6 +95,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
         advised_under_rules=len(last.people),
         flags_under_rules=_flag_table(last.flags),
         notes=model.dataset.notes,
+        accepted=None if scenario.generator.promises else int(passing.sum()),
     )
 
 
@@ -105,7 +107,8 @@ def _ask(scenario: Scenario, schema: Schema, problem: Problem, usual: Usual) -> 
     found = options.found
     before, advised = problem.rows[found], options.rows[found, 0]
     flags = find_flags(schema, usual, before, advised)
-    return _Answers(problem.people[found], before, advised, options.costs[found, 0], flags)
+    costs, scores = options.costs[found, 0], options.scores[found, 0]
+    return _Answers(problem.people[found], before, advised, costs, scores, flags)
 
 
 def _moved_freely(schema: Schema, answers: _Answers) -> list[str]:

@@ -37,6 +37,7 @@ class Check:
         advised_under_rules: How many of the same people get advice under them.
         flags_under_rules: What is still odd then; usually nothing.
         notes: On how the data was understood.
+        accepted: Under `reasons`, how many of the advised would be accepted if they followed them.
     """
 
     people: int
@@ -54,6 +55,7 @@ class Check:
     advised_under_rules: int
     flags_under_rules: pd.DataFrame
     notes: tuple[str, ...]
+    accepted: int | None = None
 
     @property
     def features(self) -> pd.DataFrame:
@@ -94,6 +96,8 @@ class Check:
             whom = "them" if self.asked == self.rejected else f"a sample of {self.asked:,} of them"
             found = words.share(self.advised / self.asked)
             yield f"Of {whom}, {self.advised:,} get advice ({found})."
+            if self.advised and self.accepted is not None:
+                yield f"Reasons promise nothing: they would be enough for {self.accepted:,}."
         else:
             yield "So nobody would ask. Set threshold or accept_rate under [institution]."
         if self.rejected and not self.advised:

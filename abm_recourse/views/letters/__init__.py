@@ -1,0 +1,110 @@
+"""Letters to applicants: the decision, its reasons, what to change, and by when."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from abm_recourse.arrays import Floats, Mask
+from abm_recourse.classifiers.vetting import nan_error
+from abm_recourse.data.schema import changed
+from abm_recourse.generators.base import REASONS, Counterfactuals
+from abm_recourse.generators.problem import Problem
+from abm_recourse.generators.reasons import Reasons
+from abm_recourse.settings import InputError
+from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.lender.institution import Institution
+from abm_recourse.simulation.start import limited_threads
+from abm_recourse.studies.results import Results
+from abm_recourse.views.advice import first_world
+from abm_recourse.views.letters.applicants import Applicants, find_applicants
+from abm_recourse.views.letters.record import track_record
+from abm_recourse.views.letters.rounding import Rounder
+from abm_recourse.views.letters.wording import Letter, Letters, Option, Writer
+
+__all__ = ["advise"]
+
+
+def advise(
+    scenario: Scenario,
+    applicants: object,
+    results: Results | str | os.PathLike[str] | None = None,
+    seed: int = 0,
+) -> Letters:
+    """A letter to each applicant, from the scenario's first classifier. Print them to read them.
+
+    Args:
+        scenario: Its data, classifier, generator and institution are used.
+        applicants: Someone in the data, or a list of them, by the data's own identifier or else by
+            their number from 0. Or new people: a DataFrame, a dict, a list of dicts, or a file.
+        results: A study of this scenario, or its folder, to say how often such advice held.
+        seed: As in a study.
+    """
+    if not isinstance(scenario, Scenario):
+        raise InputError(f"should be a Scenario, not {type(scenario).__name__}", "scenario")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"should be a whole number, 0 or more, not {seed!r}", "seed")
+    dataset = scenario.data.build(seed)
+    found = find_applicants(applicants, scenario.data, dataset)
+    record = "" if results is None else track_record(results, scenario, dataset)
+    lender = first_world(scenario, seed).institution
+    writer = Writer(scenario, lender.model.dataset.schema, record)
+
+    with limited_threads(scenario.threads):
+        accepted = _decisions(lender, found)
+        letters = {at: writer.acceptance(found.names[at]) for at in np.flatnonzero(accepted)}
+        rejected = np.flatnonzero(~accepted)
+        problem = lender.problem(rejected[:0])
+        problem = replace(problem, rows=found.rows[rejected], people=found.people[rejected])
+        names = [found.names[at] for at in rejected]
+        letters |= zip(rejected, _rejections(lender, problem, names, writer), strict=True)
+    return Letters(letters[at] for at in sorted(letters))
+
+
+def _decisions(lender: Institution, applicants: Applicants) -> Mask:
+    """Someone new takes nobody's place, and has only to reach the bar."""
+    decisions = lender.decisions
+    if not applicants.new:
+        return decisions.accepted[applicants.people]
+    scores = lender.classifier.score(applicants.rows)
+    if np.isnan(scores).any():
+        raise nan_error(lender.classifier, applicants.rows, scores)
+    return scores >= decisions.threshold if lender.policy.by_rank else scores > decisions.threshold
+
+
+def _rejections(
+    lender: Institution, problem: Problem, names: list[str], writer: Writer
+) -> list[Letter]:
+    generator = lender.model.config.generator
+    outlook = lender.outlook
+    if isinstance(generator, Reasons):  # the very reasons that its advice follows
+        explanation = generator.explain(outlook.posed(problem))
+    else:  # a margin is no part of the decision
+        decided = replace(problem, bar=lender.decisions.threshold)
+        explanation = Reasons().explain(outlook.posed(decided))
+    advice = outlook.advise(generator, problem)
+    rounder = Rounder(outlook, generator, problem, lender.policy.horizon)
+    statuses = list(REASONS.values())
+
+    letters = []
+    for at, (name, row) in enumerate(zip(names, problem.rows, strict=True)):
+        options = [_option(lender, rounder, row, x) for x in _rounded(rounder, row, advice, at)]
+        proven = statuses[advice.reasons[at]] == "infeasible"
+        letters.append(writer.rejection(name, row, explanation, at, options, proven))
+    return letters
+
+
+def _rounded(rounder: Rounder, row: Floats, advice: Counterfactuals, at: int) -> list[Floats]:
+    """One person's options, but for those that rounding has made alike."""
+    kept: list[Floats] = []
+    for advised in advice.rows[at, np.isfinite(advice.costs[at])]:
+        rounded = rounder.rounded(row, advised)
+        if all(changed(other, rounded).any() for other in kept):
+            kept.append(rounded)
+    return kept
+
+
+def _option(lender: Institution, rounder: Rounder, row: Floats, advised: Floats) -> Option:
+    steps = int(rounder.steps(row, advised[None])[0])
+    enough = rounder.scores(row, advised[None])[0] > lender.decisions.threshold
+    return Option(advised, steps, bool(enough))

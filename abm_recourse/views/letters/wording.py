@@ -1,0 +1,211 @@
+"""The words of a letter."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from abm_recourse.arrays import Floats
+from abm_recourse.data.schema import Schema, changed
+from abm_recourse.generators.reasons import Explanation
+from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.studies import words
+
+_WIDTH = 88
+
+
+@dataclass(frozen=True, repr=False)
+class Letter:
+    """What one applicant is told.
+
+    Attributes:
+        applicant: Who it is for.
+        accepted: The decision.
+        reasons: The features behind a rejection, the gravest first.
+        options: For each piece of advice, the value to reach in each feature that is to change.
+        steps: How long each takes.
+        text: The letter itself, as plain text.
+    """
+
+    applicant: str
+    accepted: bool
+    reasons: tuple[str, ...]
+    options: tuple[dict[str, Any], ...]
+    steps: tuple[int, ...]
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+class Letters(tuple[Letter, ...]):
+    """In the order of the applicants."""
+
+    def __repr__(self) -> str:
+        return f"\n\n{'-' * _WIDTH}\n\n".join(letter.text for letter in self)
+
+
+class Option(NamedTuple):
+    row: Floats
+    steps: int
+    enough: bool  # to be accepted, which only reasons may not be
+
+
+class Writer:
+    """`record` is a sentence on how often such advice held, or nothing."""
+
+    def __init__(self, scenario: Scenario, schema: Schema, record: str) -> None:
+        self._scenario = scenario
+        self._policy = scenario.institution
+        self._schema = schema
+        self._record = record
+        self._histories = {history[0]: history for history in schema.histories}
+        self._names = list(schema.names)
+        for name, history in zip(schema.history_names, schema.histories, strict=True):
+            self._names[history[0]] = name
+
+    def acceptance(self, name: str) -> Letter:
+        text = _laid_out([f"To {name}", "", "Your application is accepted."])
+        return Letter(name, True, (), (), (), text)
+
+    def rejection(
+        self,
+        name: str,
+        row: Floats,
+        explanation: Explanation,
+        at: int,
+        options: list[Option],
+        proven: bool,
+    ) -> Letter:
+        """`at` is the person's place in `explanation`; `proven`, whether no advice can exist."""
+        ranked = [f for f in explanation.ranked[at].tolist() if f >= 0]
+        lines = [f"To {name}", "", "We cannot accept your application at present.", ""]
+        lines += [*self._reasons(row, explanation, at, ranked), ""]
+        lines += self._advice(row, options) if options else [self._no_advice(proven)]
+        schema = self._schema
+        changes = tuple(
+            {schema.names[f]: self._value(f, option.row[f]) for f in self._moved(row, option)}
+            for option in options
+        )
+        reasons = tuple(self._names[f] for f in ranked)
+        steps = tuple(option.steps for option in options)
+        return Letter(name, False, reasons, changes, steps, _laid_out(lines))
+
+    def _reasons(
+        self, row: Floats, explanation: Explanation, at: int, ranked: list[int]
+    ) -> Iterator[str]:
+        if ranked:
+            yield "The principal reasons, beside people who were only just accepted:"
+        for number, f in enumerate(ranked, start=1):
+            yield f"  {number}. {self._names[f]}: {self._contrast(row, explanation, at, f)}"
+        if explanation.withheld[at]:
+            yield f"It {'also ' * bool(ranked)}rests on things that we do not disclose."
+        elif not ranked:
+            yield "No one thing stands out as the reason."
+
+    def _contrast(self, row: Floats, explanation: Explanation, at: int, f: int) -> str:
+        periods = self._histories.get(f, (f,))
+        yours = "yours is" if len(periods) == 1 else "yours, newest first, is"
+        if self._schema.features[f].levels:
+            own = " / ".join(self._text(x, row[x]) for x in periods)
+            worst = max(periods, key=lambda x: explanation.shortfalls[at, x])
+            levels, shares = explanation.typical[worst]
+            if explanation.gains[worst][at, shares.argmax()] <= 0:
+                return f"{yours} {own}, which counts against you."
+            return f"{yours} {own}; theirs is most often {self._text(f, levels[shares.argmax()])}."
+        mean = float(np.nanmean([explanation.typical[x].mean for x in periods]))
+        coded = ~self._schema.known(row) & ~np.isnan(row)
+        own = " / ".join(_about(row[x], mean)[0] + " (a code)" * bool(coded[x]) for x in periods)
+        return f"{yours} {own}; their average is {_about(row[f], mean)[1]}."
+
+    def _advice(self, row: Floats, options: list[Option]) -> Iterator[str]:
+        promises = self._scenario.generator.promises
+        for number, option in enumerate(options, start=1):
+            moved = self._moved(row, option)
+            time = self._time(option.steps)
+            if not moved:
+                yield f"Change nothing for {time}: older figures will then drop out."
+                continue
+            heading = f"Option {number}" if len(options) > 1 else "What to change"
+            untimed = option.steps == 1 and self._scenario.period == "step"
+            when = "by the next decision" if untimed else f"within {time}"
+            yield f"{heading if promises else 'What you could work on'}, {when}:"
+            yield from (f"  - {self._change(f, row[f], option.row[f])}" for f in moved)
+            if option.steps > 1 and self._histories.keys() & moved:
+                yield f"  Start now and keep it up, as every {self._scenario.period} counts."
+            if promises and 0 < self._policy.guarantee < option.steps:
+                yield "  This takes longer than our guarantee lasts."
+        yield ""
+        yield " ".join(filter(None, (self._assurance(options), self._record)))
+
+    def _assurance(self, options: list[Option]) -> str:
+        if not self._scenario.generator.promises:
+            today = "would" if options[0].enough else "would not yet"
+            return f"This is no promise. By today's standards, it {today} be enough."
+        what = "any one of these" if len(options) > 1 else "this"
+        spare = ", with room to spare" * bool(self._policy.margin)
+        text = f"If you do {what} and nothing else changes, you meet today's standard{spare}."
+        if any(option.steps <= self._policy.guarantee for option in options):
+            time = self._time(self._policy.guarantee)
+            return f"{text} We guarantee to hold to it for {time} from today."
+        return f"{text} That is no guarantee, as the standard may change."
+
+    def _no_advice(self, proven: bool) -> str:
+        if not self._scenario.generator.promises:
+            return "These reasons point to nothing that you can change."
+        timed = self._schema.histories or np.isfinite(self._schema.rates).any()
+        within = f" within {self._time(self._policy.horizon)}" if timed else ""
+        if proven:
+            return f"No change that we may ask of you would get you accepted{within}."
+        return f"We found no change that would get you accepted{within}, though there may be one."
+
+    def _moved(self, row: Floats, option: Option) -> list[int]:
+        return list(np.flatnonzero(changed(row, option.row) & self._schema.mutable))
+
+    def _change(self, f: int, old: float, new: float) -> str:
+        feature, name = self._schema.features[f], self._names[f]
+        if feature.levels:
+            return f"Change {name} from {self._text(f, old)} to {self._text(f, new)}."
+        verb = "Raise" if new > old else "Lower"
+        before, after = words.values(float(old), float(new))
+        comma = "," if "," in before + after else ""
+        if feature.step and round(new / feature.step, 9) % 1:  # it is the amount that is round
+            amount = words.number(abs(new - old), 10).replace(",", comma)
+            return f"{verb} {name} by {amount}, from {before} to {after}."
+        return f"{verb} {name} from {before} to {words.number(new, 15).replace(',', comma)}."
+
+    def _value(self, f: int, stored: float) -> Any:
+        """Someone new may have a fraction where the data has whole numbers."""
+        return float(stored) if stored % 1 else self._schema.value(f, stored)
+
+    def _text(self, f: int, stored: float) -> str:
+        return "missing" if np.isnan(stored) else str(self._schema.value(f, stored))
+
+    def _time(self, steps: int) -> str:
+        return words.count(steps, self._scenario.period)
+
+
+def _about(own: float, mean: float) -> list[str]:
+    """A person's value, and a mean in as few digits as keep it on its side of theirs."""
+    for digits in range(2, 15):
+        rough = float(f"{mean:.{digits}g}")
+        if np.isnan(own) or abs(rough - mean) <= abs(own - mean) / 4:
+            break
+    return words.values(float(own), rough)
+
+
+def _laid_out(lines: list[str]) -> str:
+    """Wrapped, with the control characters of a user's text spelt out, not sent to a terminal."""
+    plain = ("".join(x if x.isprintable() else repr(x)[1:-1] for x in line) for line in lines)
+    return "\n".join(
+        textwrap.fill(
+            line,
+            _WIDTH,
+            subsequent_indent="     " * line.startswith(" "),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for line in plain
+    )
