@@ -59,5 +59,5 @@ def test_every_setting_and_metric_is_documented():
     keys = {key for settings in (*tables, *parts) for key in settings.model_fields}
     model = ar.RecourseModel(ar.Scenario(data=ar.data.load("lending", size=50)), 0)
     columns = model.datacollector.get_model_vars_dataframe().columns
-    keys |= {column.removesuffix(".B").removesuffix("_unfavourable") for column in columns}
+    keys |= {column.partition(".")[0].removesuffix("_unfavourable") for column in columns}
     assert sorted(key for key in keys if not re.search(rf"[`\[(]{key}\b", manual)) == []

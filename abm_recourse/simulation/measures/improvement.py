@@ -57,9 +57,10 @@ def _chances(now: Snapshot, strides: Strides, which: Ints) -> dict[str, Callable
 def _step_gains(now: Snapshot) -> Values:
     if (strides := now.events.strides) is None:
         return {}
+    predicted = _chances(now, strides, np.arange(len(strides.people)))["score_gain"]
     return {
-        name: float((chance(strides.after) - chance(strides.before)).sum())
-        for name, chance in _chances(now, strides, np.arange(len(strides.people))).items()
+        "true_gain": float((now.world.people.chances[strides.people] - strides.chances).sum()),
+        "score_gain": float((predicted(strides.after) - predicted(strides.before)).sum()),
     }
 
 
@@ -87,14 +88,19 @@ def _step_gains_by_feature(now: Snapshot) -> Values:
     if not len(which):
         return {}
 
+    # Each change has two rows: with it and the features before it done, and with those after it.
     position = np.arange(len(schema.features))
-    own = position == features[:, None]
+    done = np.vstack([position <= features[:, None], position > features[:, None]])
+    twice = np.tile(which, 2)
+    rows = _part_way(schema, strides, twice, done)
+    is_first = np.diff(in_sample, prepend=-1) > 0
+    last = np.searchsorted(in_sample, in_sample, side="right") - 1  # the same person's last change
     sums: Values = {}
-    for name, chance in _chances(now, strides, which).items():
-        gains = np.zeros(len(which))
-        for earlier in (position < features[:, None], position > features[:, None]):
-            gains += chance(_part_way(schema, strides, which, earlier | own)) / 2
-            gains -= chance(_part_way(schema, strides, which, earlier)) / 2
+    for name, chance in _chances(now, strides, twice).items():
+        up_to, beyond = np.split(chance(rows), 2)
+        forwards = up_to - np.where(is_first, beyond[last], np.roll(up_to, 1))
+        backwards = np.where(is_first, up_to[last], np.roll(beyond, 1)) - beyond
+        gains = (forwards + backwards) / 2
         totals = np.bincount(features, gains, len(position)) * len(acted_on) / len(sample)
         sums |= {f"{name}.{x}": total for x, total in zip(schema.names, totals, strict=True)}
     return sums

@@ -49,6 +49,7 @@ class Strides(NamedTuple):
     after: Floats
     acted: Mask  # the features that the whole move sets
     costs: Floats
+    chances: Floats  # the true ones, before the stride
 
 
 class Moves(PerPerson):
@@ -139,8 +140,9 @@ class Moves(PerPerson):
         self.underway.progress[going] = progress
         self.spent[moves.people] += costs
         self.acted[moves.people] = True
+        chances = people.chances[moves.people]
         return Strides(
-            moves.people, moves.entries, moves.given, before, action, after, acted, costs
+            moves.people, moves.entries, moves.given, before, action, after, acted, costs, chances
         )
 
     def working_on(self, step: int) -> tuple[Ints, Mask]:

@@ -23,6 +23,7 @@ class People(PerPerson):
     held_out: Mask
     unadvised: Floats  # their row had they never acted; kept only where `keeps_unadvised`
     chances: Floats  # the true chance of the favourable label; NaN if it is unknown
+    _unadvised_chances: Floats
     present: Mask
     revision: Ints  # 0 for a step-0 row; it rises whenever the row is replaced
     # The features that change naturally, one period ago, in `rows` and in `unadvised`.
@@ -65,6 +66,7 @@ class People(PerPerson):
             self._append(name, values)
         if self.keeps_unadvised:
             self._append("unadvised", sample.rows)
+            self._append("_unadvised_chances", chances)
         if self._natural:
             self._append("_previous", self._natural.previous(sample.rows))
             if self.keeps_unadvised:
@@ -125,7 +127,7 @@ class People(PerPerson):
             held[exempt[0]] = exempt[1]
             rows, unadvised = self._changed(present, rows, unadvised, draws, held[present])
         if self.keeps_unadvised:
-            self.unadvised[present] = unadvised
+            self._place_unadvised(present, unadvised)
         self.place(present, rows)
 
     def _changed(
@@ -152,7 +154,7 @@ class People(PerPerson):
         if (self._drifted == since).all():
             return
         if self.keeps_unadvised:
-            self.unadvised[people] = self._after_drift(people, self.unadvised[people], since)
+            self._place_unadvised(people, self._after_drift(people, self.unadvised[people], since))
         self.place(people, self._after_drift(people, self.rows.take(people, axis=0), since))
 
     def _after_drift(self, people: Ints, before: Floats, since: Floats) -> Floats:
@@ -189,13 +191,19 @@ class People(PerPerson):
             labels = np.where(self.luck[people] < self.chances[people], good, 1 - good)
             self.relabel(people, labels, acted)
 
+    def _place_unadvised(self, people: Ints, rows: Floats) -> None:
+        assert self._dataset.truth is not None
+        self.unadvised[people] = rows
+        self._unadvised_chances[people] = self._dataset.truth(rows, self.hidden[people])
+
     def true_chances(self, people: Ints, rows: Floats) -> Floats:
         """The chances that these people would have, had they moved to `rows`."""
         truth = self._dataset.truth
         assert truth is not None
         if not self.keeps_unadvised:
             return truth(rows, self.hidden[people])
-        return discounted(truth, self._real, rows, self.unadvised[people], self.hidden[people])
+        unadvised = self.unadvised.take(people, axis=0), self._unadvised_chances[people]
+        return discounted(truth, self._real, rows, unadvised, self.hidden[people])
 
     def relabel(self, people: Ints, labels: Ints, acted: Mask | None = None) -> None:
         """The target's children respond, but for those that people have just `acted` on."""
