@@ -114,7 +114,6 @@ def test_a_ratio_is_met_through_its_numerator():
     assert (rows[:, 1] == problem.rows[:, 1]).all()
 
 
-@pytest.mark.filterwarnings("ignore:institution.guarantee does nothing")
 def test_reasons_promise_nothing():
     config = ar.Scenario(
         data=source(immutable=["age"]),
@@ -124,7 +123,8 @@ def test_reasons_promise_nothing():
         institution={"guarantee": 5, "accept_rate": 0.5},
         steps=3,
     )
-    model = ar.RecourseModel(config, 0)
+    with pytest.warns(UserWarning, match="guarantee does nothing with reasons"):
+        model = ar.RecourseModel(config, 0)
     model.run_model()
     ledger = model.ledger.frame()
     assert set(ledger.outcome) <= {"reasons_followed", "no_advice", "open"}

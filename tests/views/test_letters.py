@@ -131,6 +131,25 @@ def test_a_control_character_is_spelt_out():
     assert "To name \\x1b[2J" in ar.advise(lender(), NEW | {"name": "\x1b[2J"})[0].text
 
 
+def test_a_spreadsheet_with_an_index_and_numbers_for_names_is_read(tmp_path):
+    pd.DataFrame([NEW | {"ID": 7}]).to_excel(tmp_path / "new.xlsx")
+    assert ar.advise(lender(), tmp_path / "new.xlsx")[0].applicant == "ID 7"
+
+
+def test_a_history_is_told_with_its_pace():
+    late = ["now", "before"]
+    people = pd.DataFrame([[3, 3], [0, 0], [1, 0]], columns=late).assign(y=[0, 1, 1])
+    rules = {"history": {"late": late}, "max_change_per_step": {"late": 1}, "holdout": 0}
+    scenario = ar.Scenario(
+        data=ar.data.from_frame(people, target="y", favourable=1, **rules),
+        classifier=lambda x: expit(1.5 - x[late].sum(axis=1)),
+        period="month",
+        institution={"horizon": 3},
+    )
+    told = "within 3 months: - Lower late from 3 to 0. Do so by 1 each month from now"
+    assert told in flat(ar.advise(scenario, 0))
+
+
 def test_someone_who_need_only_wait_is_told_so():
     late = ["now", "before"]
     people = pd.DataFrame([[0, 4], [3, 3], [0, 0], [1, 0]], columns=late).assign(y=[0, 0, 1, 1])

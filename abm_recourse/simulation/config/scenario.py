@@ -259,7 +259,9 @@ class Scenario(Settings):
         return bool(schema.has_side_effects or schema.histories or self.population.natural)
 
     def cautions(self, dataset: Dataset) -> list[str]:
-        found = (x for stage in self.stages() for x in stage.institution.cautions(dataset.schema))
+        found = [x for stage in self.stages() for x in stage.institution.cautions(dataset.schema)]
+        if not self.generator.promises and any(x.institution.guarantee for x in self.stages()):
+            found.append("institution.guarantee does nothing with reasons, which promise nothing.")
         timelines = self.population.timelines(dataset, self.period)
         return [*dict.fromkeys(found), *(timelines.notes if timelines else ())]
 

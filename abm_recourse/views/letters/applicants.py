@@ -20,6 +20,7 @@ from abm_recourse.settings import InputError, unknown
 from abm_recourse.studies.names import listing
 
 _NAMING = ("id", "name")  # columns that say who a new applicant is
+_INDEX = "Unnamed: 0"  # as pandas writes it
 
 
 class Applicants(NamedTuple):
@@ -130,7 +131,8 @@ def _new(table: pd.DataFrame, data: Data, dataset: Dataset) -> Applicants:
 
     names = [f"applicant {number}" for number in range(1, len(table) + 1)]
     if naming:
-        given = zip(table[naming[0]], names, strict=True)
+        cells = (int(x) if isinstance(x, float) and x.is_integer() else x for x in table[naming[0]])
+        given = zip(cells, names, strict=True)
         names = [other if pd.isna(x) or x == "" else f"{naming[0]} {x}" for x, other in given]
     elif table.index.name not in ("line", "row") and not table.index.equals(
         pd.RangeIndex(len(table))
@@ -147,7 +149,7 @@ def _new(table: pd.DataFrame, data: Data, dataset: Dataset) -> Applicants:
 def _unused_columns(data: Data, dataset: Dataset) -> set[str]:
     """What the data has beside its features, so that rows like its own can be given whole."""
     data = data.resolved()
-    names = {dataset.target, *data.ignore, *data.group_columns}
+    names = {_INDEX, dataset.target, *data.ignore, *data.group_columns}
     if data.name in public.SETS:
         return names | {*public.SETS[data.name].dropped}
     table = file_table(data)[0] if data.path else dataset.table

@@ -69,6 +69,8 @@ class Rounder:
 
 def _round_values(old: float, new: float, whole: bool) -> Floats:
     """Values near `new`, the roundest first; of two as round, the further from `old`."""
+    if whole and old % 1:  # someone new with a fraction keeps it, as changes are whole
+        return old + _round_values(0, round(new - old), whole)
     widest = abs(new - old) * _MOST_ADDED
     top = math.floor(math.log10(widest))
     values = []

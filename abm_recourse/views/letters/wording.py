@@ -132,9 +132,10 @@ class Writer:
             untimed = option.steps == 1 and self._scenario.period == "step"
             when = "by the next decision" if untimed else f"within {time}"
             yield f"{heading if promises else 'What you could work on'}, {when}:"
-            yield from (f"  - {self._change(f, row[f], option.row[f])}" for f in moved)
-            if option.steps > 1 and self._histories.keys() & moved:
-                yield f"  Start now and keep it up, as every {self._scenario.period} counts."
+            for f in moved:
+                counts_all_along = option.steps > 1 and f in self._histories
+                pace = self._pace(f, abs(option.row[f] - row[f])) if counts_all_along else ""
+                yield f"  - {self._change(f, row[f], option.row[f])}{pace}"
             if promises and 0 < self._policy.guarantee < option.steps:
                 yield "  This takes longer than our guarantee lasts."
         yield ""
@@ -171,10 +172,19 @@ class Writer:
         verb = "Raise" if new > old else "Lower"
         before, after = words.values(float(old), float(new))
         comma = "," if "," in before + after else ""
-        if feature.step and round(new / feature.step, 9) % 1:  # it is the amount that is round
+        step = self._schema.rules.step[f]
+        if step and round(new / step, 9) % 1:  # it is the amount that is round
             amount = words.number(abs(new - old), 10).replace(",", comma)
             return f"{verb} {name} by {amount}, from {before} to {after}."
         return f"{verb} {name} from {before} to {words.number(new, 15).replace(',', comma)}."
+
+    def _pace(self, f: int, size: float) -> str:
+        """A history's advice counts on every period, so it cannot be left until the last."""
+        feature = self._schema.features[f]
+        if size <= feature.rate:
+            return " Do so now, and keep it there."
+        rate = words.number(feature.rate, 10) + " level(s)" * bool(feature.levels)
+        return f" Do so by {rate} each {self._scenario.period} from now, then keep it there."
 
     def _value(self, f: int, stored: float) -> Any:
         """Someone new may have a fraction where the data has whole numbers."""
