@@ -199,6 +199,7 @@ def _examples(dataset: Dataset, categorical: tuple[str, ...]) -> list[str]:
         rules["increase_only"] = [name]
         rules["bounds"] = {name: [low, high]}
         rules["max_change"] = {name: max(1, round((high - low) / 10))}
+        rules["max_change_per_step"] = {name: float(f"{(high - low) / 100 or 1:.1g}")}
     for feature in [f for f in features if 2 < len(f.levels) <= 8][:1]:
         rules["ordered"] = {feature.name: feature.levels}
     rules |= {"cost": {features[0].name: 2}, "max_features": 3}
@@ -224,6 +225,7 @@ def _scenario(data: Data, dataset: Dataset, path: str, reasons: dict[str, str]) 
     lines = [
         "# A first study: what happens as more people act on their advice?",
         "steps = 10",
+        '# period = "month"  # what a step is called. Give it rates below, and a horizon',
         "seeds = 5",
         "",
         "[data]",
@@ -251,6 +253,17 @@ def _scenario(data: Data, dataset: Dataset, path: str, reasons: dict[str, str]) 
         "",
         "[institution]",
         f"accept_rate = {_accept_rate(dataset)}  # for a fixed cut-off, set threshold instead",
+        "# horizon = 12  # with max_change_per_step, the steps that advice may take",
+        "",
+        "# Whoever follows advice is assumed to have a good outcome. To fit true chances instead:",
+        "# [truth]",
+        "# real = 0.5  # the share of a change that is real. It is an assumption, so vary it",
+        "",
+        "# For profit and expected loss, in total and by group:",
+        "# [money]",
+        "# amount = 1000  # at stake in each acceptance at each step: a number, or a column",
+        "# gain = 0.01  # the share of it that a good outcome earns",
+        "# loss = 0.03  # and that a bad one loses",
         "",
         "[behaviour]",
         "request = 0.2  # the chance, each step, that a rejected person asks for advice",

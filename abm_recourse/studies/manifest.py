@@ -88,6 +88,7 @@ def about_cell(cell: Cell, dataset: Dataset, data: dict[str, Any]) -> dict[str, 
         "values": plain(cell.labels, convert=_for_json),
         "settings": plain(settings, convert=_for_json),
         "label_rule": rule,
+        "fits_truth": scenario.fits_truth(dataset),
         "data": data,
         "metrics": [*columns(scenario, dataset), *scenario.metrics.custom],
     }

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 _AXES = {
     "behaviour.uptake": "uptake: the share willing to act",
     "behaviour.request": "request: the chance of asking",
-    "institution.retrain_every": "steps between retrainings",
+    "institution.retrain_every": "{steps} between retrainings",
+    "truth.real": "real share of a change",
 }
 
 
@@ -21,6 +22,8 @@ def _phrase(key: str) -> tuple[str, str]:
         return before, f"{after} after {'the ' * (setting == '0')}{change}"
     if rest in ("", "kind", "name", "path"):
         return part, ""
+    if part == "truth" and setting == "real":
+        return "real share", f" for {whose}" if whose else ""
     if part in ("generator", "classifier"):
         return f"{part} {rest}", ""
     if setting == "types" and "." in whose:
@@ -32,11 +35,11 @@ def _phrase(key: str) -> tuple[str, str]:
 
 def setting_name(key: str) -> str:
     """A varied key, such as `uptake for A`."""
-    return "".join(_phrase(key))
+    return "the " * key.startswith("truth.real") + "".join(_phrase(key))
 
 
-def axis_name(key: str) -> str:
-    return _AXES.get(key) or setting_name(key)
+def axis_name(key: str, steps: str = "steps") -> str:
+    return _AXES[key].format(steps=steps) if key in _AXES else setting_name(key)
 
 
 def cell_name(cell: Mapping[str, object]) -> str:

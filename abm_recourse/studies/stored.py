@@ -27,6 +27,8 @@ class Requests(NamedTuple):
     refusals: Counter[str]  # of those that got no advice, by reason
     mean_costs: Floats  # of each run's advice
     anyone_acted: bool
+    under_way: bool  # some request was still open at the end
+    undone: int  # moves made in full, and spoilt by circumstances
     promised: int  # people who at least once did all that was asked
     with_one_kept: int  # of those
 
@@ -65,6 +67,12 @@ class StoredCell:
         return list(self.settings["metrics"]["custom"])
 
     @property
+    def rates(self) -> dict[str, float]:
+        """By feature that people can change, the most that it changes in a step."""
+        rated = (x for x in self.data["features"] if x["mutable"] and x.get("max_change_per_step"))
+        return {x["name"]: x["max_change_per_step"] for x in rated}
+
+    @property
     def share_barred_from_acting(self) -> float:
         data = self.settings["data"]
         return 0.0 if data.get("holdout_acts") else float(data["holdout"])
@@ -99,19 +107,24 @@ class StoredCell:
 
     @cached_property
     def requests(self) -> Requests:
-        made = promised = with_one_kept = 0
+        made = promised = with_one_kept = undone = 0
         refusals: Counter[str] = Counter()
         mean_costs = []
-        anyone_acted = False
+        anyone_acted = under_way = False
         for ledger in self._tables("ledger", "recourse"):
             made += len(ledger)
             refusals.update(ledger["reason"].drop_null().to_pylist())
             mean_costs.append(pc.mean(ledger["cost"]).as_py())
             anyone_acted |= bool(pc.max(ledger["spent"]).as_py())
+            under_way |= bool(_with(ledger, [Outcome.open.name]))
+            undone += len(_with(ledger, [Outcome.circumstances_changed.name]))
             promised += _people_with(ledger, PROMISED)
             with_one_kept += _people_with(ledger, [Outcome.kept.name])
         costs = np.array(mean_costs, dtype=float)
-        return Requests(made, refusals, costs, anyone_acted, promised, with_one_kept)
+        anyone_acted |= bool(promised or undone)  # advice to wait is followed at no cost
+        return Requests(
+            made, refusals, costs, anyone_acted, under_way, undone, promised, with_one_kept
+        )
 
     def read(
         self, name: str, columns: Sequence[str], world: str = "recourse"
@@ -142,9 +155,13 @@ class StoredCell:
         return pd.DataFrame(steps.drop_duplicates("seed", keep="last"))
 
 
+def _with(ledger: pa.Table, outcomes: list[str]) -> pa.ChunkedArray:
+    """The person of each request that ended in one of these ways."""
+    return ledger["person"].filter(pc.is_in(ledger["outcome"], pa.array(outcomes)))
+
+
 def _people_with(ledger: pa.Table, outcomes: list[str]) -> int:
-    chosen = pc.is_in(ledger["outcome"], pa.array(outcomes))
-    return len(ledger["person"].filter(chosen).unique())
+    return len(_with(ledger, outcomes).unique())
 
 
 def _column(table: pd.DataFrame, name: str) -> Floats:

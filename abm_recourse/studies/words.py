@@ -124,6 +124,13 @@ def estimate(row: Any, metric: Metric, digits: int = 3) -> Estimate:
     return Estimate(text, interval, value, int(row["seeds"]), clear)
 
 
+def spread(estimates: Sequence[Estimate]) -> str:
+    """One value, or the range."""
+    ordered = sorted(estimates, key=lambda each: each.value)
+    low, high = ordered[0].text, ordered[-1].text
+    return low if low == high else f"{low.removesuffix(' points')} to {high}"
+
+
 def values(*cells: Any) -> list[str]:
     """One feature's values, with enough digits to tell different ones apart.
 

@@ -47,6 +47,10 @@ def test_traits_are_frozen_by_whole_words_and_the_file_runs_as_it_is(tmp_path):
 
     uncommented = data_of(re.sub(r"(?m)^# (\w+ = )", r"\1", text), folder)
     assert uncommented.build(0).schema.features[0].direction == "up"
+    (folder / "s.toml").write_text(re.sub(r"(?m)^# (\w+ = |\[\w+\]$)", r"\1", text), "utf-8")
+    whole = ar.Study.from_file(folder / "s.toml").scenario
+    assert (whole.period, whole.truth.real, whole.money.amount) == ("month", 0.5, 1000)
+    assert whole.data.max_change_per_step and whole.institution.horizon == 12
 
 
 @pytest.mark.parametrize(

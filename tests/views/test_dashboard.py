@@ -18,6 +18,7 @@ import solara
 from ipywidgets.widgets.widget import _instances as open_widgets
 
 import abm_recourse as ar
+from abm_recourse.views import demo
 from abm_recourse.views.dashboard import drawing, page, story
 from abm_recourse.views.dashboard.projection import SCORE, Projection, axis_names, default_axes
 from abm_recourse.views.dashboard.run import METRICS, SHOWN, Run
@@ -87,6 +88,27 @@ def test_every_option_of_a_menu_sets_what_it_says():
         for name in menu.options:
             session.edit(key, name)
             assert (session.refusal, menu.shown(session.chosen[0])) == ("", name)
+
+
+def test_the_default_runs_in_months_with_advice_that_can_be_followed_in_a_year():
+    session = started(demo.scenario().updated({"data.size": 300}), steps=3)
+    run = session.run
+    top = drawing.cycle(run, run.table())
+    assert "Month 3 of 24" in top and f"{run.table()['profit'][3]:,.0f}</b> of profit" in top
+    assert "<b>Month 1.</b>" in drawing.life(run, story.protagonist(run))
+
+    ledger = run.world.ledger.frame().query("status == 'found'")
+    # The least and most in a year, and what a change is a multiple of.
+    limits = {"income": (0, 3000, 500), "debt": (-1800, 0, 100), "savings": (0, 1200, 100)}
+    limits |= {"years_employed": (0, 1, 1), "late_payments": (-2, 0, 1), "app_logins": (-6, 6, 1)}
+    assert len(ledger) > 30 and (ledger["advised.housing"] == ledger["before.housing"]).all()
+    for name, (least, most, unit) in limits.items():
+        change = ledger[f"advised.{name}"] - ledger[f"before.{name}"]
+        assert change.between(least, most).all() and not (change % unit).any()
+
+    session.edit("data", "overlapping")  # which has no rates, so no calendar
+    other = session.chosen[0]
+    assert (other.period, other.institution.horizon, other.data.holdout_acts) == ("step", 1, True)
 
 
 def test_the_saved_scenario_replays_sliders_moved_in_mid_run(tmp_path):

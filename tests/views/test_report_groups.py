@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import abm_recourse as ar
-from abm_recourse.views.report import groups
+from abm_recourse.views.report import acceptance, groups
 from abm_recourse.views.report.scope import Scope
 
 
@@ -54,6 +54,43 @@ def test_on_a_file_a_gap_allows_for_the_groups_sizes_and_a_real_one_is_found():
     drawn = np.random.default_rng(0).choice(people, (2_000, len(people))).sum(axis=1)
     alone = groups._by_person(ledger, ledger["cost"])["q"]
     assert alone == pytest.approx(np.var(drawn[:, 0] / drawn[:, 1]), rel=0.15)
+
+
+def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people():
+    scope = study_of_a_file(1, "qp", seeds=1, handicap=2)
+    (row,) = acceptance.table(scope)
+    rates = scope.focus.groups.query("step == 4").set_index(["world", "group"])["accept_rate"]
+    ratios = rates[:, "q"] / rates[:, "p"]
+    gaps = rates[:, "q"] - rates[:, "p"]
+    assert [low for _, low in row["ratios"]] == (ratios[["control", "recourse"]] < 0.8).tolist()
+    assert row["ratios"][0][1] and not row["effect"].clear  # one seed gives no interval
+    assert row["effect"].value == pytest.approx(ratios["recourse"] - ratios["control"])
+    assert row["gaps"][1].value == pytest.approx(gaps["recourse"] - gaps["control"])
+
+    # With a frozen model and no luck, the seeds agree: all of an interval is the file's sampling.
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(size=600), "g": ["p", "q"] * 300})
+    table["y"] = table["x"] + random.normal(size=600) > 0
+    rules = {"group": "g", "ignore": ["g"], "holdout": 0, "max_change": {"x": 0.5}}
+    scenario = ar.Scenario(
+        data=ar.data.from_frame(table, target="y", favourable=True, **rules),
+        classifier=lambda people: stats.logistic.cdf(people["x"]),
+        generator=lambda people, predict: people.assign(x=people["x"] + 0.49),
+        behaviour=ar.Behaviour(request=1, uptake=1),
+        metrics=["people"],
+        steps=2,
+    )
+    (row,) = acceptance.table(Scope.of(ar.Study(scenario, seeds=2).run()))
+    drawn = [random.choice(table["x"][at::2], (4_000, 300)) for at in (0, 1)]
+    (p1, p0), (q1, q0) = ([(x > cut).mean(axis=1) for cut in (-0.49, 0)] for x in drawn)
+    expected = {
+        row["gaps"][1]: 100 * (q1 - p1 - q0 + p0),
+        row["ratios"][1][0]: q1 / p1,
+        row["effect"]: q1 / p1 - q0 / p0,
+    }
+    for found, draws in expected.items():
+        low, high = map(float, found.interval.replace("−", "-").split(" to "))
+        assert (high - low) / 2 == pytest.approx(1.96 * draws.std(), rel=0.1)
 
 
 @pytest.mark.slow

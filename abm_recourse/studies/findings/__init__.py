@@ -1,7 +1,7 @@
 """What a study found, in plain words: the one source of `Results.findings` and the report's top.
 
-`leads.py` has the figures, `cautions.py` what would mislead, and `assumptions.py` what they rest
-on. Each is a table to add to. `text.py` sets them out for a terminal.
+`leads.py` has the figures, `breakdowns.py` those by group and by feature, `cautions.py` what would
+mislead, and `assumptions.py` what they rest on. `text.py` sets them out for a terminal.
 """
 
 from collections.abc import Iterator
@@ -9,13 +9,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from abm_recourse.studies.findings.assumptions import assumptions, is_assumption
+from abm_recourse.studies.findings.breakdowns import (
+    Breakdown,
+    flagged_groups,
+    gaming,
+    money_by_group,
+)
 from abm_recourse.studies.findings.cautions import cautions
 from abm_recourse.studies.findings.leads import Lead, leads
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.generator_pairs import Pair, against_best_answering
 from abm_recourse.studies.names import listing, setting_name
+from abm_recourse.studies.period import Period
 from abm_recourse.studies.stored import StoredCell, stored_cells
-from abm_recourse.studies.words import count
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,9 @@ class Findings:
     opening: str
     cautions: list[str]
     leads: list[Lead]
+    money: Breakdown | None  # by group
+    flagged: list[str]  # groups that are accepted much less often
+    gaming: Breakdown | None
     generators: list[Pair]
     certainty: list[str]
     assumptions: list[tuple[str, str]]  # a heading and its text
@@ -40,6 +49,9 @@ def find(folder: Folder, manifest: dict[str, Any]) -> Findings | None:
         opening=_opening(finished),
         cautions=cautions(cells, pairs),
         leads=leads(finished),
+        money=money_by_group(finished),
+        flagged=list(flagged_groups(finished)),
+        gaming=gaming(finished),
         generators=pairs,
         certainty=list(_certainty(finished)),
         assumptions=assumptions(finished),
@@ -49,7 +61,8 @@ def find(folder: Folder, manifest: dict[str, Any]) -> Findings | None:
 
 def _opening(cells: list[StoredCell]) -> str:
     steps = {step for cell in cells for step in cell.last_steps}
-    when = f"after {count(min(steps), 'step')}" if len(steps) == 1 else "at the end of each run"
+    period = Period.of(cell.entry for cell in cells)
+    when = f"after {period.span(min(steps))}" if len(steps) == 1 else "at the end of each run"
     text = f"The effect of recourse {when}, against the same people given no advice."
     if len(cells) == 1:
         return text
@@ -72,8 +85,9 @@ def _certainty(cells: list[StoredCell]) -> Iterator[str]:
         yield "A range's ends are the extremes, so among like settings it is a little too wide."
     ends = [(cell.last_steps[0], cell.settings["steps"]) for cell in cells]
     if early := [f"{end} of {steps}" for end, steps in sorted(ends) if end < steps]:
+        step = Period.of(cell.entry for cell in cells).one
         yield (
-            f"Runs stopped early, from step {early[0]}, because nobody was left to advise. "
+            f"Runs stopped early, from {step} {early[0]}, because nobody was left to advise. "
             "Each counts at its own last step."
         )
     if any(cell.data["fixed"] for cell in cells):

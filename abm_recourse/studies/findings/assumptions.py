@@ -1,42 +1,54 @@
 """What the figures rest on: every setting that shapes the worlds and is not at its default."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from abm_recourse.classifiers import Classifier
+from abm_recourse.data import public
 from abm_recourse.generators import Generator
 from abm_recourse.settings import Part, plain
 from abm_recourse.simulation.config.labels import LABEL_RULES
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies.names import label, listing
+from abm_recourse.studies.period import Period
 from abm_recourse.studies.stored import StoredCell
-from abm_recourse.studies.words import percent
+from abm_recourse.studies.words import number, percent
 
 _ASSUMED = ("labels", "behaviour", "population", "individual", "truth")
 _MOST_FEATURES = 14  # in one list; the report has them all further down
 _MOST_VALUES = 5  # of one setting
-
-
-def _schedule(every: int) -> str:
-    special = {0: "never retrains", 1: "retrains at every step"}
-    return special.get(every, f"retrains every {every} steps")
-
-
-# Any other setting is given as `key = value`.
-_PHRASES: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "threshold": ("accepts above a predicted chance of {}", percent),
-    "accept_rate": ("accepts the best {}", percent),
-    "capacity": ("has places for {}", label),
-    "retrain_every": ("{}", _schedule),
-    "margin": ("advises with a margin of {}", label),
-    "guarantee": ("honours advice for a guarantee of {} step(s)", label),
-    "request": ("{} of the rejected ask for advice at each step", percent),
-    "uptake": ("{} are willing to act", percent),
-    "budget": ("their budget is {}", label),
-    "effort": ("their effort takes them {} of the way", percent),
-    "noise": ("they miss with a noise of {}", label),
-}
 _ALWAYS = ("threshold", "retrain_every", "request", "uptake")
+_TRUTH_EXISTS = " For an answer between the extremes, add [truth], which fits a true chance."
+
+
+def _period(cells: list[StoredCell]) -> Period:
+    return Period.of(cell.entry for cell in cells)
+
+
+def _phrases(period: Period) -> dict[str, tuple[str, Callable[[Any], str]]]:
+    """A phrase for a setting, and the form of its value. Any other is given as `key = value`."""
+
+    def schedule(every: int) -> str:
+        special = {0: "never retrains", 1: f"retrains every {period.one}"}
+        return special.get(every, f"retrains every {period.span(every)}")
+
+    return {
+        "threshold": ("accepts above a predicted chance of VALUE", percent),
+        "accept_rate": ("accepts the best VALUE", percent),
+        "capacity": ("has places for VALUE", label),
+        "retrain_every": ("VALUE", schedule),
+        "margin": ("advises with a margin of VALUE", label),
+        "guarantee": ("honours advice for a guarantee of VALUE", period.span),
+        "horizon": ("gives advice that takes at most VALUE", period.span),
+        "disclose": ("names only VALUE in its advice", label),
+        "label_delay": ("learns an outcome after VALUE", period.span),
+        "request": (f"VALUE of the rejected ask for advice each {period.one}", percent),
+        "uptake": ("VALUE are willing to act", percent),
+        "budget": ("their budget is VALUE", label),
+        "effort": ("their effort takes them VALUE of the way", percent),
+        "noise": ("they miss with a noise of VALUE", label),
+    }
 
 
 def is_assumption(key: str) -> bool:
@@ -48,6 +60,8 @@ def is_assumption(key: str) -> bool:
 def _written(value: Any, form: Callable[[Any], str] = label) -> str:
     if isinstance(value, dict):  # by group, feature or type
         return "(" + ", ".join(f"{key}: {_written(x, form)}" for key, x in value.items()) + ")"
+    if isinstance(value, list):
+        return listing([_written(x, form) for x in value])
     if isinstance(value, bool) or value is None:
         return {True: "true", False: "false", None: "not set"}[value]
     return form(value) if isinstance(value, int | float) else str(value)
@@ -64,15 +78,26 @@ def _any_of(texts: Iterable[str]) -> str:
 def _clauses(cells: list[StoredCell], part: str) -> Iterator[str]:
     defaults = Scenario().to_dict()[part]
     tables = [cell.settings[part] for cell in cells]
+    phrases = _phrases(_period(cells))
     for key in dict.fromkeys(key for table in tables for key in table):
         values = [table.get(key) for table in tables]
         if key == "threshold" and "model" in values:
             chances = [percent(value) for value in values if isinstance(value, float)]
             yield "accepts above " + _any_of(["its model's own cut-off", *chances])
+        elif key == "natural" and any(values):
+            yield "people also change on their own, in both worlds, " + _any_of(
+                map(_natural, values)
+            )
         elif key in _ALWAYS or any(value != defaults.get(key) for value in values):
-            has_phrase = key in _PHRASES and not any(isinstance(x, str | None) for x in values)
-            phrase, form = _PHRASES[key] if has_phrase else (f"{key} = {{}}", label)
-            yield phrase.format(_any_of(_written(value, form) for value in values))
+            has_phrase = key in phrases and not any(isinstance(x, str | None) for x in values)
+            phrase, form = phrases[key] if has_phrase else (f"{key} = VALUE", label)
+            yield phrase.replace("VALUE", _any_of(_written(value, form) for value in values), 1)
+
+
+def _natural(source: Any) -> str:
+    if not source:
+        return "not at all"
+    return f"as in {'their history columns' if source == 'history' else 'a panel of people'}"
 
 
 def _part(family: type[Part], settings: dict[str, Any]) -> str:
@@ -100,9 +125,97 @@ def _people(cells: list[StoredCell]) -> str:
     return f"{text}."
 
 
+def _truth(cells: list[StoredCell]) -> str:
+    """Of cells whose labels follow a true chance."""
+    fitted = [cell for cell in cells if cell.entry.get("fits_truth")]
+    sources = ["the data's own equation"] * (len(fitted) < len(cells))
+    if fitted:
+        sources.append(f"an outcome model ({_fit(fitted)})")
+    text = f"True chances come from {listing(sources, 'or')}."
+    tables = [cell.settings["truth"] for cell in cells if cell.settings.get("truth")]
+    if tables:
+        shares = _any_of(_real(table.get("real")) for table in tables)
+        text += f" The real share of a change is {shares}. That is an assumption, not a finding"
+        swept = any(key.startswith("truth") for key in cells[0].values)
+        text += "." if swept else ": vary truth.real."
+    return text
+
+
+def _real(share: Any) -> str:
+    if share is None or share == {}:
+        return "100%"
+    return _written(share, percent) + ", and whole for other causes" * isinstance(share, dict)
+
+
+def _fit(cells: list[StoredCell]) -> str:
+    def mean(metric: str) -> str:
+        means = sorted(cell.level(metric)["mean"] for cell in cells if cell.measured(metric))
+        return " to ".join(dict.fromkeys(number(x, 2) for x in means[:1] + means[-1:]))
+
+    figures = {"AUC": mean("truth_auc"), "calibration error": mean("truth_calibration_error")}
+    told = ", ".join(f"{name} {figure}" for name, figure in figures.items() if figure)
+    return told or "record truth_auc to see how well it fits"
+
+
+def _is_real_data(cell: StoredCell) -> bool:
+    """And of a kind to which a truth can be fitted."""
+    data = cell.settings["data"]
+    is_table = data.get("name") in (None, *public.SETS) and not data.get("equations")
+    return is_table and len(cell.data["classes"]) == 2
+
+
+def _labels(cells: list[StoredCell]) -> Iterator[tuple[str, str]]:
+    rules = list(dict.fromkeys(cell.entry["label_rule"] for cell in cells))
+    for rule in rules:
+        text = LABEL_RULES[rule].sentence
+        if rule == "truth":
+            text += " " + _truth([cell for cell in cells if cell.entry["label_rule"] == rule])
+        elif rule == rules[-1] and "truth" not in rules and any(map(_is_real_data, cells)):
+            text += _TRUTH_EXISTS
+        yield f'Labels "{rule}"', text
+
+
+def _causes(cell: StoredCell) -> str:
+    rules = {x["name"]: x["rule"].partition("; responds to ")[2] for x in cell.data["features"]}
+    data = cell.settings["data"]
+    if parents := (data.get("causes") or {}).get(data.get("target")):
+        rules["the outcome"] = parents if isinstance(parents, str) else ", ".join(parents)
+    return _shortened([f"{name} responds to {x}" for name, x in rules.items() if x], "; ")
+
+
+def _rates(cell: StoredCell) -> str:
+    return _shortened([f"{name} {number(rate)}" for name, rate in cell.rates.items()])
+
+
+def _histories(cell: StoredCell) -> str:
+    histories = cell.settings["data"].get("history") or {}
+    return _shortened([f"{name} ({len(columns)} columns)" for name, columns in histories.items()])
+
+
+def _money(cells: list[StoredCell]) -> Iterator[tuple[str, str]]:
+    if not (tables := [cell.settings["money"] for cell in cells if cell.settings.get("money")]):
+        return
+
+    def term(key: str, form: Callable[[float], str]) -> str:
+        return _any_of(_written(table[key], form) for table in tables)
+
+    amount, cost = (term(key, partial(number, digits=10)) for key in ("amount", "advice_cost"))
+    gain, loss = (term(key, percent) for key in ("gain", "loss"))
+    text = (
+        f"Each acceptance, in each {_period(cells).one}, puts {amount} at stake. It earns {gain} "
+        f"of that if the outcome is good, and loses {loss} if not. A piece of advice costs {cost}."
+    )
+    yield "Money", text
+
+
+def _shortened(items: list[str], joint: str = ", ") -> str:
+    more = len(items) - _MOST_FEATURES
+    return joint.join(items[:_MOST_FEATURES]) + f" and {more:,} more" * (more > 0)
+
+
 def _changes(cell: StoredCell) -> str:
     steps = [
-        f"from step {change['step']}, "
+        f"from {_period([cell]).one} {change['step']}, "
         + listing([f"{key} = {_written(x)}" for key, x in change.items() if key != "step"])
         for change in cell.settings["changes"]
     ]
@@ -118,11 +231,10 @@ def _features(cells: list[StoredCell]) -> Iterator[tuple[str, str]]:
         if feature["mutable"]:
             named["May change"].append(feature["name"] + way)
         else:
-            follows = feature["rule"].startswith("follows")
+            follows = feature["rule"].startswith(("follows", "never acted on"))
             named["Follow from others" if follows else "Cannot change"].append(feature["name"])
     for heading, names in named.items():
-        more = len(names) - _MOST_FEATURES
-        text = ", ".join(names[:_MOST_FEATURES]) + f" and {more:,} more" * (more > 0)
+        text = _shortened(names)
         if heading == "May change" and data["max_features"]:
             text += f"; at most {data['max_features']} at once"
         if names or heading != "Follow from others":
@@ -136,11 +248,18 @@ def _rules(cell: StoredCell) -> Any:
 
 
 def assumptions(cells: list[StoredCell]) -> list[tuple[str, str]]:
-    rules = dict.fromkeys(cell.entry["label_rule"] for cell in cells)
-    found = [(f'Labels "{rule}"', LABEL_RULES[rule].sentence) for rule in rules]
-    found += [("The lender", _lender(cells)), ("People", _people(cells))]
+    found = [*_labels(cells), ("The lender", _lender(cells)), ("People", _people(cells))]
     if population := "; ".join(_clauses(cells, "population")):
         found.append(("The population", f"{population}."))
     if any(cell.settings["changes"] for cell in cells):
         found.append(("Changes", f"{_any_of(map(_changes, cells))}."))
-    return [*found, *_features(cells)]
+    found += [*_money(cells), *_features(cells)]
+    rules = {
+        f"The most change in one {_period(cells).one}": _rates,
+        "History": _histories,
+        "Causes": _causes,
+    }
+    for heading, describe in rules.items():
+        if any(texts := [describe(cell) for cell in cells]):
+            found.append((heading, f"{_any_of(text or 'none' for text in texts)}."))
+    return found

@@ -16,6 +16,7 @@ _FEW_SEEDS = 5
 _FEW_REJECTED = 0.02  # of the people
 _MANY_UNANSWERED = 0.2  # of the requests
 _FAR = 0.05  # of the control's decisions
+_POOR_AUC = 0.6  # of an outcome model
 
 
 class Caution(NamedTuple):
@@ -48,6 +49,9 @@ def _nobody_acted(cell: StoredCell) -> Caution | None:
     requests = cell.requests
     if requests.anyone_acted:
         return None
+    if requests.under_way and cell.rates:
+        text = "nobody had changed anything by the end, though some were on their way. Raise steps."
+        return Caution(text)
     if requests.answered:
         unlimited = {"budget": None, "halving_cost": None, "patience": None, "delay": 0}
         behaviour = cell.settings["behaviour"]
@@ -66,9 +70,12 @@ def _no_advice(cell: StoredCell) -> Caution | None:
     if not unanswered > _MANY_UNANSWERED:
         return None
     ((reason, _),) = requests.refusals.most_common(1)
+    rule = "institution.horizon" if cell.rates else "data.immutable"
+    if cell.settings["institution"].get("disclose"):
+        rule = "institution.disclose"
     text = (
         f"{share(unanswered)} of requests got no advice, mostly because {reason}. Costs and "
-        "promises leave them out. Try another generator, or loosen rules such as data.immutable."
+        f"promises leave them out. Try another generator, or loosen rules such as {rule}."
     )
     return Caution(text, unanswered)
 
@@ -88,6 +95,16 @@ def _worse_than_chance(cell: StoredCell) -> Caution | None:
     text = (
         f"the first classifier is worse than chance (AUC {auc:.2f}), so its advice may point the "
         "wrong way. Check data.favourable, and that classifier gives the chance of that label."
+    )
+    return Caution(text, -auc)
+
+
+def _poor_outcome_model(cell: StoredCell) -> Caution | None:
+    if not cell.measured("truth_auc") or (auc := cell.level("truth_auc")["mean"]) >= _POOR_AUC:
+        return None
+    text = (
+        f"the outcome model barely predicts who has a good outcome (AUC {auc:.2f}), so it cannot "
+        "say what advice does to outcomes. Try another truth.chance, or more data."
     )
     return Caution(text, -auc)
 
@@ -122,6 +139,7 @@ def _held_out_people_idle(cell: StoredCell) -> Caution | None:
 
 _CHECKS = (
     _worse_than_chance,
+    _poor_outcome_model,
     _few_rejected,
     _nobody_acted,
     _no_advice,

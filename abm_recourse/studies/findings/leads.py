@@ -9,9 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from abm_recourse.studies.findings import break_even
 from abm_recourse.studies.names import listing, setting_name
 from abm_recourse.studies.stored import StoredCell
-from abm_recourse.studies.words import Estimate, about, estimate, has_verdict, number, share
+from abm_recourse.studies.words import (
+    Estimate,
+    about,
+    count,
+    estimate,
+    has_verdict,
+    number,
+    share,
+    spread,
+)
 
 _MOST_OWN = 2  # of a user's own metrics
 
@@ -41,7 +51,15 @@ def _acceptance(cell: StoredCell) -> str:
 
 def _people_with_a_promise_kept(cell: StoredCell) -> str:
     kept = share(cell.requests.with_one_kept / cell.requests.promised)
-    return f"{kept} of those people had at least one kept"
+    text = f"{kept} of those people had at least one kept"
+    if undone := cell.requests.undone:
+        text += f"; it leaves out {count(undone, 'move')} undone by people's own circumstances"
+    return text
+
+
+def _money(metric: str) -> Question:
+    subject = f"in {about(metric).title.lower()}, summed over the run"
+    return Question(metric, subject, partial(_against_control, metric))
 
 
 def _sampling_floor(cell: StoredCell) -> str:
@@ -88,6 +106,8 @@ _QUESTIONS = (
             is_effect=False,
         )
     ],
+    [_money("profit")],
+    [_money("expected_loss")],
     [
         Question(
             "domain_excess",
@@ -163,8 +183,13 @@ class Lead:
     @property
     def figure(self) -> str:
         """One value, or the range."""
-        low, high = self.ends[0].estimate.text, self.ends[-1].estimate.text
-        return low if low == high else f"{low.removesuffix(' points')} to {high}"
+        return spread([reading.estimate for reading in self.readings])
+
+    @property
+    def break_even(self) -> list[str]:
+        """Sentences, if the real share of a change was swept."""
+        cells = [reading.cell for reading in self.readings]
+        return break_even.sentences(self.question.metric, cells)
 
     @property
     def remark(self) -> str:

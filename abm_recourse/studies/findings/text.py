@@ -6,6 +6,7 @@ from typing import Any
 
 from abm_recourse.studies import grid
 from abm_recourse.studies.findings import Findings
+from abm_recourse.studies.findings.breakdowns import Breakdown
 from abm_recourse.studies.findings.leads import Lead, Reading
 from abm_recourse.studies.generator_pairs import Pair
 from abm_recourse.studies.words import Estimate, share
@@ -40,7 +41,23 @@ def _lead(lead: Lead) -> str:
         shown = lead.ends
         table = "effects.csv" if lead.question.is_effect else "metrics.csv"
         more = [f"... and {len(lead.readings) - len(shown):,} between these, in {table}"]
-    return _block(heading.strip(), [*map(_reading, shown), *more])
+    return _block(heading.strip(), [*lead.break_even, *map(_reading, shown), *more])
+
+
+def _estimate(name: str, estimate: Estimate) -> str:
+    sure = ", ".join(filter(None, (_interval(estimate), "clear" * estimate.clear)))
+    return f"{name} {estimate.text}" + f" ({sure})" * bool(sure)
+
+
+def _breakdown(table: Breakdown | None) -> str:
+    if table is None:
+        return ""
+    lines = (
+        f"{name}: "
+        + "; ".join(_estimate(*x) for x in zip(table.columns, row, strict=True) if x[1].seeds)
+        for name, row in table.rows.items()
+    )
+    return _block(f"{table.heading}. {table.note}".strip(), lines, "metrics.csv")
 
 
 def _pair(pair: Pair) -> str:
@@ -70,11 +87,14 @@ def as_text(found: Findings | None, manifest: dict[str, Any]) -> str:
         _block("Take care:", found.cautions),
         found.opening,
         *map(_lead, found.leads),
+        _breakdown(found.money),
+        _block("Groups:", found.flagged),
+        _breakdown(found.gaming),
         _block("Generators compared:", map(_pair, found.generators), "ledger.parquet"),
         _block("How sure it is:", found.certainty),
         _block("What was assumed:", (f"{name}: {text}" for name, text in found.assumptions)),
         _block("Notes on the data:", found.notes, "manifest.json"),
         _block("Runs that failed:", _failures(manifest), "failures.csv"),
     ]
-    # Not every terminal or file has a true minus sign.
-    return "\n\n".join(filter(None, blocks)).replace("−", "-")
+    # Not every terminal or file has a true minus or times sign.
+    return "\n\n".join(filter(None, blocks)).replace("−", "-").replace(" × ", " x ")

@@ -1,6 +1,7 @@
 """The controls, and what each does to a scenario. A control that is left alone does nothing."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from abm_recourse.classifiers import Classifier
@@ -10,12 +11,13 @@ from abm_recourse.generators.presets import WithPreset
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.labels import LABEL_RULES
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.studies.period import Period
 
 Changes = dict[str, Any]
 
 # These also act in the middle of a run.
 SLIDERS = {
-    "behaviour.request": ("Request rate", "Chance per step that a rejected person asks for advice"),
+    "behaviour.request": ("Request rate", "Chance that someone asks for advice after a rejection"),
     "behaviour.uptake": ("Uptake", "Share of people who act on advice"),
     "behaviour.effort": ("Effort", "How much of the advised change they make"),
 }
@@ -40,7 +42,11 @@ def menus(base: Scenario) -> dict[str, Menu]:
         return Menu(label, shown, named | {shown(base): own})
 
     plain = Scenario()
-    common = {"scaling": base.data.scaling, "holdout": base.data.holdout}
+    common = {key: getattr(base.data, key) for key in ("scaling", "holdout", "holdout_acts")}
+    # Another data set has no rates, without which a step is no month and a horizon does nothing.
+    has_calendar = base.data.max_change_per_step or base.data.history
+    timeless = {"period": "step", "institution.horizon": 1} if has_calendar else {}
+    sets = [{"data": Data.model_validate(common | {"name": x}), **timeless} for x in NAMES]
     schedules: list[Changes] = [{"institution.retrain_every": steps} for steps in (1, 2, 5, 10, 0)]
     schedules.append(
         {"institution.retrain_on_drift": 0.01, "institution.retrain_on_accuracy_loss": None}
@@ -50,9 +56,7 @@ def menus(base: Scenario) -> dict[str, Menu]:
         *({"institution.accept_rate": rate} for rate in (0.25, 0.5, 0.75)),
     ]
     return {
-        "data": menu(
-            "Data set", _data, [{"data": Data.model_validate(common | {"name": x})} for x in NAMES]
-        ),
+        "data": menu("Data set", _data, sets),
         "classifier": menu(
             "Classifier",
             lambda scenario: scenario.classifier.kind,
@@ -64,7 +68,9 @@ def menus(base: Scenario) -> dict[str, Menu]:
             [{"generator": _as_published(kind)} for kind in Generator.kinds()],
             generator=base.generator,  # left unset, it would follow the classifier
         ),
-        "retraining": menu("Retraining schedule", _schedule, schedules),
+        "retraining": menu(
+            "Retraining schedule", partial(_schedule, Period(base.period)), schedules
+        ),
         "acceptance": menu("Acceptance rule", _rule, rules),
         "labels": menu(
             "Label rule",
@@ -90,7 +96,7 @@ def _generator(scenario: Scenario) -> str:
     return f"{generator.kind}, as published" if published else generator.kind
 
 
-def _schedule(scenario: Scenario) -> str:
+def _schedule(period: Period, scenario: Scenario) -> str:
     policy = scenario.institution
     if policy.triggered:
         limits = {
@@ -99,7 +105,7 @@ def _schedule(scenario: Scenario) -> str:
         }
         return "On " + " or ".join(f"{what} over {x:g}" for what, x in limits.items() if x)
     steps = policy.retrain_every
-    return {0: "Never", 1: "Every step"}.get(steps, f"Every {steps} steps")
+    return {0: "Never", 1: f"Every {period.one}"}.get(steps, f"Every {period.span(steps)}")
 
 
 def _rule(scenario: Scenario) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from abm_recourse.arrays import Floats
 from abm_recourse.simulation.people.individual import STATES
+from abm_recourse.studies.period import Period
 from abm_recourse.views import style
 from abm_recourse.views.dashboard import story
 from abm_recourse.views.dashboard.projection import CROWD, Projection
@@ -46,6 +47,7 @@ def cycle(run: Run, table: pd.DataFrame) -> str:
         control=table.iloc[-1],
         retrained=history["retrained"].sum(),
         steps=world.config.steps,
+        period=Period(world.config.period),
     )
 
 
@@ -96,6 +98,7 @@ def life(run: Run, person: int | None) -> str:
         held_out=not world.people.may_act[person],
         hearsay=story.moved_on_hearsay(world, person),
         episodes=story.episodes(world, person),
+        period=Period(world.config.period),
     )
 
 
@@ -109,7 +112,7 @@ def charts(run: Run, table: pd.DataFrame) -> str:
     world, control = (table[table["world"] == name] for name in ("recourse", "control"))
     # The axis grows in jumps, so that a line is seen to advance along it.
     span = max(min(run.world.config.steps, 20 * (run.world.now // 20 + 1)), 1)
-    steps = Scale.numbers("Step", 0, span, whole=True, most=5)
+    steps = Scale.numbers(Period(run.world.config.period).heading, 0, span, whole=True, most=5)
 
     def pair(metric: str) -> list[_Series]:
         return [

@@ -16,7 +16,8 @@ from mesa.visualization.utils import force_update, update_counter
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.promises.outcomes import Outcome
-from abm_recourse.views import style
+from abm_recourse.studies.period import Period, capital
+from abm_recourse.views import demo, style
 from abm_recourse.views.dashboard import choices, drawing, story
 from abm_recourse.views.dashboard.projection import Projection, axis_names, default_axes
 from abm_recourse.views.dashboard.run import BROKEN, Run
@@ -33,7 +34,7 @@ def make_page(scenario: Scenario | None, seed: int) -> Any:
 
     @solara.component
     def Page() -> None:
-        Dashboard(scenario or Scenario(steps=40), seed)
+        Dashboard(scenario or demo.scenario(), seed)
 
     return Page
 
@@ -85,10 +86,11 @@ def Controls(session: Session, model: Any) -> None:
         _text("h2", "The world: changes apply at Reset")
         for key in session.menus:
             menu(key)
+        labels = {"seed": "Seed", "steps": capital(Period(scenario.period).plural)}
         for key, default in {"seed": None, "steps": scenario.steps}.items():
             text = str(session.edits.get(key, default))
             solara.v.TextField(
-                label=key.title(), v_model=text, on_v_model=partial(edit, key), class_=key, **_BOX
+                label=labels[key], v_model=text, on_v_model=partial(edit, key), class_=key, **_BOX
             )
         _download("Metrics", "metrics.csv", session.metrics_file)
         try:

@@ -32,8 +32,9 @@ class Strides(NamedTuple):
 class Run:
     def __init__(self, scenario: Scenario, seed: int, previous: "Run | None" = None) -> None:
         self.scenario, self.seed = scenario, seed  # with the changes made in mid-run, to replay it
+        names = (*METRICS, "profit") if scenario.money else METRICS
         lean = scenario.updated(
-            {"metrics.names": METRICS, "metrics.custom": {}, "metrics.agents": False}
+            {"metrics.names": names, "metrics.custom": {}, "metrics.agents": False}
         )
         start = previous._start_for(scenario, seed) if previous else None
         self.world = world = RecourseModel(lean, seed, start=start)

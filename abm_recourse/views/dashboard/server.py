@@ -98,10 +98,10 @@ def _checked_page(file: Path | None) -> Any:
 
 def _warm_up() -> None:
     """Load the compiled loops now, or the first step on the page would take seconds."""
-    from abm_recourse.simulation.config.scenario import Scenario
+    from abm_recourse.views import demo
     from abm_recourse.views.dashboard.run import Run
 
-    Run(Scenario().updated({"data.size": 100}), seed=0).step()
+    Run(demo.scenario().updated({"data.size": 100}), seed=0).step()
     # Old runs are reference cycles. Python collects them sooner if the libraries do not count.
     gc.collect()
     gc.freeze()

@@ -9,6 +9,7 @@ from abm_recourse.data.schema import Schema, changed
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, OUTCOMES, Outcome
 from abm_recourse.studies import words
+from abm_recourse.studies.period import Period
 from abm_recourse.views.dashboard.run import Run
 
 _MOST_EPISODES = 20
@@ -40,7 +41,9 @@ def _episode(model: RecourseModel, entry: int) -> Episode:
     verdict = "accepted" if ledger["accepted"][entry] else "rejected"
     wording = OUTCOMES[outcome]
     settled_later = ledger["settled"][entry] > ledger["step"][entry]
-    when = f" at step {ledger['settled'][entry]}" if settled_later else ""
+    when = (
+        f" in {Period(model.config.period).one} {ledger['settled'][entry]}" if settled_later else ""
+    )
     ending = f"{wording.title}{when}. They {wording.story}."
     if outcome in (Outcome.fell_short, Outcome.reasons_followed):
         ending += f" They were {verdict}."

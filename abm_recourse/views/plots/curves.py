@@ -15,6 +15,7 @@ from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES
 from abm_recourse.studies import words
 from abm_recourse.studies.effects import TWIN_METRICS, interval
 from abm_recourse.studies.names import axis_name, cell_name, label
+from abm_recourse.studies.period import Period
 from abm_recourse.studies.results import Results
 from abm_recourse.studies.tables import within
 from abm_recourse.views import style
@@ -43,7 +44,7 @@ def effect_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
         ax.axhline(0, color=GREY, lw=0.8, zorder=1)
         ax.set_ylabel("" if only_an_effect(results, metric) else "with recourse less without")
     described = about(results, metric)
-    _against(ax, table, results.varied, described)
+    _against(ax, table, results.varied, described, _period(results))
     if described.unit == "share" and described.signed and table["seeds"].any():
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.number(100 * value, 4)))
         ax.set_ylabel("change, in percentage points")
@@ -55,7 +56,7 @@ def metric_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
     if only_an_effect(results, metric):
         return effect_curve(results, metric, ax)
     table = results.summary(metric)
-    return _against(canvas(ax), table, results.varied, about(results, metric))
+    return _against(canvas(ax), table, results.varied, about(results, metric), _period(results))
 
 
 def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
@@ -86,7 +87,7 @@ def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
         for index, control in enumerate(controls):
             ax.plot(control.index, control["mean"], "--", color=colour(index), lw=1)
         ax.plot([], [], "--", color=INK, lw=1, label="no recourse")
-    ax.set_xlabel("step")
+    ax.set_xlabel(literal(_period(results).one))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
     return _finish(ax, described, drawn)
 
@@ -134,7 +135,7 @@ def advice_quality(
     tables = [results.summary(name) for name in names]
     axes = row(ax, len(names), (3.2, 3.6))
     for each, table, name in zip(axes, tables, names, strict=True):
-        _against(each, table, keys, about(results, name), bars=True)
+        _against(each, table, keys, about(results, name), _period(results), bars=True)
         if each is not axes[-1] and (repeated := each.get_legend()):
             repeated.remove()
     return axes
@@ -151,7 +152,12 @@ def only_an_effect(results: Results, metric: str) -> bool:
 def about(results: Results, metric: str) -> Metric:
     own = (cell["settings"]["metrics"]["custom"] for cell in results.manifest["cells"])
     name = getattr(metric, "__name__", metric)  # a user's own may be given as itself
-    return words.about(name, [name for names in own for name in names])
+    metric_words = words.about(name, [name for names in own for name in names])
+    return _period(results).reworded(metric_words)
+
+
+def _period(results: Results) -> Period:
+    return Period.of(results.manifest["cells"])
 
 
 def _course(rows: pd.DataFrame, metric: Metric) -> pd.DataFrame:
@@ -170,7 +176,12 @@ def _possible(table: pd.DataFrame, metric: Metric) -> pd.DataFrame:
 
 
 def _against(
-    ax: Axes, table: pd.DataFrame, keys: Sequence[str], metric: Metric, bars: bool = False
+    ax: Axes,
+    table: pd.DataFrame,
+    keys: Sequence[str],
+    metric: Metric,
+    period: Period,
+    bars: bool = False,
 ) -> Axes:
     table = _possible(table, metric)
     across: Any = table[keys[0]] if keys else pd.Series("with recourse", table.index)
@@ -206,7 +217,7 @@ def _against(
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     elif across.dtype.kind == "i":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
-    ax.set_xlabel(literal(axis_name(keys[0])) if keys else "")
+    ax.set_xlabel(literal(axis_name(keys[0], period.plural)) if keys else "")
     return _finish(ax, metric, bool(table["seeds"].any()), **({} if numeric else _BESIDE))
 
 
@@ -236,6 +247,8 @@ def _finish(ax: Axes, metric: Metric, measured: bool, **placing: Any) -> Axes:
     ax.grid(axis="y", color=FAINT)
     if metric.unit == "share":
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.4g}%"))
+    elif metric.unit == "money":
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.number(value, 4)))
     if len(ax.get_legend_handles_labels()[0]) <= _MOST_NAMED:
         legend(ax, **placing)
     return ax

@@ -21,6 +21,7 @@ from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.streams import Streams
+from abm_recourse.studies.period import Period
 from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
 from abm_recourse.views.plots.recording import Atlas, Frame, Recording, on_axes
 from abm_recourse.views.style import BLUE, GREEN, INK, ORANGE, colour, literal
@@ -124,7 +125,7 @@ def _draw(recording: Recording, step: int | None, mapped: bool, ax: Axes | None)
     ax, frame = canvas(ax, _SQUARE), recording.frames[step]
     atlas = recording.atlas
     places, schema = (atlas.mapped, None) if mapped else (atlas.plain, atlas.schema)
-    title(ax, f"Step {step}")
+    title(ax, f"{Period(recording.period).heading} {step}")
     if not np.isfinite(places[frame]).all(axis=1).any():
         return say(ax, "Nobody to show")
     _frame_axes(ax, schema, np.concatenate(list(places.values())))

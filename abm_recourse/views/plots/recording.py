@@ -83,14 +83,19 @@ class Recording:
 
     frames: dict[int, Frame]  # by step
     atlas: Atlas
+    period: str = "step"  # what a step is called
 
     @classmethod
     def from_panel(
-        cls, panel: pd.DataFrame, codes: Mapping[str, Sequence[float]] | None = None
+        cls,
+        panel: pd.DataFrame,
+        codes: Mapping[str, Sequence[float]] | None = None,
+        period: str = "step",
     ) -> "Recording":
         """From `Results.panel`, or some of its steps. It has decisions, but no classifier.
 
         `codes` are the special codes of the data, which a panel holds as plain numbers.
+        `period` is what titles call a step.
         """
         panel = panel.sort_values(["step", "person"])
         read = [
@@ -106,7 +111,7 @@ class Recording:
             for step, at in panel.groupby("step").indices.items()
         }
         schema = Schema(tuple(feature for feature, _ in read))
-        return cls(frames, Atlas(schema, list(frames.values())))
+        return cls(frames, Atlas(schema, list(frames.values())), period)
 
     def step(self, step: int | None) -> int:
         """The step asked for, or else the last."""
@@ -164,5 +169,5 @@ def record(model: RecourseModel | Sequence[RecourseModel]) -> Recording | list[R
         for world, frames in zip(worlds, kept, strict=True):
             frames[step] = Frame.of(world)
     atlas = Atlas(worlds[0].dataset.schema, [x for frames in kept for x in frames.values()])
-    recordings = [Recording(frames, atlas) for frames in kept]
+    recordings = [Recording(frames, atlas, worlds[0].config.period) for frames in kept]
     return recordings[0] if alone else recordings

@@ -11,9 +11,10 @@ from abm_recourse.studies import words
 from abm_recourse.studies.files import beside_data
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.names import cell_name
+from abm_recourse.studies.period import Period, capital
 from abm_recourse.studies.results import Results
 from abm_recourse.views.plots.curves import about
-from abm_recourse.views.report import advice, figures, groups, people, tables
+from abm_recourse.views.report import acceptance, advice, figures, groups, people, tables
 from abm_recourse.views.report.scope import Scope
 
 __all__ = ["write_report"]
@@ -43,7 +44,7 @@ def _render(results: Results) -> str:
     )
     pages.filters |= {"describe": partial(about, results), "cell_name": cell_name}
     pages.filters |= {"many": words.count, "number": words.number}
-    pages.filters |= {"share": words.share, "span": words.span}
+    pages.filters |= {"share": words.share, "span": words.span, "capital": capital}
     manifest = beside_data(results.manifest)
     values: dict[str, object] = {"manifest": manifest, "failures": tables.failures(results)}
     values |= {"settings": tables.settings(manifest), "scope": (scope := Scope.of(results))}
@@ -54,6 +55,8 @@ def _render(results: Results) -> str:
             "effects": tables.effects(scope),
             "promises": tables.promises(scope),
             "groups": groups.table(scope),
+            "acceptance": acceptance.table(scope),
+            "period": Period.of(manifest["cells"]),
             "metrics": tables.metrics(scope),
             "advice": advice.table(scope),
             "features": people.features(scope),

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from abm_recourse.streams import Streams
+from abm_recourse.studies.period import Period
 from abm_recourse.studies.results import Results
 from abm_recourse.views import plots
 from abm_recourse.views.plots.canvas import canvas, legend, title
@@ -154,7 +155,7 @@ def _boundary(scope: Scope) -> Drawing | None:
     people = panel["person"].unique()
     panel = panel[panel["person"].isin(people[Streams(0).sample("shown", people, _PEOPLE)])]
     codes = {x["name"]: x.get("codes", ()) for x in scope.cell["data"]["features"]}
-    recording = Recording.from_panel(panel, codes)
+    recording = Recording.from_panel(panel, codes, Period.of([scope.cell]).word)
     first, last, rescored = (_panel(_SQUARE) for _ in range(3))
     plots.boundary(recording, min(recording.frames), first)
     plots.boundary(recording, None, last)

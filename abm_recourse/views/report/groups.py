@@ -9,23 +9,31 @@ from scipy.special import ndtri
 from abm_recourse.arrays import Floats
 from abm_recourse.simulation.promises.outcomes import COMPLETED
 from abm_recourse.studies.effects import interval
+from abm_recourse.studies.names import listing
 from abm_recourse.studies.stored import PROMISED
 from abm_recourse.studies.words import about, estimate
 from abm_recourse.views.report.scope import Scope
 
-_MOST_GROUPS = 20
+MOST_GROUPS = 20
 _METRICS = ("accept_rate", "cost", "reliability", "success", "time_to_acceptance")
 _COLUMNS = (("accept_rate", "control"), *((name, "recourse") for name in _METRICS))
 
 
-def table(scope: Scope) -> dict[str, Any] | None:
-    """Each group at the last step, and its gap to the first."""
+def last_by_seed(scope: Scope) -> tuple[pd.DataFrame, list[str]]:
+    """A column for each measure, world and group, and the groups' names, the reference first."""
     groups = scope.focus.groups
     if not scope.cell["data"]["groups"] or not len(groups):
-        return None
+        return pd.DataFrame(), []
     last = groups.drop_duplicates(["seed", "world", "group"], keep="last")
     wide = last.pivot(index="seed", columns=["world", "group"])
-    names = [x for x in scope.cell["data"]["groups"] if ("people", "recourse", x) in wide]
+    return wide, [x for x in scope.cell["data"]["groups"] if ("people", "recourse", x) in wide]
+
+
+def table(scope: Scope) -> dict[str, Any] | None:
+    """Each group at the last step, and its gap to the reference."""
+    wide, names = last_by_seed(scope)
+    if not names:
+        return None
     first = names[0]
     # Where each seed draws new people, the seeds already show the chance of who is in a group.
     variances = sampling_variances(scope) if scope.cell["data"]["fixed"] else None
@@ -34,17 +42,25 @@ def table(scope: Scope) -> dict[str, Any] | None:
         return wide[(*column, group)].to_numpy(dtype=float)
 
     rows = []
-    for name in names[:_MOST_GROUPS]:
+    for name in names[:MOST_GROUPS]:
         own, gaps = [], []
         for column in _COLUMNS:
             own.append(estimate(interval(by_seed(column, name), "mean"), about(column[0])))
             found = gap(by_seed(column, name), by_seed(column, first))
             if variances is not None:
-                found = _widened(found, variances[column].reindex([name, first]).sum(skipna=False))
+                found = widened(found, variances[column].reindex([name, first]).sum(skipna=False))
             gaps.append(estimate(found, about(column[0])))
         people = round(by_seed(("people", "recourse"), name).mean())
         rows.append({"name": name, "people": people, "own": own, "gaps": name != first and gaps})
-    return {"metrics": _METRICS, "rows": rows, "more": len(names) - len(rows)}
+    more = len(names) - len(rows)
+    return {"by": _columns(scope), "metrics": _METRICS, "rows": rows, "more": more}
+
+
+def _columns(scope: Scope) -> str:
+    data = scope.cell["settings"]["data"]
+    names = [data["group"]] if isinstance(data["group"], str) else data["group"]
+    named = [f"“{name}”" + " (in bands)" * (name in (data.get("bands") or {})) for name in names]
+    return f"the columns {listing(named)}, crossed" if len(named) > 1 else f"the column {named[0]}"
 
 
 def gap(ours: Floats, theirs: Floats) -> dict[str, Any]:
@@ -58,7 +74,8 @@ def gap(ours: Floats, theirs: Floats) -> dict[str, Any]:
     return {"effect": centre, "low": centre - half, "high": centre + half, "seeds": seeds}
 
 
-def _widened(row: dict[str, Any], variance: float) -> dict[str, Any]:
+def widened(row: dict[str, Any], variance: float) -> dict[str, Any]:
+    """An interval over seeds, with a variance that the seeds do not show."""
     half = np.hypot(row["high"] - row["effect"], ndtri(0.975) * np.sqrt(variance))
     return row | {"low": row["effect"] - half, "high": row["effect"] + half}
 

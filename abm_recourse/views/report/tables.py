@@ -38,7 +38,10 @@ def effects(scope: Scope) -> dict[str, Any]:
 def promises(scope: Scope) -> dict[str, Any] | None:
     """Each cell's finished moves, by how they ended."""
     colours = {f"share_{outcome}": colour for outcome, colour in OUTCOMES.items()}
-    names = scope.among(colours)
+    # Of the whole study, as the cell in detail may lack an ending that another has.
+    names = [
+        x for x in colours if x in recorded(scope.results) and x not in scope.stored.own_metrics
+    ]
     only_some_have = ("share_circumstances_changed", "share_reasons_followed")
     if {*colours} - {*names, *only_some_have}:
         return None

@@ -1,0 +1,175 @@
+"""The findings and the report, of worlds with a truth, a calendar, money and crossed groups."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from browser import open_page
+from scipy.special import expit
+
+import abm_recourse as ar
+from abm_recourse.studies.period import Period
+
+PERIOD = "<b>$Monat$"
+
+
+def paragraph(text, containing):
+    (found,) = [part for part in text.split("\n\n") if containing in part]
+    return found
+
+
+def loans(**rules):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(240, 2)), columns=["x", "z"])
+    table = table.assign(sex=random.choice(["f", "m"], 240), age=random.integers(20, 60, 240))
+    table["x"] -= table["age"] < 40
+    table["y"] = random.random(240) < expit(2 * table["x"] + table["z"])
+    rules |= {"immutable": ["sex", "age"], "holdout_acts": True}
+    return ar.data.from_frame(table, target="y", favourable=True, **rules)
+
+
+def chance(people):
+    return expit(2 * people["x"] + people["z"])
+
+
+def world(**changes):
+    settings = {"data": loans(), "classifier": "logistic", "steps": 2, "metrics": ["people"]}
+    return ar.Scenario(**settings | {"behaviour": {"request": 1, "uptake": 1}} | changes)
+
+
+@pytest.fixture(scope="module")
+def swept():
+    groups = {
+        "group": ["sex", "age"],
+        "bands": {"age": [40]},
+        "reference_group": "m, age 40 and over",
+    }
+    names = ["profit", "expected_loss", "profit.f, age under 40", "accept_ratio.f, age under 40"]
+    names += ["bad_rate", "truth_auc", "truth_calibration_error", "time_to_acceptance"]
+    scenario = world(
+        data=loans(**groups, max_change_per_step={"x": 0.4}),
+        truth=ar.Truth(real=1, chance=chance),
+        money=ar.Money(amount=1000, gain=0.15, loss=0.16, advice_cost=2),
+        institution={"horizon": 2, "disclose": ["x"], "retrain_every": 0, "margin": 0.1},
+        metrics=[*names, "score_gain.x", "true_gain.x", "score_gain.z", "true_gain.z"],
+        period=PERIOD,
+        steps=3,
+    )
+    return ar.Study(scenario, {"truth.real": [0, 0.5, 1]}, seeds=3).run()
+
+
+def test_a_swept_truth_gives_the_break_even_the_fit_and_what_is_gamed(swept):
+    text = swept.findings()
+    found = swept.break_even("profit").iloc[0]
+    assert 0 < found.break_even < 1
+    profit = paragraph(text, "[profit]")
+    assert "The sign flips with the real share" in profit
+    assert f"raises profit if at least {found.break_even:.0%} of the change is real" in profit
+    assert f"(95% interval {found.low:.0%} to {found.high:.0%})" in profit
+    assert (swept.curve("bad_rate")["effect"] > 0).all()
+    assert "Advice raises the bad rate at every share tried (0% to 100%" in text
+
+    _, gamed = paragraph(text, "are gamed").splitlines()  # nobody was told to move z
+    most = 100 * swept.summary("true_gain.x")["mean"].max()
+    assert gamed.startswith("  x: ") and f"in truth 0 to {most:+.1f} points" in gamed
+    assert f"AUC {swept.summary('truth_auc')['mean'][0]:.2f}, calibration error" in text
+    assumed = [
+        "is 0%, 50% or 100%. That is an assumption",
+        *(f"takes at most 2 x {PERIOD}", "names only x in", f"change in one {PERIOD}: x 0.4"),
+        *("puts 1,000 at stake", "earns 15%", "loses 16%", "advice costs 2"),
+    ]
+    assert [phrase for phrase in assumed if phrase not in text] == [] and "[truth]" not in text
+
+
+@pytest.mark.slow
+def test_the_report_has_money_groups_and_the_users_period_as_text(swept, tmp_path):
+    with open_page(1280, 800) as page:
+        page.goto(swept.report(tmp_path / "report.html").as_uri())
+        money = page.locator("#money").bounding_box()
+        assert money["y"] + money["height"] < 800
+        for row, metric in enumerate(["profit", "profit.f, age under 40"]):
+            effects = swept.curve(metric)["effect"]
+            shown = page.locator("#money tbody tr", has_text=["in total", "f, age under"][row])
+            span = f"{effects.min():+,.0f} to {effects.max():+,.0f}"
+            assert span in shown.inner_text().replace("−", "-")
+        ratio = swept.summary("accept_ratio.f, age under 40")["mean"].min()
+        assert f'"f, age under 40" ({ratio:.2f}, against' in page.inner_text("#flagged")
+        assert "no legal test" in page.inner_text("#flagged")
+        assert "“sex” and “age” (in bands), crossed" in page.inner_text("#groups")
+        assert "below 0.8" in page.inner_text("#acceptance")
+        assert "raises profit if at least" in page.inner_text("#found")
+
+        assert f"rejected in {PERIOD} " in page.inner_text("#stories")
+        drawn = page.locator("svg text").all_text_contents()
+        assert PERIOD in drawn and f"{PERIOD} 3" in drawn and "step" not in drawn
+        assert not re.search(r"(?i)step \d|\d steps", page.inner_text("body"))
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+@pytest.mark.parametrize(
+    ("word", "sixth", "six"),
+    [
+        ("month", "Month", "6 months"),
+        ("months", "Month", "6 months"),
+        ("billing cycle", "Billing cycle", "6 billing cycles"),
+        ("mois", "Mois", "6 × mois"),
+        ("mise à JOUR", "Mise à JOUR", "6 × mise à JOUR"),
+    ],
+)
+def test_any_word_for_a_step_reads(word, sixth, six):
+    assert (Period(word).heading, Period(word).span(6)) == (sixth, six)
+
+
+def test_a_profit_of_ones_own_is_not_ours_and_causes_are_named():
+    def profit(model):
+        return (model.config.truth.real or 0) - 0.5 * (not model.control)
+
+    scenario = world(
+        data=loans(causes={"z": ["x"], "y": ["x", "z"]}),
+        truth=ar.Truth(real=1, chance=chance),
+        money=ar.Money(gain=1, loss=1),
+        metrics=["expected_loss", profit],
+        steps=0,
+    )
+    text = ar.Study(scenario, {"truth.real": [0, 1]}, seeds=1).run().findings()
+    assert 'your own metric "profit"' in text and "The sign flips" in text
+    assert "in profit" not in text and "raises profit" not in text
+    assert "Causes: z responds to x; the outcome responds to x, z." in text
+    assert "record truth_auc to see how well it fits" in text
+
+
+def test_the_old_label_rules_on_real_data_point_to_truth(tmp_path):
+    assert "add [truth]" in ar.Study(world(steps=0), seeds=1).run().findings()
+    drawn = world(steps=0, data=ar.data.load("overlapping", size=60))
+    assert "[truth]" not in ar.Study(drawn, seeds=1).run().findings()
+    released = ar.load(shutil.copytree(Path(__file__).parents[1] / "format_1", tmp_path / "old"))
+    assert "True chances come from the data's own equation." in released.findings()
+
+
+def test_an_outcome_model_that_predicts_nothing_is_told():
+    scenario = world(
+        truth={"chance": lambda x: expit(x["age"] % 2)}, metrics=["truth_auc"], steps=0
+    )
+    text = ar.Study(scenario, seeds=1).run().findings()
+    assert "outcome model barely predicts" in text and "vary truth.real" in text
+
+
+def test_people_who_are_still_on_their_way_are_not_said_to_have_refused():
+    data = loans(max_change_per_step={"x": 0.1}, step={"x": 1})
+    slow = world(data=data, institution={"horizon": 20, "disclose": ["x"]})
+    text = ar.Study(slow, seeds=1).run().findings()
+    assert "some were on their way. Raise steps" in text and "Raise behaviour.uptake" not in text
+
+
+def test_moves_undone_by_circumstances_are_told_beside_the_promises():
+    data = loans(causes={"z": {"x": -3.0}})  # so raising x costs more than it brings
+    scenario = world(data=data, institution={"disclose": ["x"]}, metrics=["reliability"])
+    results = ar.Study(scenario, seeds=1).run()
+    assert (results.ledger["outcome"] == "circumstances_changed").any()
+    text = results.findings()
+    assert "obody acted" not in text
+    assert "undone by people's own circumstances" in text
