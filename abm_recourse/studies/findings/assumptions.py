@@ -148,11 +148,14 @@ def _real(share: Any) -> str:
 
 
 def _fit(cells: list[StoredCell]) -> str:
-    def mean(metric: str) -> str:
+    def mean(metric: str, form: str) -> str:
         means = sorted(cell.level(metric)["mean"] for cell in cells if cell.measured(metric))
-        return " to ".join(dict.fromkeys(number(x, 2) for x in means[:1] + means[-1:]))
+        return " to ".join(dict.fromkeys(format(x, form) for x in means[:1] + means[-1:]))
 
-    figures = {"AUC": mean("truth_auc"), "calibration error": mean("truth_calibration_error")}
+    figures = {
+        "AUC": mean("truth_auc", ".2f"),
+        "calibration error": mean("truth_calibration_error", ".3f"),
+    }
     told = ", ".join(f"{name} {figure}" for name, figure in figures.items() if figure)
     return told or "record truth_auc to see how well it fits"
 

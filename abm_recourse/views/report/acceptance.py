@@ -21,7 +21,7 @@ def table(scope: Scope) -> list[dict[str, Any]]:
     wide, names = last_by_seed(scope)
     if len(names) < 2:
         return []
-    people = {name: wide["people", "recourse", name].mean() for name in names}
+    people = {name: float(wide["people", "recourse", name].mean()) for name in names}
     columns = {x: [("accept_rate", world, x) for world in ("recourse", "control")] for x in names}
     rates = {name: wide.reindex(columns=columns[name]).to_numpy(float) for name in names}
     spread = _covariance(scope, rates, people)
@@ -30,7 +30,7 @@ def table(scope: Scope) -> list[dict[str, Any]]:
     def variance(name: str, own: Floats, theirs: Floats) -> float:
         """By the delta method, from the figure's slopes in the two groups' rates."""
         slopes = ((own, people[name]), (theirs, people[reference]))
-        return float(sum(max(x @ spread @ x, 0) / (count or np.nan) for x, count in slopes))
+        return max(sum(float(x @ spread @ x) / (count or np.nan) for x, count in slopes), 0.0)
 
     def gap(name: str, weights: Floats) -> dict[str, Any]:
         found = interval((rates[name] - rates[reference]) @ weights)
