@@ -67,6 +67,7 @@ class _Recorder:
         model = self._model
         metrics = model.datacollector.get_model_vars_dataframe()
         metrics = metrics.astype({name: float for name in metrics if metrics[name].dtype != int})
+        metrics = metrics.copy()  # in one block, or pandas warns once there are a hundred columns
         metrics.insert(0, "step", np.arange(len(metrics)))
         panel = _stacked(self._panel)
         features = model.dataset.schema.frame(panel.pop("rows")).add_prefix("x.")

@@ -173,3 +173,9 @@ def test_moves_undone_by_circumstances_are_told_beside_the_promises():
     text = results.findings()
     assert "obody acted" not in text
     assert "undone by people's own circumstances" in text
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_study_with_over_a_hundred_metrics_gives_no_warning():
+    many = ar.Metrics(names=["people"], custom={f"m{at}": lambda model: 0.5 for at in range(110)})
+    assert len(ar.Study(world(steps=0, metrics=many), seeds=1).run().metrics.columns) > 110
