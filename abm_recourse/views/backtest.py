@@ -11,6 +11,7 @@ from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import words
 from abm_recourse.studies.backtest import compare
+from abm_recourse.studies.period import Period
 from abm_recourse.views import terminal
 
 _CLOSE = 0.05  # a miss in recovery, beyond which the result says which way it biases a study
@@ -71,7 +72,7 @@ def wording(found: dict[str, Any]) -> Iterator[str | Table]:
     yield _decision_table(found)
     yield _method(found)
     if found["features"]:
-        yield f"The features that change, after {words.count(found['step'], found['period'])}:"
+        yield f"The features that change, after {Period(found['period']).span(found['step'])}:"
         yield _feature_table(found["features"])
         more = len(found["features"][_FEATURES:])
         yield (
@@ -97,7 +98,7 @@ def _verdict(found: dict[str, Any]) -> str:
     miss = worst["simulated"] - worst["observed"]
     text = (
         f"With no advice, {words.share(last['observed'])} of the rejected were accepted after "
-        f"{words.count(last['step'], found['period'])}. Natural change gives "
+        f"{Period(found['period']).span(last['step'])}. Natural change gives "
         f"{words.share(last['simulated'])}, and a world without it gives none. "
         f"Its largest miss in recovery is {100 * abs(miss):.1f} points"
     )
@@ -112,7 +113,7 @@ def _verdict(found: dict[str, Any]) -> str:
 def _method(found: dict[str, Any]) -> str:
     period = found["period"]
     overlap = (
-        f" The table is short, so {words.count(found['overlap'], period)} served for both."
+        f" The table is short, so {Period(period).span(found['overlap'])} served for both."
         if found["overlap"]
         else ""
     )
@@ -120,9 +121,9 @@ def _method(found: dict[str, Any]) -> str:
     why = "" if found["own_rule"] else " The scenario's rule left too few on one side."
     return (
         f"Natural change was learned from half of the people, in the first "
-        f"{words.count(found['periods_learned'], period)} ({words.count(found['pairs'], 'pair')}). "
+        f"{Period(period).span(found['periods_learned'])} ({words.count(found['pairs'], 'pair')}). "
         f"Then {found['people']:,} others were followed through the last "
-        f"{words.count(found['step'], period)}.{overlap} They are judged by a fixed "
+        f"{Period(period).span(found['step'])}.{overlap} They are judged by a fixed "
         f"logistic regression on one {period}'s record. {rule}, it rejects "
         f"{words.share(found['rejected'] / found['people'])} at the start.{why} Recovery is the "
         "share of those who are accepted later, and relapse is the reverse. Brackets hold 95% "
@@ -134,7 +135,7 @@ def _decision_table(found: dict[str, Any]) -> Table:
     rows: dict[int, list[str]] = {}
     for row in map(_with_interval, found["decisions"]):
         step = row["step"]
-        cells = rows.setdefault(step, [words.count(step, found["period"]), *[words.NONE] * 4])
+        cells = rows.setdefault(step, [Period(found["period"]).span(step), *[words.NONE] * 4])
         observed, low, high = (words.share(row[key]) for key in ("observed", "low", "high"))
         at = 1 if row["measure"] == "recovery" else 3
         cells[at : at + 2] = f"{observed} ({low} to {high})", words.share(row["simulated"])

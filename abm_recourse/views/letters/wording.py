@@ -12,6 +12,7 @@ from abm_recourse.data.schema import Schema, changed
 from abm_recourse.generators.reasons import Explanation
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import words
+from abm_recourse.studies.period import Period
 
 _WIDTH = 88
 
@@ -194,7 +195,7 @@ class Writer:
         return "missing" if np.isnan(stored) else str(self._schema.value(f, stored))
 
     def _time(self, steps: int) -> str:
-        return words.count(steps, self._scenario.period)
+        return Period(self._scenario.period).span(steps)
 
 
 def _about(own: float, mean: float) -> list[str]:
