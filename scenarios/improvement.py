@@ -2,7 +2,8 @@
 
 Two models of König, Freiesleben and Grosse-Wentrup (2023). In the first, x3 is a cause of the
 outcome. In the second it is a symptom, which predicts well and changes nothing. Step 1 is the
-paper's experiment. From then on the lender retrains on those who followed its advice.
+paper's experiment. From then on the lender retrains on those who followed its advice, and knows
+their outcomes before they apply again.
 """
 
 import _common
@@ -48,7 +49,7 @@ def study(name):
         data=population(MODELS[name]),
         classifier="logistic",
         behaviour=ar.Behaviour(request=1, uptake=1),
-        institution=ar.Policy(retrain_every=1),
+        institution=ar.Policy(retrain_every=1, learns="at_once"),
         metrics=[improved, "cost", "reliability", "bad_rate"],
         steps=STEPS,
     )
@@ -72,12 +73,13 @@ for name in MODELS:
         for advice, row in table.iterrows():
             print(f"    {advice}: {_common.span(row, '.2f' if what == 'cost' else None)}")
 
-improving, cost, kept, bad, usual = (table["mean"] for table in found["symptom"].values())
+improving, cost, kept, *_ = (table["mean"] for table in found["symptom"].values())
 ours = "improvement 0.9"
 print(
     f"\nWhere x3 is a symptom, {improving['plain']:.0%} of those who follow plain advice end up "
-    f"favourable, against {improving[ours]:.0%} under improvement at 0.9, which costs "
-    f"{cost[ours] / cost['plain']:.1f} times as much. Once the lender retrains on them, it keeps "
+    f"favourable, against {improving[ours]:.0%} under improvement at 0.9. That costs "
+    f"{cost[ours] / cost['causal']:.1f} times as much as the cheapest accepted action. "
+    "Once the lender retrains on them, it keeps "
     f"{kept['plain']:.0%} of its plain promises and {kept[ours]:.0%} of the others."
 )
 
@@ -89,7 +91,7 @@ for ax, what in zip(figure.subplots(1, 3, sharey=True), DRAWN, strict=True):
         table = tables[what]
         errors = np.abs([table[end].clip(0, 1) - table["mean"] for end in ("low", "high")])
         ax.bar(places + shift, table["mean"], 0.4, yerr=errors, label=f"x3 is a {name}")
-    ax.set_xticks(places, [advice.replace(" ", "\n") for advice in ADVICE], fontsize=9)
+    ax.set_xticks(places, list(ADVICE), rotation=25, ha="right")
     ax.set_title(what.capitalize())
     ax.yaxis.set_major_formatter(PercentFormatter(1))
 ax.legend(title="with 95% intervals")
