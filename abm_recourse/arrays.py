@@ -1,4 +1,4 @@
-"""Array types, and the compiler for inner loops."""
+"""Array types, the compiler for inner loops, and pieces that bound the memory of wide work."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -12,6 +12,15 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_CELLS = 2**23  # 64 MB in double precision
+
+
+def pieces(count: int, width: int, most: int | None = None) -> list[slice]:
+    """Slices of `count` items of `width` cells, each small enough to copy and `most` at most."""
+    size = max(_CELLS // max(width, 1), 1)
+    size = min(size, most or size)
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def compiled(function: Function) -> Function:

@@ -8,7 +8,7 @@ import torch
 from scipy.special import logsumexp
 from torch import Tensor
 
-from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.arrays import Floats, Ints, Mask, pieces
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.settings import Count, Part
@@ -87,9 +87,9 @@ class Differentiable(Fitted):
     def score(self, rows: Floats) -> Floats:
         scores = np.empty(len(rows))
         with torch.no_grad():
-            for start in range(0, len(rows), _BATCH):
-                encoded = self.tensor(self.encoding.encode(rows[start : start + _BATCH]))
-                scores[start : start + _BATCH] = self.forward(encoded).cpu().numpy()
+            for piece in pieces(len(rows), self.encoding.width, _BATCH):
+                encoded = self.tensor(self.encoding.encode(rows[piece]))
+                scores[piece] = self.forward(encoded).cpu().numpy()
         return scores
 
 

@@ -1,12 +1,21 @@
 """Logistic regression."""
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import hashlib
+from typing import Any
 
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers.base import Classifier, Fitted, Training
 from abm_recourse.classifiers.network import Network
 from abm_recourse.settings import Count, Positive
+
+_FEW_WEIGHTS = 1_100  # up to so many, the Hessian is written out
+
+_Inputs = Any  # a dense or sparse matrix with a column for each record, and a last row of ones
 
 
 class Logistic(Classifier):
@@ -29,42 +38,95 @@ class Logistic(Classifier):
         return True
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
-        encoded = torch.as_tensor(training.encoding.encode(training.rows), device=training.device)
-        inputs = functional.pad(encoded.double(), (0, 1), value=1.0)
-        labels = torch.tensor(training.labels, dtype=torch.long, device=training.device)
-        ridge = torch.full_like(inputs[0], self.penalty)
+        digest = hashlib.sha256(np.float64(self.penalty).tobytes())
+        for part in (training.rows, training.labels):
+            digest.update(np.ascontiguousarray(part).data)
+        if (
+            isinstance(previous, _Optimum)
+            and previous.encoding is training.encoding
+            and previous.digest == digest.digest()
+        ):
+            return previous  # as in most control worlds, at every step
+        ridge = np.full(training.encoding.width + 1, float(self.penalty))
         ridge[-1] = 1e-6  # keeps the intercept of a class that has emptied finite
-        weights = _newton(inputs, labels, len(training.dataset.classes), ridge)
-        weights = functional.pad(weights, (0, 0, 1, 0)).float()[None]
-        return Network(training, [(weights[..., :-1].contiguous(), weights[..., -1:].contiguous())])
+        weights = _newton(_inputs(training), training.labels, len(training.dataset.classes), ridge)
+        return _Optimum(training, weights, digest.digest())
 
 
-def _newton(inputs: Tensor, labels: Tensor, classes: int, ridge: Tensor) -> Tensor:
-    def evaluate(weights: Tensor) -> tuple[float, Tensor]:
-        log_chances = functional.pad(weights @ inputs.T, (0, 0, 1, 0)).log_softmax(0)
-        loss = (ridge * weights**2).sum() / 2 - log_chances.gather(0, labels[None]).sum()
-        return float(loss), log_chances[1:].exp()
+class _Optimum(Network):
+    """It knows a digest of what it is the optimum for."""
 
-    others = range(classes - 1)
-    truth = functional.one_hot(labels, classes).T[1:]
-    weights = inputs.new_zeros(classes - 1, inputs.shape[1])
+    def __init__(self, training: Training, weights: Floats, digest: bytes) -> None:
+        layer = np.vstack([np.zeros_like(weights[0]), weights]).astype(np.float32)[None]
+        weight, bias = (
+            torch.tensor(part.copy(), device=training.device) for part in np.split(layer, [-1], 2)
+        )
+        super().__init__(training, [(weight, bias)])
+        self.digest = digest
+
+
+def _inputs(training: Training) -> _Inputs:
+    encoding, rows = training.encoding, training.rows
+    if encoding.is_sparse(len(rows)):
+        ones = sparse.csr_array(np.ones((len(rows), 1)))
+        return sparse.hstack([encoding.encode_sparse(rows), ones], "csr", np.float64).T
+    inputs = np.ones((encoding.width + 1, len(rows)))
+    inputs[:-1] = encoding.encode(rows).T
+    return inputs
+
+
+def _newton(inputs: _Inputs, labels: Ints, classes: int, ridge: Floats) -> Floats:
+    """The weights of each class but the first."""
+
+    def evaluate(weights: Floats) -> tuple[float, Floats]:
+        logits = weights @ inputs
+        peak = logits.max(axis=0, initial=0)
+        odds = np.exp(logits - peak)
+        total = odds.sum(axis=0) + np.exp(-peak)
+        entropy = (np.log(total) + peak - (truth * logits).sum(axis=0)).sum()
+        return float((ridge * weights**2).sum() / 2 + entropy), odds / total
+
+    truth = 1.0 * (labels == np.arange(1, classes)[:, None])
+    weights: Floats = np.zeros((classes - 1, len(ridge)))
+    solve = _iterate if sparse.issparse(inputs) or weights.size > _FEW_WEIGHTS else _solve
     loss, chances = evaluate(weights)
     for _ in range(100):
-        gradient = ((chances - truth) @ inputs + ridge * weights).flatten()
-        blocks = [
-            [(inputs.T * (chances[a] * (float(a == b) - chances[b]))) @ inputs for b in others]
-            for a in others
-        ]
-        hessian = (
-            torch.cat([torch.cat(row, 1) for row in blocks]) + ridge.repeat(len(others)).diag()
-        )
-        step = torch.linalg.solve(hessian, gradient)
-        if float(gradient @ step) < 1e-11 * len(inputs):
+        gradient = ((chances - truth) @ inputs.T + ridge * weights).ravel()
+        step = solve(inputs, chances, ridge, gradient)
+        if gradient @ step < 1e-11 * len(labels):
             break
         for halvings in range(50):
-            trial = weights - step.view_as(weights) / 2**halvings
+            trial = weights - step.reshape(weights.shape) / 2**halvings
             trial_loss, chances = evaluate(trial)
             if trial_loss <= loss:
                 break
         weights, loss = trial, trial_loss
     return weights
+
+
+def _solve(inputs: Floats, chances: Floats, ridge: Floats, gradient: Floats) -> Floats:
+    """Newton's step, from the Hessian."""
+    others, width = len(chances), len(ridge)
+    blocks = np.empty((others, width, others, width))
+    for a in range(others):
+        for b in range(a + 1):
+            curvature = chances[a] * ((a == b) - chances[b])
+            blocks[a, :, b] = blocks[b, :, a] = (inputs * curvature) @ inputs.T
+    hessian = blocks.reshape(len(gradient), -1) + np.diag(np.tile(ridge, others))
+    return np.linalg.solve(hessian, gradient)
+
+
+def _iterate(inputs: _Inputs, chances: Floats, ridge: Floats, gradient: Floats) -> Floats:
+    """The same by conjugate gradients, whose memory is that of the weights and not its square."""
+
+    def hessian_times(flat: Floats) -> Floats:
+        weights = flat.reshape(len(chances), -1)
+        change = chances * (weights @ inputs)
+        change -= chances * change.sum(axis=0)
+        return np.asarray(change @ inputs.T + ridge * weights).ravel()
+
+    # In units that give the Hessian a diagonal of ones, so that no feature's scale matters.
+    unit = ((chances * (1 - chances)) @ (inputs * inputs).T + ridge).ravel() ** -0.5
+    shape = len(unit), len(unit)
+    scaled = LinearOperator(shape, lambda x: unit * hessian_times(unit * x), dtype=np.float64)
+    return np.asarray(unit * cg(scaled, unit * gradient, rtol=1e-4, maxiter=500)[0])

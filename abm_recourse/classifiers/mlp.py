@@ -1,6 +1,6 @@
 """Multilayer perceptrons, alone or as a deep ensemble."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Literal, Self
 
@@ -11,13 +11,16 @@ from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn import functional
 
-from abm_recourse.arrays import Floats
+from abm_recourse.arrays import Floats, pieces
 from abm_recourse.classifiers.base import Classifier, Fitted, Training
 from abm_recourse.classifiers.network import (
+    PIECE,
     Activation,
     Layers,
     Network,
+    Sparse,
     check_weights,
+    first_layer,
     tame,
 )
 from abm_recourse.settings import Count, Positive
@@ -34,7 +37,6 @@ _BACKWARD: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
     "tanh": lambda slope, _, made: torch.ops.aten.tanh_backward.default(slope, made),
     "relu": lambda slope, _, made: torch.ops.aten.threshold_backward.default(slope, made, 0),
 }
-_PIECE = 8192  # records handled at once, so that their layers fit the processor's cache
 
 
 class MLP(Classifier):
@@ -63,14 +65,13 @@ class MLP(Classifier):
         return 1
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
-        encoded = torch.as_tensor(training.encoding.encode(training.rows), device=training.device)
-        columns = tame(encoded).T.contiguous()
+        inputs = _inputs(training)
         labels = torch.tensor(training.labels, dtype=torch.long, device=training.device)
         if isinstance(previous, Network):
             layers, iterations = previous.layers, max(self.iterations // 5, 1)
         else:
             layers, iterations = self._initial(training), self.iterations
-        layers = self._train(layers, columns, labels, iterations)
+        layers = self._train(layers, inputs, labels, iterations)
         return Network(training, layers, _ACTIVATIONS[self.activation], tamed=True)
 
     def _initial(self, training: Training) -> Layers:
@@ -84,7 +85,9 @@ class MLP(Classifier):
             layers.append((values[..., :-1], values[..., -1:]))
         return layers
 
-    def _train(self, layers: Layers, columns: Tensor, labels: Tensor, iterations: int) -> Layers:
+    def _train(
+        self, layers: Layers, inputs: Sequence[Tensor | Sparse], labels: Tensor, iterations: int
+    ) -> Layers:
         parts = [part for layer in layers for part in layer]
         sizes = [part.numel() for part in parts]
         # A bias counts as a layer with one input, so its prior is weak.
@@ -92,10 +95,7 @@ class MLP(Classifier):
         members, classes, _ = parts[-1].shape
         # The slope of the cross-entropy in each log-probability.
         truth = -functional.one_hot(labels, classes).T.float().contiguous()
-        pieces = [
-            (some.expand(members, -1, -1), own.expand(members, -1, -1).contiguous())
-            for some, own in zip(columns.split(_PIECE, 1), truth.split(_PIECE, 1), strict=True)
-        ]
+        truths = [own.expand(members, -1, -1).contiguous() for own in truth.split(PIECE, 1)]
         flat = torch.cat([part.flatten() for part in parts])
         views = [x.view(part.shape) for x, part in zip(flat.split(sizes), parts, strict=True)]
         trained = list(zip(views[::2], views[1::2], strict=True))
@@ -104,7 +104,7 @@ class MLP(Classifier):
             flat.copy_(torch.as_tensor(values, device=flat.device))
             loss = precision @ values**2 / 2
             gradient = np.zeros(len(values), dtype=np.float32)
-            for piece in pieces:
+            for piece in zip(inputs, truths, strict=True):
                 entropy, slopes = self._entropy(trained, *piece)
                 loss += entropy
                 gradient += np.concatenate([x.cpu().numpy() for x in slopes], axis=None)
@@ -120,25 +120,43 @@ class MLP(Classifier):
         flat.copy_(torch.as_tensor(best.x, device=flat.device))
         return trained
 
-    def _entropy(self, layers: Layers, values: Tensor, truth: Tensor) -> tuple[float, list[Tensor]]:
+    def _entropy(
+        self, layers: Layers, columns: Tensor | Sparse, truth: Tensor
+    ) -> tuple[float, list[Tensor]]:
         """The cross-entropy, and its gradient in each weight and bias.
 
         These are the very operations that autograd would run, in half the time without its graph.
         """
-        inputs, outputs = [], []
-        for depth, (weight, bias) in enumerate(layers):
-            inputs.append(_ACTIVATIONS[self.activation](values) if depth else values)
-            values = torch.baddbmm(bias, weight, inputs[-1])
-            outputs.append(values)
+        values = first_layer(*layers[0], columns)
+        hidden = []
+        for weight, bias in layers[1:]:
+            made = _ACTIVATIONS[self.activation](values)
+            hidden.append((weight, values, made))
+            values = torch.baddbmm(bias, weight, made)
         log_chances = values.log_softmax(1)
         slope = torch._log_softmax_backward_data(truth, log_chances, 1, truth.dtype)
         slopes: list[Tensor] = []
-        for depth in reversed(range(len(layers))):
-            slopes[:0] = slope.bmm(inputs[depth].mT), slope.sum(2)
-            if depth:
-                slope = layers[depth][0].mT.bmm(slope)
-                slope = _BACKWARD[self.activation](slope, outputs[depth - 1], inputs[depth])
-        return (log_chances * truth).sum().item(), slopes
+        for weight, given, made in reversed(hidden):
+            slopes[:0] = slope.bmm(made.mT), slope.sum(2)
+            slope = _BACKWARD[self.activation](weight.mT.bmm(slope), given, made)
+        if isinstance(columns, Sparse):
+            first = columns.gradient(slope)
+        else:
+            first = slope.bmm(columns.expand(slope.shape[0], -1, -1).mT)
+        return (log_chances * truth).sum().item(), [first, slope.sum(2), *slopes]
+
+
+def _inputs(training: Training) -> Sequence[Tensor | Sparse]:
+    """The tamed records, in pieces with a column for each."""
+    encoding, rows = training.encoding, training.rows
+    if encoding.is_sparse(len(rows)):
+        starts = range(0, len(rows), PIECE)
+        return [Sparse(encoding.encode_sparse(rows[i : i + PIECE]), tamed=True) for i in starts]
+    columns = torch.empty(encoding.width, len(rows), dtype=torch.float32, device=training.device)
+    for piece in pieces(len(rows), encoding.width):
+        encoded = torch.as_tensor(encoding.encode(rows[piece]), device=training.device)
+        columns[:, piece] = tame(encoded).T
+    return columns.split(PIECE, 1)
 
 
 class Ensemble(MLP):

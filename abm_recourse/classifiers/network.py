@@ -1,20 +1,23 @@
 """A fitted feed-forward network, or a stack of them that is evaluated as one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn import functional
 
-from abm_recourse.arrays import Floats
+from abm_recourse.arrays import Floats, pieces
 from abm_recourse.classifiers.base import Differentiable, Training
 from abm_recourse.settings import InputError
 
 # Weights are (member, output, input) and biases (member, output, 1).
 Layers = Sequence[tuple[Tensor, Tensor]]
 Activation = Callable[[Tensor], Tensor]
+
+PIECE = 8192  # records handled at once, so that their layers fit the processor's cache
 
 
 def check_weights(widths: Sequence[int], members: int, limit: int) -> None:
@@ -25,11 +28,37 @@ def check_weights(widths: Sequence[int], members: int, limit: int) -> None:
         raise InputError(f"{cause} at least {weights:,} weights, and the limit is {limit:,}")
 
 
-def propagate(layers: Layers, activation: Activation, columns: Tensor) -> Tensor:
+class Sparse:
+    """Many encoded rows with many levels, as the input of a first layer. It stays on the CPU."""
+
+    def __init__(self, matrix: csr_array, tamed: bool) -> None:
+        self._matrix = matrix
+        if tamed:
+            matrix.data = tame(torch.as_tensor(matrix.data)).numpy()
+
+    def through(self, weight: Tensor, bias: Tensor) -> Tensor:
+        """The layer's outputs, as (member, output, person)."""
+        outputs = self._matrix @ weight.flatten(0, 1).cpu().numpy().T
+        shaped = np.ascontiguousarray(outputs.T).reshape(*weight.shape[:2], -1)
+        return bias + torch.as_tensor(shaped, device=bias.device)
+
+    def gradient(self, slope: Tensor) -> Tensor:
+        """That of the layer's weights, from that of its outputs."""
+        sums = self._matrix.T @ slope.flatten(0, 1).cpu().numpy().T
+        return torch.as_tensor(sums.T.reshape(*slope.shape[:2], -1), device=slope.device)
+
+
+def first_layer(weight: Tensor, bias: Tensor, columns: Tensor | Sparse) -> Tensor:
+    if isinstance(columns, Sparse):
+        return columns.through(weight, bias)
+    return torch.baddbmm(bias, weight, columns.expand(weight.shape[0], -1, -1))
+
+
+def propagate(layers: Layers, activation: Activation, columns: Tensor | Sparse) -> Tensor:
     """Outputs as (member, output, person). People lie along the last axis, where SIMD works."""
-    values = columns.expand(len(layers[0][0]), -1, -1)
-    for depth, (weight, bias) in enumerate(layers):
-        values = torch.baddbmm(bias, weight, activation(values) if depth else values)
+    values = first_layer(*layers[0], columns)
+    for weight, bias in layers[1:]:
+        values = torch.baddbmm(bias, weight, activation(values))
     return values
 
 
@@ -60,23 +89,43 @@ class Network(Differentiable):
             self._scoring[-1] = (weight, bias)
             self.linear = len(layers) == 1 and len(weight) == 1 and not tamed
 
-    def _outputs(self, layers: Layers, encoded: Tensor) -> Tensor:
+    def _outputs(self, layers: Layers, encoded: Tensor | Sparse) -> Tensor:
+        if isinstance(encoded, Sparse):
+            return propagate(layers, self.activation, encoded)
         return propagate(layers, self.activation, (tame(encoded) if self.tamed else encoded).T)
 
-    def members(self, encoded: Tensor) -> Tensor:
+    def members(self, encoded: Tensor | Sparse) -> Tensor:
         outputs = self._outputs(self._scoring, encoded)
         if len(self.favourable) == 2:
             return outputs.squeeze(1)
         good = torch.as_tensor(self.favourable.copy(), device=self.device)
         return outputs[:, good].logsumexp(1) - outputs[:, ~good].logsumexp(1)
 
-    def forward(self, encoded: Tensor) -> Tensor:
+    def forward(self, encoded: Tensor | Sparse) -> Tensor:
         scores = self.members(encoded)
         if len(scores) == 1:
             return scores.squeeze(0)
         log_chances = functional.logsigmoid(scores)
         return log_chances.logsumexp(0) - (log_chances - scores).logsumexp(0)
 
+    def score(self, rows: Floats) -> Floats:
+        if not self.encoding.is_sparse(len(rows)):
+            return super().score(rows)
+        scores = [self.forward(inputs).cpu().numpy() for inputs in self._pieces(rows)]
+        return np.concatenate(scores, dtype=float)
+
     def logits(self, rows: Floats) -> Floats:
-        outputs = self._outputs(self.layers, self.tensor(self.encoding.encode(rows)))
-        return np.asarray(outputs.log_softmax(1).logsumexp(0).T.cpu().numpy(), dtype=float)
+        logits = [np.empty((0, len(self.favourable)))]
+        for inputs in self._pieces(rows):
+            outputs = self._outputs(self.layers, inputs)
+            logits.append(outputs.log_softmax(1).logsumexp(0).T.cpu().numpy())
+        return np.concatenate(logits)
+
+    def _pieces(self, rows: Floats) -> Iterator[Tensor | Sparse]:
+        encoding = self.encoding
+        if encoding.is_sparse(len(rows)):
+            for piece in pieces(len(rows), rows.shape[1], PIECE):
+                yield Sparse(encoding.encode_sparse(rows[piece]), self.tamed)
+        else:
+            for piece in pieces(len(rows), encoding.width):
+                yield self.tensor(encoding.encode(rows[piece]))

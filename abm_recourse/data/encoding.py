@@ -5,10 +5,13 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from abm_recourse.arrays import Floats, Ints, compiled
 from abm_recourse.data.columns import deviations
 from abm_recourse.data.schema import Schema, changed
+
+_DENSE = 2**25  # cells that are encoded in full, however few of them are not 0
 
 
 @compiled
@@ -102,6 +105,27 @@ class Encoding:
         units, flags = (self.centre, self.scale), (self.gaps, self.marks)
         encoded = _encode(flat, units, self.schema.rules.levels, self.first, flags, self.width)
         return np.asarray(encoded.reshape(*rows.shape[:-1], self.width))
+
+    def is_sparse(self, count: int) -> bool:
+        """Whether so many encoded rows are a large matrix, and mostly the zeros of categories."""
+        return count * self.width > _DENSE and self.width > 4 * len(self.scale)
+
+    def encode_sparse(self, rows: Floats) -> csr_array:
+        """`encode` for a matrix of rows, without the zeros of other levels."""
+        levels = self.schema.rules.levels
+        features = len(levels)
+        # Encode as if no feature were a category, then move each cell to its column.
+        units, flags = (self.centre, self.scale), (self.gaps, self.marks)
+        rows = np.ascontiguousarray(rows, dtype=float)
+        width = features + len(self.gaps)
+        values = _encode(rows, units, 0 * levels, np.arange(features), flags, width)
+        own = np.append(self.first, np.arange(len(self.owner), self.width)).astype(np.int32)
+        columns = np.tile(own, (len(rows), 1))
+        for f in np.flatnonzero(levels):
+            values[:, f] = ~np.isnan(rows[:, f])
+            columns[:, f] += np.nan_to_num(rows[:, f]).astype(np.int32)
+        starts = np.arange(0, values.size + 1, width)
+        return csr_array((values.ravel(), columns.ravel(), starts), (len(rows), self.width))
 
     def decode(self, encoded: Floats, before: Floats) -> Floats:
         """Rows for `encoded`, measured from `before` so that an unmoved value returns exactly."""

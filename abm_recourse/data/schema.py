@@ -56,14 +56,9 @@ class Rules(NamedTuple):
 @compiled
 def reach(rules: Rules, feature: int, value: float) -> tuple[float, float]:
     """How low and high one feature may go from `value`. Nobody is forced inside a bound."""
-    if np.isnan(value):
-        return value, value
-    low = max(min(rules.lower[feature], value), value - rules.fall[feature])
-    high = min(max(rules.upper[feature], value), value + rules.rise[feature])
     step = rules.step[feature]
-    if step > 0:
-        low = on_grid(value, -np.floor((value - low) / step + 1e-9) * step)
-        high = on_grid(value, np.floor((high - value) / step + 1e-9) * step)
+    bounds = rules.lower[feature], rules.upper[feature]
+    low, high = _reach_without_codes(value, bounds, rules.fall[feature], rules.rise[feature], step)
     # Written out, as handing `rules` on to a function makes every search several times slower.
     count = rules.codes.shape[1]
     for place in range(count):
@@ -73,6 +68,20 @@ def reach(rules: Rules, feature: int, value: float) -> tuple[float, float]:
             low = min(_beside(low, step, 1.0), value)
         if rules.codes[feature, count - 1 - place] == high > value:
             high = max(_beside(high, step, -1.0), value)
+    return low, high
+
+
+@compiled
+def _reach_without_codes(
+    value: float, bounds: tuple[float, float], fall: float, rise: float, step: float
+) -> tuple[float, float]:
+    if np.isnan(value):
+        return value, value
+    low = max(min(bounds[0], value), value - fall)
+    high = min(max(bounds[1], value), value + rise)
+    if step > 0:
+        low = on_grid(value, -np.floor((value - low) / step + 1e-9) * step)
+        high = on_grid(value, np.floor((high - value) / step + 1e-9) * step)
     return low, high
 
 
@@ -95,7 +104,14 @@ def _box(rules: Rules, rows: Floats) -> tuple[Floats, Floats]:
     low, high = np.empty_like(rows), np.empty_like(rows)
     for i in range(rows.shape[0]):
         for f in range(rows.shape[1]):
-            low[i, f], high[i, f] = reach(rules, f, rows[i, f])
+            bounds = rules.lower[f], rules.upper[f]
+            low[i, f], high[i, f] = _reach_without_codes(
+                rows[i, f], bounds, rules.fall[f], rules.rise[f], rules.step[f]
+            )
+    for f in range(rows.shape[1]):  # apart, as the loop above is four times as fast without them
+        if rules.codes.shape[1] and not np.isnan(rules.codes[f, 0]):
+            for i in range(rows.shape[0]):
+                low[i, f], high[i, f] = reach(rules, f, rows[i, f])
     return low, high
 
 

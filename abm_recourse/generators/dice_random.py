@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from abm_recourse.arrays import Floats, Ints, compiled
+from abm_recourse.arrays import Floats, Ints, Mask, compiled
 from abm_recourse.data.schema import Rules, reach
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.dice import Options
@@ -12,6 +12,7 @@ from abm_recourse.settings import Count, InputError, Share
 
 _MAX_COPIES = 500_000_000
 _TRIAL = 500_000  # copies that a search gets, to show that it needs no more than the limit
+_SHALLOW = 64  # passes that are made for anyone, with or without a sign that they will help
 
 
 class DiceRandom(Generator):
@@ -25,6 +26,8 @@ class DiceRandom(Generator):
     - Each pass redraws a feature that the copy has not had redrawn; there, one may come up twice.
     - The options all come from one pass, the second or later. There, the valid copies of every
       pass so far are pooled, so some options have fewer changes.
+    - Someone with no valid copy after 64 passes gets the others only if one of passes 96, 144, 216
+      and so on, or the last, has one.
     - Its sparsity pass steps back by one unit of precision at a time, and ours bisects.
 
     Args:
@@ -48,9 +51,21 @@ class DiceRandom(Generator):
             better = found > counts[todo]
             picks[todo[better]], counts[todo[better]] = rows[better], found[better]
             todo = todo[found < self.count]
+            if passes == _SHALLOW:
+                lost = todo[counts[todo] == 0]
+                todo = np.setdiff1d(todo, lost[self._hopeless(problem.subset(lost), most)])
             if not len(todo):
                 break
         return undo_small_changes(problem, picks, self.sparsity)
+
+    def _hopeless(self, problem: Problem, most: int) -> Mask:
+        """Who has no valid copy in a few deep passes. All of them would take columns squared."""
+        hopeless = np.ones(len(problem.rows), dtype=bool)
+        passes = _SHALLOW
+        while passes < most and len(todo := np.flatnonzero(hopeless)):
+            passes = min(passes * 3 // 2, most)
+            hopeless[todo] = self._sample(problem.subset(todo), passes)[1] == 0
+        return hopeless
 
     def _sample(self, problem: Problem, passes: int) -> tuple[Floats, Ints]:
         """Each person's first distinct valid copies, with `passes` features redrawn."""

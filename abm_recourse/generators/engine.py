@@ -15,7 +15,7 @@ import torch
 from pydantic import Field
 from scipy.special import ndtri
 
-from abm_recourse.arrays import Floats, Mask
+from abm_recourse.arrays import Floats, Mask, pieces
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.data.schema import Schema, changed
 from abm_recourse.generators import terms
@@ -244,10 +244,12 @@ def _confirm(problem: Problem, rows: Floats, goal: Term, rate: float, noise: Flo
         todo = np.arange(start, min(start + 512, len(rows)))
         for _ in range(4):
             todo = todo[problem.margin(rows[todo]) > 0]
-            part = problem.subset(todo)
-            draws = noise * part.normal("probe trials", _TRIALS // 2, rows.shape[1])
-            copies = problem.encoding.blur(rows[todo, None], np.hstack([draws, -draws]))
-            shortfall = -np.quantile(part.margin(copies), rate, axis=1)
+            shortfall = np.empty(len(todo))
+            for piece in pieces(len(todo), _TRIALS * rows.shape[1]):
+                part = problem.subset(todo[piece])
+                draws = noise * part.normal("probe trials", _TRIALS // 2, rows.shape[1])
+                copies = problem.encoding.blur(rows[todo[piece], None], np.hstack([draws, -draws]))
+                shortfall[piece] = -np.quantile(part.margin(copies), rate, axis=1)
             fragile: Mask = shortfall > 0
             if not fragile.any():
                 break

@@ -40,9 +40,9 @@ class Gravitational(WithPreset, Settling):
 
     def recipe(self, ground: Ground) -> Recipe:
         def mean() -> Tensor:
-            known = ground.by_column(ground.problem.schema.known(ground.favourable))
-            total = ground.encode(ground.favourable).clamp(-_OUTLIER, _OUTLIER).sum(0)
-            return total / known.sum(0).clamp(min=1)
+            known = ground.by_column(ground.problem.schema.known(ground.favourable).sum(axis=0))
+            total = ground.encode(ground.favourable).clamp_(-_OUTLIER, _OUTLIER).sum(0)
+            return total / known.clamp(min=1)
 
         centre = ground.problem.reference.once("favourable mean", mean)
 

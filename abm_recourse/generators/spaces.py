@@ -9,6 +9,8 @@ from torch import Tensor
 from abm_recourse.generators.autoencoder import Autoencoder
 from abm_recourse.generators.terms import Ground, Point
 
+_NARROW = 512  # columns up to which a matrix of all their pairs is the quicker way
+
 
 class Space(Protocol):
     # The cost of a unit of each variable, if the distance is their weighted L1 norm.
@@ -22,6 +24,26 @@ class Space(Protocol):
 
     def project(self, variables: Tensor) -> Tensor:
         """The nearest variables that are allowed."""
+
+
+class _Siblings:
+    """Gives each column of a category the sum over that category's columns, and the others 0."""
+
+    def __init__(self, ground: Ground) -> None:
+        self._features = len(ground.problem.schema.features)
+        self._owner = ground.by_column(np.arange(self._features)).long()
+        self._one_hot = ground.by_column(ground.problem.schema.rules.levels > 0)
+        self._pairs = None
+        if len(self._owner) <= _NARROW:
+            same = self._owner[:, None] == self._owner
+            self._pairs = same * self._one_hot * self._one_hot[:, None]
+
+    def __call__(self, values: Tensor) -> Tensor:
+        if self._pairs is not None:
+            return values @ self._pairs
+        owner = self._owner.expand_as(values)
+        sums = values.new_zeros(*values.shape[:-1], self._features)
+        return sums.scatter_add(-1, owner, values * self._one_hot).gather(-1, owner) * self._one_hot
 
 
 class FeatureSpace:
@@ -45,9 +67,7 @@ class FeatureSpace:
         )
         self.start = ground.start
         self.prices: Tensor | None = ground.by_column(encoding.prices)
-        # 1 between the columns of one category.
-        blocks = ground.by_column(np.eye(len(rules.levels))[rules.levels > 0])
-        self.siblings = blocks.T @ blocks if len(blocks) else None
+        self.siblings = _Siblings(ground) if one_hot.any() else None
 
     def locate(self, x: Tensor) -> Tensor:
         return self.project(x - self.start)
@@ -56,13 +76,13 @@ class FeatureSpace:
         if self.siblings is None:
             return self.start + variables
         # The person's own level keeps whatever weight the others have not taken.
-        return self.start + variables - self.start * (variables @ self.siblings)
+        return self.start + variables - self.start * self.siblings(variables)
 
     def project(self, variables: Tensor) -> Tensor:
         variables = torch.clamp(variables, self.low, self.high)
         if self.siblings is None:
             return variables
-        return variables / (variables @ self.siblings).clamp(min=1)
+        return variables / self.siblings(variables).clamp(min=1)
 
 
 class LatentSpace:

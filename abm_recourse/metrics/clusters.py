@@ -42,7 +42,7 @@ def gap(x: Floats, seed: int) -> float:
     if rows is None:
         return math.nan
     streams = Streams(seed)
-    sides = np.ptp(rows @ np.linalg.eigh(rows.T @ rows).eigenvectors, axis=0)
+    sides = _sides(rows)
     curves = [_inertias(rows, streams.generator("k-means"), _MOST + 1)]
     for reference in range(_REFERENCES):
         generator = streams.generator(f"gap reference {reference}")
@@ -59,6 +59,15 @@ def gap(x: Floats, seed: int) -> float:
             return float(k - 1)
         previous = current
     return math.nan
+
+
+def _sides(rows: Floats) -> Floats:
+    """The rows' extent along each principal axis, from that of least variance up."""
+    count, width = rows.shape
+    if width <= count:
+        return np.asarray(np.ptp(rows @ np.linalg.eigh(rows.T @ rows).eigenvectors, axis=0))
+    squares, directions = np.linalg.eigh(rows @ rows.T)  # the other axes have no extent
+    return np.pad(np.ptp(directions, axis=0) * np.sqrt(squares.clip(min=0)), (width - count, 0))
 
 
 def _tamed(x: Floats) -> Floats | None:

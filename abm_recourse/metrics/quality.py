@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from abm_recourse.arrays import Floats
+from abm_recourse.arrays import Floats, pieces
 from abm_recourse.classifiers.base import Fitted
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.data.schema import Schema, changed
@@ -22,12 +22,14 @@ def redundancy(
     classifier: Fitted, schema: Schema, bar: float, before: Floats, advised: Floats
 ) -> Floats:
     """How many changes could each be undone alone, with the advice still valid."""
-    person, feature = np.nonzero(changed(before, advised) & schema.mutable)
-    undone = advised[person]
-    undone[np.arange(len(person)), feature] = before[person, feature]
-    undone = schema.carry_out(before[person], schema.follow(before[person], undone))
-    valid = classifier.score(undone) > bar
-    return np.bincount(person, valid, minlength=len(before)).astype(float)
+    people, features = np.nonzero(changed(before, advised) & schema.mutable)
+    valid = np.empty(len(people), dtype=bool)
+    for piece in pieces(len(people), before.shape[1]):
+        own, undone = before[people[piece]], advised[people[piece]]
+        cells = np.arange(len(own)), features[piece]
+        undone[cells] = own[cells]
+        valid[piece] = classifier.score(schema.carry_out(own, schema.follow(own, undone))) > bar
+    return np.bincount(people, valid, minlength=len(before)).astype(float)
 
 
 def invalidation(
@@ -37,6 +39,10 @@ def invalidation(
 
     `noise` is (person, draw, changeable numeric feature), in scaled units.
     """
+    parts = pieces(len(before), 2 * noise.shape[1] * before.shape[1])
+    if len(parts) > 1:
+        shares = [invalidation(classifier, bar, before[x], advised[x], noise[x]) for x in parts]
+        return np.concatenate(shares)
     encoding = classifier.encoding
     schema = encoding.schema
     noisy = schema.numeric & schema.mutable

@@ -12,7 +12,8 @@ _WATCHED = 2_000  # applicants. It is no setting of `[metrics]`, which must not 
 class Monitor:
     def __init__(self, people: People, encoding: Encoding, streams: Streams) -> None:
         self._applicants = Panel(people, encoding, streams, _WATCHED)
-        self._seen = self._applicants.first_encoded
+        self._encoding = encoding
+        self._seen = self._applicants.first_rows
         self.restart()
 
     def restart(self) -> None:
@@ -21,8 +22,9 @@ class Monitor:
         self.accuracy_at_training: float | None = None  # measured only if a policy needs it
 
     def look(self) -> None:
-        self._seen = self._applicants.encoded()
+        self._seen = self._applicants.rows()
 
     def drift(self) -> float:
         """The MMD between the applicants as last seen, and as seen at the latest training."""
-        return mmd(self._seen_at_training, self._seen, self._applicants.bandwidth)
+        then, now = map(self._encoding.encode, (self._seen_at_training, self._seen))
+        return mmd(then, now, self._applicants.bandwidth)

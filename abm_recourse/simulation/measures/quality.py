@@ -15,6 +15,7 @@ from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ra
 from abm_recourse.simulation.measures.snapshot import Advising, Snapshot
 
 _TRIALS = 20_000  # noisy copies a step, shared out at 10 to 100 for each piece of advice
+_UNDONE_CELLS = 2**28  # about the most that `redundancy` scores in a step: a row for each change
 
 # Gives each metric's value for pieces of advice, from their ledger entries and how they were given.
 _Judge = Callable[[Snapshot, Ints, Advising], dict[str, Floats]]
@@ -92,11 +93,11 @@ def _sizes(now: Snapshot, entries: Ints, advising: Advising) -> dict[str, Floats
     return values | {"probability": expit(ledger["score"][entries])}
 
 
-def _at_most_a_panel(now: Snapshot, entries: Ints) -> Ints:
+def _at_most_a_panel(now: Snapshot, entries: Ints, most: float = np.inf) -> Ints:
     """For the two metrics that score many rows for each piece of advice."""
     world = now.world
     people = world.ledger["person"][entries]
-    size = world.config.metrics.panel
+    size = int(min(world.config.metrics.panel, max(most, 1)))
     return entries[world.streams.sample("quality", people, size, now.events.step)]
 
 
@@ -105,6 +106,9 @@ def _redundancy(now: Snapshot, entries: Ints, advising: Advising) -> dict[str, F
         return {"redundancy": np.array([np.nan])}
     ledger = now.world.ledger
     entries = _at_most_a_panel(now, entries)
+    changes = changed(ledger["before"][entries], ledger["advised"][entries])
+    cells = np.count_nonzero(changes) * changes.shape[1]
+    entries = _at_most_a_panel(now, entries, len(entries) * _UNDONE_CELLS / max(cells, 1))
     threshold = now.world.institution.decisions.threshold
     before = ledger["before"][entries]
     outlook = advising.outlook

@@ -30,7 +30,7 @@ class Panel:
         self._census = (0, 0)  # how many there had been, and were present, at the latest sampling
         self.first = self.members()
         self.first_labels = people.labels[self.first]
-        self.first_encoded = self.encoded()
+        self.first_rows = self.rows()
 
     def members(self) -> Ints:
         census = len(self._people), int(np.count_nonzero(self._people.present))
@@ -40,8 +40,15 @@ class Panel:
             self._census = census
         return self._members
 
+    def rows(self) -> Floats:
+        return self._people.rows.take(self.members(), axis=0)
+
     def encoded(self) -> Floats:
-        return self._encoding.encode(self._people.rows[self.members()])
+        return self._encoding.encode(self.rows())
+
+    @cached_property
+    def first_encoded(self) -> Floats:
+        return self._encoding.encode(self.first_rows)
 
     @cached_property
     def bandwidth(self) -> float:
