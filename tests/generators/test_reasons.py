@@ -114,6 +114,14 @@ def test_a_ratio_is_met_through_its_numerator():
     assert (rows[:, 1] == problem.rows[:, 1]).all()
 
 
+def test_a_study_sets_reasons_beside_advice(tmp_path):
+    config = ar.Scenario(data=ar.data.load("lending", size=80), classifier="logistic", steps=2)
+    results = ar.Study(config, {"generator": ["wachter", "reasons"]}, 1, matched=True).run()
+    followed = results.summary("share_reasons_followed")["mean"]
+    assert np.isnan(followed[0]) and followed[1] == 1
+    assert results.summary("reliability")["mean"].isna().tolist() == [False, True]
+
+
 def test_reasons_promise_nothing():
     config = ar.Scenario(
         data=source(immutable=["age"]),

@@ -56,7 +56,10 @@ def endings(now: Snapshot, entries: Mask | slice = slice(None)) -> Values:
     completed = sum(counts[outcome] for outcome in COMPLETED)
     succeeded = np.count_nonzero(accepted & _IS_COMPLETED[outcomes])
     settled = outcomes != Outcome.open
-    return {f"share_{outcome.name}": ratio(counts[outcome], completed) for outcome in COMPLETED} | {
+    shares = {f"share_{outcome.name}": ratio(counts[outcome], completed) for outcome in COMPLETED}
+    if now.world.config.generator.promises:  # the column stays, as generators share one control
+        shares["share_reasons_followed"] = np.nan
+    return shares | {
         "reliability": ratio(counts[Outcome.kept], sum(counts[x] for x in (Outcome.kept, *BROKEN))),
         "success": ratio(succeeded, completed),
         "effort_wasted": ratio((effort * (settled & ~accepted)).sum(), (effort * settled).sum()),
@@ -93,15 +96,11 @@ def _if_circumstances(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
     return ("",) if config.has_circumstances(dataset) else ()
 
 
-def _if_reasons(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
-    return () if config.generator.promises else ("",)
-
-
 MEASURES = (
     Measure(endings, _ENDINGS),
     Measure(
         endings, (_share_of(Outcome.circumstances_changed),), _if_circumstances, reserved=False
     ),
-    Measure(endings, (_share_of(Outcome.reasons_followed),), _if_reasons, reserved=False),
+    Measure(endings, (_share_of(Outcome.reasons_followed),), reserved=False),
     Measure(waiting, (TIME_TO_ACCEPTANCE, _NEVER_ACCEPTED)),
 )
