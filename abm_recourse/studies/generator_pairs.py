@@ -50,8 +50,13 @@ class Pair:
         return self.matched_study and alike and self._generators_differ
 
     @property
+    def against_reasons(self) -> bool:
+        """Whether only one of the two costs buys acceptance."""
+        return bool(self.cell.requests.on_reasons) != bool(self.other.requests.on_reasons)
+
+    @property
     def success_differs(self) -> bool:
-        if not self._generators_differ:
+        if not self._generators_differ or self.against_reasons:
             return False
         gap = self.cell.requests.share_answered - self.other.requests.share_answered
         return abs(gap) > _UNEQUAL
@@ -95,6 +100,11 @@ class Pair:
         return CommonCosts(next(levels), next(levels), gap) if gap.seeds else None
 
 
+def _as_yardstick(cell: StoredCell) -> tuple[bool, float]:
+    """Reasons answer nearly everyone, but only because they need not be accepted."""
+    return not cell.requests.on_reasons, cell.requests.share_answered
+
+
 def against_best_answering(cells: list[StoredCell], matched: bool) -> list[Pair]:
     """Each cell against the one that answered most, of those that differ only in the generator."""
     sets = defaultdict(list)
@@ -104,6 +114,6 @@ def against_best_answering(cells: list[StoredCell], matched: bool) -> list[Pair]
     pairs = []
     for rivals in sets.values():
         if len(rivals) > 1:
-            best = max(rivals, key=lambda cell: cell.requests.share_answered)
+            best = max(rivals, key=_as_yardstick)
             pairs += [Pair(cell, best, matched) for cell in rivals]
     return pairs

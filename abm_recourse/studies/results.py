@@ -186,6 +186,9 @@ class Results:
             paired["cost_common"] = pd.Series(np.subtract(*pair.costs_by_seed(step)), seeds)
         if "cost" in names and pair.success_differs:
             warnings.warn(pair.warning, stacklevel=2)
+        if "cost" in names and pair.against_reasons:
+            caution = "Reasons need not be accepted, so read their cost beside success."
+            warnings.warn(caution, stacklevel=2)
         estimates = effects.interval(paired.to_numpy(dtype=float), "difference")
         table = pd.DataFrame({"metric": paired.columns, **estimates})
         return table[table["seeds"] > 0].reset_index(drop=True)

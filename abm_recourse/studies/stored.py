@@ -31,6 +31,8 @@ class Requests(NamedTuple):
     undone: int  # moves made in full, and spoilt by circumstances
     promised: int  # people who at least once did all that was asked
     with_one_kept: int  # of those
+    on_reasons: int  # moves that followed reasons, which promise nothing
+    accepted_on_reasons: int
 
     @property
     def answered(self) -> int:
@@ -107,7 +109,7 @@ class StoredCell:
 
     @cached_property
     def requests(self) -> Requests:
-        made = promised = with_one_kept = undone = 0
+        made = promised = with_one_kept = undone = on_reasons = accepted = 0
         refusals: Counter[str] = Counter()
         mean_costs = []
         anyone_acted = under_way = False
@@ -120,10 +122,22 @@ class StoredCell:
             undone += len(_with(ledger, [Outcome.circumstances_changed.name]))
             promised += _people_with(ledger, PROMISED)
             with_one_kept += _people_with(ledger, [Outcome.kept.name])
+            decided = _with(ledger, [Outcome.reasons_followed.name], "accepted")
+            on_reasons += len(decided)
+            accepted += pc.sum(decided).as_py() or 0
         costs = np.array(mean_costs, dtype=float)
         anyone_acted |= bool(promised or undone)  # advice to wait is followed at no cost
         return Requests(
-            made, refusals, costs, anyone_acted, under_way, undone, promised, with_one_kept
+            made,
+            refusals,
+            costs,
+            anyone_acted,
+            under_way,
+            undone,
+            promised,
+            with_one_kept,
+            on_reasons,
+            accepted,
         )
 
     def read(
@@ -155,9 +169,9 @@ class StoredCell:
         return pd.DataFrame(steps.drop_duplicates("seed", keep="last"))
 
 
-def _with(ledger: pa.Table, outcomes: list[str]) -> pa.ChunkedArray:
-    """The person of each request that ended in one of these ways."""
-    return ledger["person"].filter(pc.is_in(ledger["outcome"], pa.array(outcomes)))
+def _with(ledger: pa.Table, outcomes: list[str], column: str = "person") -> pa.ChunkedArray:
+    """A column, for each request that ended in one of these ways."""
+    return ledger[column].filter(pc.is_in(ledger["outcome"], pa.array(outcomes)))
 
 
 def _people_with(ledger: pa.Table, outcomes: list[str]) -> int:

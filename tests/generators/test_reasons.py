@@ -120,6 +120,11 @@ def test_a_study_sets_reasons_beside_advice(tmp_path):
     followed = results.summary("share_reasons_followed")["mean"]
     assert np.isnan(followed[0]) and followed[1] == 1
     assert results.summary("reliability")["mean"].isna().tolist() == [False, True]
+    accepted = results.summary("success")["mean"][1]
+    assert f"{accepted:.1%} of the moves that followed" in " ".join(results.findings().split())
+    with pytest.warns(UserWarning, match="Reasons need not be accepted"):
+        results.compare(*results.cells)
+    assert "neither kept nor broken" in results.report(tmp_path / "report.html").read_text("utf-8")
 
 
 def test_reasons_promise_nothing():

@@ -80,6 +80,18 @@ def _no_advice(cell: StoredCell) -> Caution | None:
     return Caution(text, unanswered)
 
 
+def _only_reasons(cell: StoredCell) -> Caution | None:
+    requests = cell.requests
+    if not requests.on_reasons:
+        return None
+    accepted = requests.accepted_on_reasons / requests.on_reasons
+    text = (
+        f"{share(accepted)} of the moves that followed reasons ended in acceptance. Reasons "
+        "promise nothing and may fall short, so figures on promises leave them out."
+    )
+    return Caution(text, -accepted)
+
+
 def _worse_than_chance(cell: StoredCell) -> Caution | None:
     auc = np.nan
     if cell.measured("auc", "control"):
@@ -143,6 +155,7 @@ _CHECKS = (
     _few_rejected,
     _nobody_acted,
     _no_advice,
+    _only_reasons,
     _control_moved,
     _held_out_people_idle,
 )

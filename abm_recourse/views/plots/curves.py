@@ -98,6 +98,8 @@ def promises(results: Results, ax: Axes | None = None) -> Axes:
     always = [outcome.name for outcome in COMPLETED[:4]]
     causes = [x for x in _CAUSES if x in always or f"share_{x}" in recorded(results)]
     shares = {cause: results.summary(f"share_{cause}")["mean"].to_numpy() for cause in causes}
+    if np.isnan(shares.get("reasons_followed", np.empty(0)).astype(float)).all():
+        shares.pop("reasons_followed", None)
     names, count = [_tick(cell_name(cell), 34) for cell in results.cells], len(results.cells)
     ax, left = canvas(ax, (7.2, _promises_height(results))), np.zeros(count)
     title(ax, "How promises ended")

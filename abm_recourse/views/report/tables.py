@@ -48,6 +48,8 @@ def promises(scope: Scope) -> dict[str, Any] | None:
     shares = np.column_stack([scope.results.summary(name)["mean"] for name in names])
     if np.isnan(shares).all():
         return None
+    if names[-1] == "share_reasons_followed" and np.isnan(shares[:, -1]).all():
+        names, shares = names[:-1], shares[:, :-1]
     rows = [
         (cell_name(scope.results.cells[at]) or "with recourse", np.nan_to_num(shares[at]).tolist())
         for at in scope.listed()
