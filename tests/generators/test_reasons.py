@@ -114,13 +114,16 @@ def test_a_ratio_is_met_through_its_numerator():
     assert (rows[:, 1] == problem.rows[:, 1]).all()
 
 
+@pytest.mark.slow
 def test_a_study_sets_reasons_beside_advice(tmp_path):
     config = ar.Scenario(data=ar.data.load("lending", size=80), classifier="logistic", steps=2)
+    config = config.updated({"behaviour.request": 1, "behaviour.uptake": 1})
     results = ar.Study(config, {"generator": ["wachter", "reasons"]}, 1, matched=True).run()
     followed = results.summary("share_reasons_followed")["mean"]
     assert np.isnan(followed[0]) and followed[1] == 1
     assert results.summary("reliability")["mean"].isna().tolist() == [False, True]
     accepted = results.summary("success")["mean"][1]
+    assert 0 < accepted < 1
     assert f"{accepted:.1%} of the moves that followed" in " ".join(results.findings().split())
     with pytest.warns(UserWarning, match="Reasons need not be accepted"):
         results.compare(*results.cells)
