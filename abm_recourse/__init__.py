@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from abm_recourse import classifiers, data, generators, testing
+    from abm_recourse.decisions.choice import Choice, load
+    from abm_recourse.decisions.decision import Decision
     from abm_recourse.settings import InputError
     from abm_recourse.simulation.config.behaviour import Behaviour
     from abm_recourse.simulation.config.metrics import Metrics
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from abm_recourse.simulation.model import RecourseModel
     from abm_recourse.simulation.people.individual import Individual
     from abm_recourse.simulation.promises.advice import Advice
-    from abm_recourse.studies.results import Results, load
+    from abm_recourse.studies.results import Results
     from abm_recourse.studies.study import Study
     from abm_recourse.views import plots
     from abm_recourse.views.backtest import backtest
@@ -29,6 +31,8 @@ __version__ = "0.1.0"
 __all__ = [
     "Advice",
     "Behaviour",
+    "Choice",
+    "Decision",
     "Individual",
     "InputError",
     "Institution",
@@ -63,6 +67,8 @@ _MODULES = {
 _MEMBERS = {
     "Advice": "simulation.promises.advice",
     "Behaviour": "simulation.config.behaviour",
+    "Choice": "decisions.choice",
+    "Decision": "decisions.decision",
     "Individual": "simulation.people.individual",
     "InputError": "settings",
     "Institution": "simulation.lender.institution",
@@ -78,7 +84,7 @@ _MEMBERS = {
     "backtest": "views.backtest",
     "advise": "views.letters",
     "check": "views.check",
-    "load": "studies.results",
+    "load": "decisions.choice",
 }
 
 

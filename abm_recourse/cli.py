@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -16,6 +16,8 @@ from typer import Argument, Option
 import abm_recourse as ar
 
 if TYPE_CHECKING:
+    from abm_recourse.decisions.choice import Choice
+    from abm_recourse.decisions.decision import Decision
     from abm_recourse.studies.results import Results
     from abm_recourse.studies.study import Study
 
@@ -79,7 +81,7 @@ def _options(
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def _run(study: "Study", out: Path, workers: int, scheduler: str | None) -> "Results":
+def _run(study: "Study | Decision", out: Path, workers: int, scheduler: str | None) -> Any:
     from rich import progress
     from rich.console import Console
 
@@ -115,8 +117,8 @@ def _run(study: "Study", out: Path, workers: int, scheduler: str | None) -> "Res
     return results
 
 
-def _finish(results: "Results", out: Path) -> None:
-    if len(results.effects):
+def _finish(results: "Results | Choice", out: Path) -> None:
+    if isinstance(results, ar.Choice) or len(results.effects):
         typer.echo(f"Report: {results.report(out / 'report.html')}")
     if results.manifest["failures"]:
         raise typer.Exit(1)
@@ -166,11 +168,28 @@ def run(
 
 
 @app.command()
+def decide(
+    file: Annotated[Path, Argument(help="A scenario in TOML, with [decide].", metavar="FILE")],
+    out: Annotated[
+        Path | None, Option(help="The decision's folder. [default: results/NAME-decision]")
+    ] = None,
+    runs: Annotated[int | None, Option(help="The most runs in all.", metavar="N")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Choose the policy that does best across what is unknown."""
+    with _plain_errors(_RESUMABLE):
+        decision = ar.Decision.from_file(file, runs)
+        out = out or Path("results", f"{file.stem}-decision")
+        _finish(_run(decision, out, workers or 1, scheduler), out)
+
+
+@app.command()
 def report(
     folder: Annotated[Path, Argument(help="A results folder.", metavar="DIR")],
     out: Annotated[Path | None, Option(help="The file. [default: DIR/report.html]")] = None,
 ) -> None:
-    """Draw a study's report again, without running anything."""
+    """Draw a study's or a decision's report again, without running anything."""
     with _plain_errors():
         typer.echo(f"Report: {ar.load(folder).report(out or folder / 'report.html')}")
 

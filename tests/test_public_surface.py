@@ -25,6 +25,7 @@ from abm_recourse.views import dashboard
 PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = [ar, ar.data, ar.classifiers, ar.generators, ar.plots, ar.testing, thesis, dashboard]
 TABLES = "metrics effects features groups calibration timings failures ledger advice".split()  # noqa: SIM905
+MADE_BY_THE_FRAMEWORK = "Advice Choice Individual Institution Problem Results Training".split()  # noqa: SIM905
 # Of these classes only the documented members are public; of the others, all without an underscore.
 DOCUMENTED = {
     "Scenario": "updated to_dict",
@@ -73,8 +74,8 @@ def names(examples):
                     default = field.get_default(call_default_factory=True)
                     simple = not field.is_required() and not isinstance(default, BaseModel)
                     yield f"{path}: {key}" + (f" = {plain(default)!r}" if simple else "")
-            elif name in ("Advice", "Individual", "Institution", "Problem", "Results", "Training"):
-                yield path  # the framework makes these
+            elif name in MADE_BY_THE_FRAMEWORK:
+                yield path
             else:
                 yield from arguments(path, value)
             own = [] if issubclass(value, BaseModel) else [x for x in vars(value) if x[0] != "_"]

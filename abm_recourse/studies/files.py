@@ -45,7 +45,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def _dotted(point: dict[str, Any]) -> dict[str, Any]:
     """TOML reads an unquoted `behaviour.uptake` as a table, which would replace all behaviour."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in point.items():
         nested = isinstance(value, dict) and "." not in key and value
         if nested and not value.keys() & {"kind", "name", "path"}:

@@ -53,7 +53,7 @@ def read_vary(vary: Any) -> Vary:
         return _read_axes(vary)
     if isinstance(vary, pd.DataFrame):
         vary = vary.to_dict("records")
-    points = listed(vary, "vary") if _is_list(vary) else [None]
+    points: list[Any] = listed(vary, "vary") if _is_list(vary) else [None]
     if not all(isinstance(point, Mapping) for point in points):
         problem = "should be a table of keys, each with a list of values; or a list of points"
         raise InputError(f"{problem}, each a table with one value for each key", "vary")

@@ -33,7 +33,7 @@ _COURSES = (
     *("accept_rate", "domain_mmd", "disagreement", "population_mmd"),
     *("thesis_mmd", "thesis_disagreement", "model_mmd"),
 )
-_LOOK: Any = {
+LOOK: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "report",  # the same results give the same file
     "font.size": 9,
@@ -63,7 +63,7 @@ def draw(scope: Scope) -> dict[str, Drawing | None]:
             _yardstick(results, ax)
         return ax
 
-    with matplotlib.style.context(["default", _LOOK]):
+    with matplotlib.style.context(["default", LOOK]):
         if len(scope.results.cells) > 1:
             effects = _multiples(curve, scope.against_first_key, scope.leads)
             name = scope.panel_in_detail
@@ -91,7 +91,7 @@ def _yardstick(results: Results, ax: Axes) -> None:
         legend(ax)
 
 
-def _panel(size: tuple[float, float] = _PANEL) -> Axes:
+def new_panel(size: tuple[float, float] = _PANEL) -> Axes:
     return Figure(size, layout="constrained").add_subplot()
 
 
@@ -99,7 +99,7 @@ def _multiples(plot: Plot, parts: Mapping[str, Results], metrics: Sequence[str])
     """A row for each metric, with a panel for each part of the study, all on one scale."""
     if not metrics:
         return None
-    rows = [[plot(part, metric, _panel()) for part in parts.values()] for metric in metrics]
+    rows = [[plot(part, metric, new_panel()) for part in parts.values()] for metric in metrics]
     for row in rows:
         drawn = [ax for ax in row if len(ax.get_yticks())]
         ends = [end for ax in drawn for end in ax.get_ylim()]
@@ -109,10 +109,10 @@ def _multiples(plot: Plot, parts: Mapping[str, Results], metrics: Sequence[str])
             title(ax, f"{unescaped(ax.get_title())}\n{name}".strip())
     if len(parts) == 1:
         rows = [[ax for (ax,) in rows]]
-    return _drawing(rows, metrics, sum(len(part.cells) for part in parts.values()))
+    return drawing(rows, metrics, sum(len(part.cells) for part in parts.values()))
 
 
-def _drawing(rows: list[list[Axes]], metrics: Sequence[str] = (), cells: int = 1) -> Drawing:
+def drawing(rows: list[list[Axes]], metrics: Sequence[str] = (), cells: int = 1) -> Drawing:
     handles: dict[str, Any] = {}
     for ax in (ax for row in rows for ax in row):
         if found := ax.get_legend():
@@ -156,11 +156,11 @@ def _boundary(scope: Scope) -> Drawing | None:
     panel = panel[panel["person"].isin(people[Streams(0).sample("shown", people, _PEOPLE)])]
     codes = {x["name"]: x.get("codes", ()) for x in scope.cell["data"]["features"]}
     recording = Recording.from_panel(panel, codes, Period.of([scope.cell]).word)
-    first, last, rescored = (_panel(_SQUARE) for _ in range(3))
+    first, last, rescored = (new_panel(_SQUARE) for _ in range(3))
     plots.boundary(recording, min(recording.frames), first)
     plots.boundary(recording, None, last)
     _rescored(panel, canvas(rescored))
-    return _drawing([[first, last, rescored]])
+    return drawing([[first, last, rescored]])
 
 
 def _rescored(panel: pd.DataFrame, ax: Axes) -> None:
@@ -190,7 +190,7 @@ def _calibration(scope: Scope) -> Drawing | None:
     table = scope.focus.calibration
     if not len(table):
         return None
-    ax = canvas(_panel())
+    ax = canvas(new_panel())
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.6)
     for world, shade, form in (("recourse", scope.colour, "o-"), ("control", INK, "--")):
         rows = table[table["world"] == world]
@@ -200,7 +200,7 @@ def _calibration(scope: Scope) -> Drawing | None:
         ax.plot(x, y, form, color=shade, ms=3.5, lw=1.4, label=literal(name))
     ax.set(xlabel="predicted chance", ylabel="observed share")
     _chances(ax, "Calibration at the end")
-    return _drawing([[ax]])
+    return drawing([[ax]])
 
 
 def _svg(figure: Any) -> Markup:

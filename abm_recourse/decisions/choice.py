@@ -1,0 +1,144 @@
+"""A finished decision: the policy, and the tables behind it."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from abm_recourse.decisions.findings import Findings
+from abm_recourse.decisions.folder import DecisionFolder
+from abm_recourse.settings import InputError
+from abm_recourse.studies import results
+from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.tables import write_csv
+
+_GAP = ("difference", "difference_low", "difference_high")
+_FIGURES = ("metric", "by", "value", "low", "high", *_GAP, "draws", "missing")
+_INDICES = [f"{index}{end}" for index in ("total", "alone") for end in ("", "_low", "_high")]
+_TABLES = ("policies", "comparison", "levers", "sensitivity", "regions", "fresh", "failures")
+
+
+class Choice:
+    """What `Decision.run` gives. Only `policies` has the search's own figures, which flatter.
+
+    Attributes:
+        best: The chosen value of each lever, for `Scenario.updated`. None if no policy met the
+            limits in the search.
+        meets_limits: Whether there is one, and its means on the fresh runs meet them too.
+        path: The folder.
+        manifest: What its `decision.json` holds.
+    """
+
+    def __init__(
+        self, folder: Folder, manifest: dict[str, Any], values: dict[str, Any] | None = None
+    ) -> None:
+        self._folder = folder  # a temporary one lasts as long as this does
+        self._findings = Findings(manifest)
+        self.manifest = manifest
+        self.path: Path = folder.path
+        self.best: dict[str, Any] | None = None
+        if self._findings.found:
+            self.best = values or manifest["chosen"]["values"]
+        self.meets_limits: bool = self._findings.meets_limits
+
+    def __repr__(self) -> str:
+        return f"<Choice of {self.best}, in {self.path}>"
+
+    def _judged(self, part: str) -> Any:
+        return self.manifest["fresh"][part] if self.manifest["fresh"] else []
+
+    @cached_property
+    def policies(self) -> pd.DataFrame:
+        """A row for each policy that the search tried, in that order."""
+        question = self.manifest["question"]
+        figures = list(dict.fromkeys((question["objective"], *question["limits"])))
+        columns = [*question["levers"], "advice", *figures]
+        columns += ["meets_limits", "draws", "failed", "refused"]
+        rows = [row | row["levers"] | row["figures"] for row in self.manifest["policies"]]
+        return _table(rows, columns, figures)
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """The chosen policy and its rivals. `difference` is the chosen one's figure less theirs."""
+        return _table(self._judged("comparison"), ["policy", *_FIGURES], _FIGURES[2:-2])
+
+    @cached_property
+    def levers(self) -> pd.DataFrame:
+        """The same, for the chosen policy with one lever at another value."""
+        columns = ["lever", "instead", "as_given", *_FIGURES]
+        return _table(self._judged("levers"), columns, _FIGURES[2:-2])
+
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame:
+        """Sobol indices of the objective, for each unknown and the seed, largest first."""
+        return _table(self._judged("sensitivity"), ["unknown", *_INDICES], _INDICES)
+
+    @cached_property
+    def regions(self) -> pd.DataFrame:
+        """Parts of the unknowns' range, and the chosen policy less no advice in each."""
+        rows = [row | {"where": self._findings.where(row)} for row in self._judged("regions")]
+        return _table(rows, ["where", "share", "draws", "losses", *_GAP], _GAP)
+
+    @cached_property
+    def fresh(self) -> pd.DataFrame:
+        """The runs behind `comparison`: a row for each policy and draw."""
+        question = self.manifest["question"]
+        figures = list(dict.fromkeys((question["objective"], *question["limits"])))
+        rows = [
+            {"policy": policy, "seed": draw["seed"]}
+            | draw["unknowns"]
+            | {name: column[at] for name, column in values.items()}
+            for policy, values in dict(self._judged("values")).items()
+            for at, draw in enumerate(self._judged("draws"))
+        ]
+        return _table(rows, ["policy", "seed", *question["unknowns"], *figures], figures)
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """The runs that did not finish, and why."""
+        question = self.manifest["question"]
+        columns = ["stage", *question["levers"], *question["unknowns"], "seed", "world"]
+        rows = [failure["values"] | failure for failure in self.manifest["failures"]]
+        return _table(rows, [*columns, "cause", "traceback"], ())
+
+    def findings(self) -> str:
+        """What was chosen, what it gains and how sure that is, in plain words."""
+        return self._findings.text()
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        """Write the report, one HTML file that works offline."""
+        from abm_recourse.views.decision import write_report
+
+        write_report(self.manifest, path)
+        return Path(path)
+
+
+def _table(rows: list[dict[str, Any]], columns: list[str], figures: Any) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(figures, float))
+
+
+def publish(folder: Folder, manifest: dict[str, Any]) -> None:
+    """Write the files that people open, and last the manifest, which `load` goes by."""
+    if folder.manifest() != manifest:
+        (folder.path / "report.html").unlink(missing_ok=True)  # it tells of another decision
+    choice = Choice(folder, manifest)
+    for name in _TABLES:
+        table = getattr(choice, name)
+        write_csv(folder, name, list(table.columns), [table])
+    folder.write_manifest(manifest)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a folder: a study's gives `Results`, and a decision's a `Choice`. No code is run."""
+    folder = DecisionFolder(path)
+    manifest = folder.manifest()
+    if manifest is None and not folder.holds_runs():
+        return results.load(path)
+    if manifest is None:
+        problem = f"{folder.path / folder.manifest_name} is missing or damaged."
+        raise InputError(f"{problem} Decide again to mend it: the finished runs are kept.")
+    if "question" not in manifest:
+        raise InputError(f"the decision in {folder.path} has not finished. Run it again to resume.")
+    return Choice(folder, manifest)

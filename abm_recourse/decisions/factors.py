@@ -1,0 +1,174 @@
+"""Levers and unknowns: dotted keys, each with a range or a list of choices."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+from abm_recourse.settings import InputError, unknown
+from abm_recourse.studies import grid
+
+# Without a `step`, a range has at least this many values, all of them round numbers.
+_FINENESS = {"levers": 100, "unknowns": 10_000}
+_MOST_VALUES = 10**12
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    """Evenly spaced numbers, which are known by their positions."""
+
+    key: str
+    low: float
+    high: float
+    step: float  # an int, if the numbers are whole
+    ordered = True
+
+    @property
+    def size(self) -> int:
+        return int((_exact(self.high) - _exact(self.low)) / _exact(self.step)) + 1
+
+    def value(self, position: int) -> Any:
+        exact = _exact(self.low) + position * _exact(self.step)
+        return int(exact) if isinstance(self.step, int) else float(exact)
+
+    label = value
+
+    def position(self, value: Any) -> int | None:
+        """Of the nearest value."""
+        if not is_number(value):
+            return None
+        inside = min(max(value, self.low), self.high)
+        return min(round(float(inside - self.low) / self.step), self.size - 1)
+
+    @property
+    def probes(self) -> list[int]:
+        """The positions that are checked before anything runs."""
+        return sorted({0, 1, self.size - 1})
+
+    def described(self) -> dict[str, Any]:
+        return {"low": self.low, "high": self.high, "step": self.step}
+
+    written = described
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """Numbers, in rising order, or any other values."""
+
+    key: str
+    values: list[Any]
+    labels: list[grid.Label]
+    ordered: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def value(self, position: int) -> Any:
+        return self.values[position]
+
+    def label(self, position: int) -> grid.Label:
+        return self.labels[position]
+
+    @property
+    def probes(self) -> list[int]:
+        return list(range(self.size))
+
+    def described(self) -> dict[str, Any]:
+        return {"choices": self.labels}
+
+    def written(self) -> list[Any]:
+        return self.values
+
+
+Factor = Range | Choices
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _exact(number: float) -> Decimal:
+    return Decimal(str(number))
+
+
+def at_quantile(factor: Factor, quantile: float) -> int:
+    """Each value is equally likely."""
+    return min(int(quantile * factor.size), factor.size - 1)
+
+
+def flattened(table: Any, where: str) -> dict[Any, Any]:
+    """By dotted key. TOML reads an unquoted `behaviour.uptake` as a nested table."""
+    if not isinstance(table, Mapping):
+        raise InputError(f"should be a table of keys, not {table!r:.80}", where)
+
+    def entries(inner: Mapping[Any, Any], prefix: str) -> Iterator[tuple[Any, Any]]:
+        for name, value in inner.items():
+            key = name if callable(name) else f"{prefix}{name}"
+            nested = isinstance(value, Mapping) and not value.keys() & {"low", "high"}
+            if nested and value and not any(map(is_number, value.values())):
+                yield from entries(value, f"{key}.")
+            else:
+                yield key, value
+
+    flat = {}
+    for key, value in entries(table, ""):
+        if key in flat:
+            raise InputError("is given twice", f"{where}.{key}")
+        flat[key] = value
+    return flat
+
+
+def bounds(table: Mapping[str, Any], known: tuple[str, ...], where: str) -> dict[str, Any]:
+    """The numbers in a table such as `{ low = 0, high = 1 }`."""
+    numbers = {}
+    for name, value in table.items():
+        if name not in known:
+            raise unknown("key", name, known, where)
+        if not is_number(value) or not math.isfinite(value):
+            raise InputError(f"should be a finite number, not {value!r:.80}", f"{where}.{name}")
+        numbers[name] = value.item() if hasattr(value, "item") else value
+    return numbers
+
+
+def read(key: str, given: Any, table: str, takes: Callable[[float], bool]) -> Factor:
+    """One entry of `levers` or `unknowns`. `takes` says whether its setting takes a value."""
+    where = f"{table}.{key}"
+    if not isinstance(given, Mapping):
+        if is_number(given) or isinstance(given, str):
+            problem = "should be a list of choices, or a range such as { low = 0, high = 1 }"
+            raise InputError(f"{problem}, not {given!r:.80}", where)
+        values = grid.listed(given, where)
+        ordered = all(map(is_number, values))
+        values = sorted(values) if ordered else values
+        return Choices(key, values, grid.labels_for(where, values), ordered)
+    numbers = bounds(given, ("low", "high", "step"), where)
+    if not {"low", "high"} <= numbers.keys():
+        raise InputError("a range needs both low and high", where)
+    low, high = numbers["low"], numbers["high"]
+    if low >= high:
+        raise InputError(f"is an empty range: low ({low}) should be below high ({high})", where)
+    whole = low == int(low) and high == int(high)
+    if "step" in numbers:
+        step = numbers["step"]
+        if not (high - low) / _MOST_VALUES < step or _exact(step) > _exact(high) - _exact(low):
+            raise InputError("should be above 0, and at most high less low", f"{where}.step")
+        step = int(step) if step == int(step) and low == int(low) else float(step)
+    elif whole and not takes((low + high) // 2 + 0.5):
+        step = 1
+    else:
+        step = _round_step(low, high, _FINENESS[table])
+    found = Range(key, low, high, step)
+    if found.size > _MOST_VALUES:
+        raise InputError(f"has more than {_MOST_VALUES:,} values; give it a step", where)
+    return found
+
+
+def _round_step(low: float, high: float, fineness: int) -> float:
+    """A power of ten that leads from one end to the other, unless they have very many digits."""
+    width = _exact(high) - _exact(low)
+    coarse = (width / fineness).adjusted()
+    digits = int(width.normalize().as_tuple().exponent)
+    return float(Decimal(10) ** max(min(coarse, digits), coarse - 3))

@@ -1,0 +1,103 @@
+"""The winner and its rivals on unknowns and seeds that the search never saw."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from abm_recourse.arrays import Floats
+from abm_recourse.decisions import draws, scores, sensitivity
+from abm_recourse.decisions.question import Question
+from abm_recourse.decisions.runner import Candidate, Runner, Trial
+from abm_recourse.studies import grid
+
+Row = dict[str, Any]
+
+
+def judge(runner: Runner, best: Candidate, rival: Candidate | None, pairs: int, seed: int) -> Row:
+    """The parts of the manifest that hold every reported figure."""
+    question = runner.question
+    design = draws.fresh(question.unknowns, pairs, seed)
+    sample = [draw for pair in design for draw in (pair.first, pair.second)]
+    # A mean of paired differences needs fewer draws than a tail does.
+    for_levers = sample if question.by == "worst" else sample[::2]
+    control = Candidate({key: best.positions[key] for key in question.control_levers}, False)
+    policies = {"chosen": best, "control": control, "no_advice": rival, "as_given": Candidate({})}
+    moved = dict(_with_one_lever_moved(runner, best, for_levers))
+
+    groups = {
+        name: [Trial(candidate, draw, candidate != control) for draw in sample]
+        for name, candidate in policies.items()
+        if candidate and (name != "no_advice" or candidate != control)
+    }
+    groups |= {f"lever {key}": [Trial(x, draw) for draw in for_levers] for key, x in moved.items()}
+    groups["crossed"] = [Trial(best, draw) for pair in design for draw in pair.crossed]
+    outcomes = runner.run([trial for trials in groups.values() for trial in trials], "fresh")
+    ends = np.cumsum([len(trials) for trials in groups.values()])
+    values = dict(zip(groups, np.split(outcomes.values, ends[:-1]), strict=True))
+    if rival == control:
+        values["no_advice"] = values["control"]
+
+    chosen = values["chosen"]
+    compared = {name: values[name] for name in policies if name in values}
+    levers = []
+    for key, candidate in moved.items():
+        paired = chosen if question.by == "worst" else chosen[::2]
+        about = {"lever": key, "instead": _label(question, candidate, key)}
+        about["as_given"] = key not in candidate.positions
+        levers += [about | row for row in _figures(question, values[f"lever {key}"], paired)]
+    gains = None
+    if "no_advice" in values:
+        gains = chosen[:, 0] - values["no_advice"][:, 0]
+    return {
+        "draws": [{"seed": x.seed, "unknowns": question.labels(x.positions)} for x in sample],
+        "values": {
+            name: dict(zip(question.goals, table.T.tolist(), strict=True))
+            for name, table in compared.items()
+        },
+        "comparison": [
+            {"policy": name} | row
+            for name, table in compared.items()
+            for row in _figures(question, table, chosen)
+        ],
+        "levers": levers,
+        "sensitivity": sensitivity.indices(question, chosen[:, 0], values["crossed"][:, 0], seed),
+        "regions": [] if gains is None else sensitivity.regions(question, sample, gains),
+    }
+
+
+def _with_one_lever_moved(
+    runner: Runner, best: Candidate, on: list[draws.Draw]
+) -> Iterator[tuple[str, Candidate]]:
+    """Back to the scenario's own value; or, if it is there, as far from it as it can go."""
+    question = runner.question
+    for key, at in best.positions.items():
+        others = [x for x in question.levers[key].probes if x != at]
+        options = [best.positions | {key: x} for x in sorted(others, key=lambda x: -abs(x - at))]
+        if question.given_positions.get(key) != at:
+            options.insert(0, {k: x for k, x in best.positions.items() if k != key})
+        sound = (x for x in map(Candidate, options) if not runner.refusal(x, on[:1]))
+        yield from ((key, candidate) for candidate in islice(sound, 1))
+
+
+def _label(question: Question, candidate: Candidate, key: str) -> grid.Label | None:
+    if key in candidate.positions:
+        return question.levers[key].label(candidate.positions[key])
+    return question.given_label(key)
+
+
+def _figures(question: Question, values: Floats, chosen: Floats) -> Iterator[Row]:
+    """For each goal: a policy's own figure, and how far the winner's is above it."""
+    for at, name in enumerate(question.goals):
+        for by in ("mean", "worst") if name == question.objective else ("mean",):
+            own = scores.estimate(values[:, at], by, question.sign)
+            gap = scores.estimate(chosen[:, at], by, question.sign, less=values[:, at])
+            yield {
+                "metric": name,
+                "by": by,
+                **dict(zip(("value", "low", "high"), own, strict=True)),
+                **dict(zip(("difference", "difference_low", "difference_high"), gap, strict=True)),
+                "draws": len(values),
+                "missing": int(np.isnan(values[:, at]).sum()),
+            }

@@ -1,0 +1,160 @@
+"""From policies and draws to the values of the objective and the limits."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from abm_recourse.arrays import Floats, Mask
+from abm_recourse.decisions.draws import Draw
+from abm_recourse.decisions.question import Goal, Question
+from abm_recourse.settings import InputError
+from abm_recourse.simulation.measures import twin
+from abm_recourse.simulation.start import limited_threads
+from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.jobs import Kept
+from abm_recourse.studies.lean import End, LeanWork
+from abm_recourse.studies.plan import Progress
+from abm_recourse.studies.recording import World
+from abm_recourse.studies.workers import Failure, Pool
+
+_AT_ONCE = 256  # runs, so that memory does not grow with the budget
+
+
+class Candidate(NamedTuple):
+    """A policy. A lever without a position stays as the scenario has it."""
+
+    positions: dict[str, int]
+    advice: bool = True
+
+
+class Trial(NamedTuple):
+    candidate: Candidate
+    draw: Draw
+    counted: bool = True  # in the budget; a control is not
+
+
+class Outcomes(NamedTuple):
+    """Of some trials, in their order."""
+
+    values: Floats  # a column for each goal; missing where a run failed
+    failed: Mask
+
+
+class Runner:
+    """Keeps count of the runs, and lists those that fail."""
+
+    def __init__(
+        self,
+        question: Question,
+        work: LeanWork,
+        folder: Folder,
+        pool: Pool,
+        total: int,
+        progress: Progress | None,
+    ) -> None:
+        self.question = question
+        self.spent = 0
+        self.failures: list[dict[str, Any]] = []
+        self._work = work
+        self._folder = folder
+        self._pool = pool
+        self._total = total
+        self._progress = progress or (lambda done, total: None)
+        self._paired = any(goal.effect for goal in question.goals.values())
+        self._failed: dict[Failure, Failure] = {}  # so that a traceback is kept once
+        self._progress(0, total)
+
+    def refusal(self, candidate: Candidate, draws: Sequence[Draw]) -> str | None:
+        """Why a policy cannot be run under any of these draws, as when its levers contradict."""
+        for draw in draws:
+            try:
+                self._worlds(candidate, draw)
+                return None
+            except InputError as error:
+                cause = str(error)
+        return cause
+
+    def run(self, trials: Sequence[Trial], stage: str, kept: Kept | None = None) -> Outcomes:
+        values = np.full((len(trials), len(self.question.goals)), np.nan)
+        failed = np.zeros(len(trials), dtype=bool)
+        for batch in _batches(trials):
+            ends = self._ends([trials[at] for at in batch], kept)
+            for at, worlds in zip(batch, ends, strict=True):
+                finished = [end for end in worlds if isinstance(end, End)]
+                if len(finished) == len(worlds):
+                    values[at] = self._values(finished[0], finished[-1])
+                else:
+                    failed[at] = True
+                    self._note(trials[at], worlds, stage)
+        return Outcomes(values, failed)
+
+    def finish(self) -> None:
+        self._progress(self._total, self._total)
+
+    def _worlds(self, candidate: Candidate, draw: Draw) -> list[World]:
+        """The policy's world, and then its control if that is needed."""
+        scenario = self.question.world(candidate.positions | draw.positions, candidate.advice)
+        scenario = self._work.checked(scenario)
+        if not candidate.advice:
+            return [(scenario, True)]
+        return [(scenario, False), *([(scenario.control(), True)] if self._paired else [])]
+
+    def _ends(self, trials: list[Trial], kept: Kept | None) -> list[list[End | Failure]]:
+        planned: list[list[World] | Failure] = []
+        runs = []
+        for trial in trials:
+            try:
+                planned.append(worlds := self._worlds(trial.candidate, trial.draw))
+                runs += [(world, trial.draw.seed) for world in worlds]
+            except InputError as error:
+                planned.append(Failure(str(error)))
+        count = sum(trial.counted for trial in trials)
+
+        def report(share: float) -> None:
+            self._progress(self.spent + int(share * count), self._total)
+
+        ends = iter(self._work.ends(runs, self._folder, self._pool, kept, report))
+        report(1)
+        self.spent += count
+        return [[x] if isinstance(x, Failure) else [next(ends) for _ in x] for x in planned]
+
+    def _values(self, ours: End, control: End) -> list[float]:
+        twins = {}
+        if ours.trace and control.trace:
+            with limited_threads(1):
+                twins = twin.compare(ours.trace, control.trace)
+
+        def value(goal: Goal) -> float:
+            if goal.twin:
+                return twins[goal.metric]
+            return ours.metrics[goal.metric] - (control.metrics[goal.metric] if goal.effect else 0)
+
+        found = map(value, self.question.goals.values())
+        return [x if math.isfinite(x) else math.nan for x in found]
+
+    def _note(self, trial: Trial, ends: list[End | Failure], stage: str) -> None:
+        at, failure = next((at, end) for at, end in enumerate(ends) if isinstance(end, Failure))
+        failure = self._failed.setdefault(failure, failure)
+        where = {
+            "stage": stage,
+            "values": self.question.labels(trial.candidate.positions | trial.draw.positions),
+            "seed": trial.draw.seed,
+            "world": "recourse" if trial.candidate.advice and not at else "control",
+        }
+        self.failures.append(where | vars(failure))
+
+
+def _batches(trials: Sequence[Trial]) -> Iterator[list[int]]:
+    """Trials with one seed stay together, as they share their data and first classifier."""
+    batch: list[int] = []
+    order = sorted(range(len(trials)), key=lambda at: trials[at].draw.seed)
+    for _, members in groupby(order, lambda at: trials[at].draw.seed):
+        batch += members
+        if len(batch) >= _AT_ONCE:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
