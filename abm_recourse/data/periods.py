@@ -22,6 +22,9 @@ _NAMED = ("%d %b %Y", "%d %b %y", "%b %d %Y")
 # The orders in which a date of three numbers may be meant.
 _ORDERS = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
 _SHORTEST_MONTH = 26  # days between two monthly dates, if they avoid weekends
+# A spreadsheet's dates from 1982 to 2064, as it saves them from cells with no date format.
+_SERIAL_DAYS = (30_000, 60_000)
+_SERIAL_1970 = 25_569
 _LENGTHS = {"day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.2}
 
 
@@ -47,17 +50,18 @@ def periods(times: pd.Series, people: Ints) -> Periods:
     counts = [_COUNT.fullmatch(text) for text in texts]
     if all(counts):
         ticks = np.array([int(count[1]) for count in counts if count])[codes]
+        if _SERIAL_DAYS[0] <= ticks.min() and ticks.max() <= _SERIAL_DAYS[1]:
+            return _of_dates(ticks - _SERIAL_1970, people, times)
         return Periods(_evenly(ticks, people, times)[0])
     if isinstance(times.dtype, pd.CategoricalDtype) and times.dtype.ordered:
         return Periods(times.cat.codes.to_numpy(dtype=np.int64))
     best = min([*readings, counts], key=lambda reading: reading.count(None))
     at = best.index(None)
     found = f"{times.name!r} has {str(distinct[at])!r} in {place(times, codes == at)}"
-    raise InputError(
-        f"{found}, which is not a date or a whole number like the others. "
-        "Write times as 2024-01-31, 2024-01, 2024Q1 or 1, 2, 3",
-        "time",
-    )
+    is_month = texts[at].isalpha() and _day(f"{texts[at]} 2000", ()) is not None
+    fault = "has no year" if is_month else "is not a date or a whole number like the others"
+    advice = "Write times as 2024-01-31, 2024-01, 2024Q1 or 1, 2, 3"
+    raise InputError(f"{found}, which {fault}. {advice}", "time")
 
 
 def _text(time: Any) -> str:
