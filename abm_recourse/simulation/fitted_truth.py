@@ -2,33 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.classifiers import Boosting, Fitted, Training
+from abm_recourse.classifiers import Fitted, Training
+from abm_recourse.classifiers.shallow import ShallowTrees
 from abm_recourse.data.causes import Causes, TargetModel
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.encoding import Encoding
-from abm_recourse.settings import Count, InputError
+from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.streams import OURS, Streams
 
 _FOLDS = 5
 _CERTAIN = 25.0  # in log-odds. Short of certainty, some luck agrees with either label
-
-
-class _ShallowTrees(Boosting):
-    """Unlike any lender that we build in, so that advice cannot exploit errors that both share."""
-
-    max_rows: Count | None = 30_000
-    in_files: ClassVar[bool] = False
-
-    def _estimator(self, records: int) -> Any:
-        trees = int(np.clip(records / 20, 30, 120))  # more would overfit a small table
-        return super()._estimator(records).set_params(max_depth=3, max_iter=trees)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +72,7 @@ def _folds(streams: Streams, people: Ints, count: int) -> Floats:
 def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
     """The data with the outcome model that `config` asks for."""
     assert config.truth is not None
-    recipe = config.truth.chance or _ShallowTrees()
+    recipe = config.truth.chance or ShallowTrees()
     streams = Streams(seed)
     rows = dataset.people.rows
     labels = dataset.people.labels

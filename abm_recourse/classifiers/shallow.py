@@ -1,0 +1,98 @@
+"""The default outcome model: boosted trees of depth 3.
+
+Under natural change it scores everyone at every step, so it has a loop of its own, several times
+as fast as scikit-learn's.
+"""
+
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from abm_recourse.arrays import Floats, Ints, compiled
+from abm_recourse.classifiers.base import Fitted, Training
+from abm_recourse.classifiers.trees import Boosting
+from abm_recourse.settings import Count
+
+_SPLITS = 7  # of a full tree. Node n has the children 2n + 1 and 2n + 2
+_BLOCK = 256  # rows that go through every tree while they are in the processor's cache
+
+
+class ShallowTrees(Boosting):
+    """Unlike any lender that we build in, so that advice cannot exploit errors that both share."""
+
+    max_rows: Count | None = 30_000
+    in_files: ClassVar[bool] = False
+
+    def _estimator(self, records: int) -> Any:
+        trees = int(np.clip(records / 20, 30, 120))  # more would overfit a small table
+        return super()._estimator(records).set_params(max_depth=3, max_iter=trees)
+
+    def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
+        grown = super().fit(training)
+        has_trees = len(np.unique(training.labels)) == 2
+        return _Unrolled(training, cast(Any, grown).model) if has_trees else grown
+
+
+class _Unrolled(Fitted):
+    """Each tree filled out to eight leaves, so that a row takes no branch."""
+
+    def __init__(self, training: Training, model: Any) -> None:
+        super().__init__(training)
+        count = len(model._predictors)
+        self._columns = np.zeros((count, _SPLITS), dtype=np.int64)
+        self._leaves = np.empty((count, _SPLITS + 1))
+        self._intercept = float(model._baseline_prediction.item())
+        exact = np.full((count, _SPLITS), np.inf)
+        for at, (tree,) in enumerate(model._predictors):
+            nodes = [tree.nodes[0]]
+            for place in range(_SPLITS):
+                node = nodes[place]
+                if node["is_leaf"]:
+                    nodes += [node, node]
+                    continue
+                self._columns[at, place] = node["feature_idx"]
+                exact[at, place] = node["num_threshold"]
+                nodes += [tree.nodes[node["left"]], tree.nodes[node["right"]]]
+            self._leaves[at] = [node["value"] for node in nodes[_SPLITS:]]
+        # Encoded rows are float32, so a threshold that is rounded down divides them as before.
+        rounded = exact.astype(np.float32)
+        self._thresholds = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
+
+    def logits(self, rows: Floats) -> Floats:
+        return np.column_stack([np.zeros(len(rows)), self._log_odds(rows)])
+
+    def score(self, rows: Floats) -> Floats:
+        return self._log_odds(rows) if self.favourable[1] else -self._log_odds(rows)
+
+    def _log_odds(self, rows: Floats) -> Floats:
+        sums = _sums(self.encoding.encode(rows), self._columns, self._thresholds, self._leaves)
+        return sums + self._intercept
+
+
+@compiled
+def _sums(encoded: Floats, columns: Ints, thresholds: Floats, leaves: Floats) -> Floats:
+    sums = np.empty(len(encoded))
+    block = np.zeros((encoded.shape[1], _BLOCK), dtype=np.float32)
+    total = np.empty(_BLOCK)
+    for start in range(0, len(encoded), _BLOCK):
+        count = min(_BLOCK, len(encoded) - start)
+        for i in range(count):
+            for column in range(encoded.shape[1]):
+                block[column, i] = encoded[start + i, column]
+        total[:] = 0
+        for tree in range(len(leaves)):
+            c0, c1, c2, c3, c4, c5, c6 = columns[tree]
+            t0, t1, t2, t3, t4, t5, t6 = thresholds[tree]
+            v0, v1, v2, v3, v4, v5, v6, v7 = leaves[tree]
+            x0, x1, x2, x3 = block[c0], block[c1], block[c2], block[c3]
+            x4, x5, x6 = block[c4], block[c5], block[c6]
+            for i in range(_BLOCK):  # every test is made, which lets the compiler vectorise
+                under3 = v0 if x3[i] <= t3 else v1
+                under4 = v2 if x4[i] <= t4 else v3
+                under5 = v4 if x5[i] <= t5 else v5
+                under6 = v6 if x6[i] <= t6 else v7
+                under1 = under3 if x1[i] <= t1 else under4
+                under2 = under5 if x2[i] <= t2 else under6
+                total[i] += under1 if x0[i] <= t0 else under2
+        sums[start : start + count] = total[:count]
+    return sums
