@@ -51,5 +51,6 @@ def natural(table):
 def scenario(people=300, periods=4, rules=None, **settings):
     by_period = frames(people, periods)
     population = {"natural": natural(long_table(by_period))} | settings.pop("population", {})
-    settings = {"classifier": "logistic", "steps": 4, "population": population} | settings
+    usual = {"classifier": "logistic", "steps": 4, "metrics": ["auc"], "population": population}
+    settings = usual | settings
     return ar.Scenario(data=data(by_period[-1], **rules or {}), **settings)

@@ -14,7 +14,7 @@ from abm_recourse.data.schema import Feature, changed
 from abm_recourse.data.timelines import NEIGHBOURS, Timelines
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.simulation.people.natural import learned
+from abm_recourse.simulation.people.natural import DRAWS, learned
 from abm_recourse.simulation.start import limited_threads
 from abm_recourse.streams import OURS, Streams
 
@@ -82,6 +82,14 @@ def compare(
     }
 
 
+def for_manifest(scenario: Scenario, dataset: Dataset, seed: int) -> dict[str, Any]:
+    """A table that is too small to backtest is no reason to refuse a study."""
+    try:
+        return compare(scenario, dataset, seed)
+    except InputError as error:
+        return {"problem": str(error)}
+
+
 def _beginnings(timelines: Timelines) -> Ints:
     """The periods in which some pair begins."""
     return np.unique(timelines.periods[timelines.continued()])
@@ -123,7 +131,7 @@ def _forward(
     rows = np.tile(_rows(dataset, timelines, people, origin)[1], (copies, 1))
     previous = np.tile(previous, (copies, 1))
     for period in range(origin + 1, timelines.periods.max() + 1):
-        draws = streams.uniform(OURS + "natural change", np.arange(len(rows)), period, (2,))
+        draws = streams.uniform(OURS + "natural change", np.arange(len(rows)), period, (DRAWS,))
         later = natural.next(rows, previous, draws)
         previous = rows[:, natural.features]
         rows = later

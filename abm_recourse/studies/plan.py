@@ -7,6 +7,7 @@ from abm_recourse.settings import InputError
 from abm_recourse.simulation import start
 from abm_recourse.simulation.measures import twin
 from abm_recourse.studies import effects, grid, manifest
+from abm_recourse.studies.backtest import for_manifest
 from abm_recourse.studies.folder import Folder, pack
 from abm_recourse.studies.jobs import Unit
 from abm_recourse.studies.recording import World, run_worlds
@@ -48,6 +49,7 @@ class Plan(Work):
         described = {}
         for members in by_data.values():
             about: dict[str, Any] = {}
+            backtests: dict[str, dict[str, Any]] = {}
             for at in members:
                 cell = cells[at]
                 data = cell.scenario.data
@@ -59,6 +61,10 @@ class Plan(Work):
                     about = about or manifest.about_data(data, dataset, self.content(data))
                     described[at] = manifest.about_cell(cell, dataset, about)
                     described[at]["notes"] = self.notes(cell.scenario)
+                    if natural := self._scenarios[at].population.natural:
+                        if (key := self._part(natural)) not in backtests:
+                            backtests[key] = for_manifest(cell.scenario, dataset, self.seeds[0])
+                        described[at]["backtest"] = backtests[key]
                 except InputError as error:
                     raise grid.in_cell(error, cell.labels if at else {}) from None
         self.forget_sample()

@@ -21,14 +21,14 @@ def run(scenario, control=False, seed=0):
     return model, frames
 
 
-def changed_by(first, second, rules=None, now=None, steps=1, **settings):
+def changed_by(first, second, rules=None, now=None, steps=1):
     """Rows after some steps, in a world that has seen `first` become `second`."""
     now = first if now is None else now
     now = now.assign(y=np.arange(len(now)) % 2)
     data = ar.data.from_frame(now, target="y", favourable=1, **rules or {})
     population = {"natural": panels.natural(panels.long_table([first, second]))}
     scenario = ar.Scenario(
-        data=data, classifier="logistic", population=population, steps=steps, **settings
+        data=data, classifier="logistic", population=population, steps=steps, metrics=["auc"]
     )
     return run(scenario, control=True)[1][-1]
 
@@ -88,7 +88,7 @@ def test_the_period_before_counts():
     frame = pd.DataFrame(columns).assign(y=start > 0)
     data = ar.data.from_frame(frame, target="y", favourable=True, history={"x": list(columns)})
     scenario = ar.Scenario(data=data, classifier="logistic", population={"natural": "history"})
-    frames = run(scenario.updated({"steps": 2}), control=True)[1]
+    frames = run(scenario.updated({"steps": 2, "metrics": ["auc"]}), control=True)[1]
     assert np.isclose(frames[1].x0, start + way).mean() > 0.6
     assert frames[2].x1.equals(frames[1].x0) and frames[2].x2.equals(frames[0].x0)
 
@@ -175,3 +175,54 @@ def test_advised_features_are_exempt_and_others_can_spoil_the_promise():
 def test_mistakes_are_refused(settings, message):
     with pytest.raises(ar.InputError, match=message):
         ar.RecourseModel(ar.Scenario(data=ar.data.load("lending", size=50), **settings), 0)
+
+
+@pytest.mark.filterwarnings("ignore:The long table has no column")
+def test_a_child_that_was_not_observed_responds_to_its_parents():
+    by_period = [x.assign(tax=x.income / 4, rent=x.income / 2) for x in panels.frames(200, 3)]
+    causes = {"tax": {"income": 0.25}, "rent": {"income": 3.0}}
+    scenario = ar.Scenario(
+        data=panels.data(by_period[-1], causes=causes, bounds={"tax": [0, 100]}),
+        classifier="logistic",
+        population={"natural": panels.natural(panels.long_table(by_period).drop(columns="tax"))},
+        metrics=["auc"],
+        steps=2,
+    )
+    first, _, last = run(scenario, control=True)[1]
+    assert (last.income != first.income).all() and np.allclose(last.tax, last.income / 4)
+    assert np.allclose(last.rent, last.income / 2)  # as observed, and not as the graph has it
+
+
+def test_twins_are_identical_where_a_symptom_follows_the_outcome():
+    by_period = panels.frames(300, 3)
+    now = by_period[-1].assign(income_1=by_period[1].income, income_2=by_period[0].income)
+    now["repaid"] = panels.log_odds(now) + np.random.default_rng(0).logistic(size=300) > 0
+    now["calls"] = 3 * now.repaid + now.shoe + (now.income - now.income_1) / 5
+    data = ar.data.from_frame(
+        now,
+        target="repaid",
+        favourable=True,
+        history={"income": ["income", "income_1", "income_2"]},
+        causes={"calls": ["repaid"], "repaid": ["income", "late"]},
+    )
+    scenario = ar.Scenario(
+        data=data,
+        classifier="logistic",
+        truth={"real": 0.5},
+        behaviour={"request": 0},
+        population={"natural": "history"},
+        metrics=["auc"],
+        steps=4,
+    )
+    (world, ours), (control, theirs) = run(scenario), run(scenario.control(), control=True)
+    assert not ours[0].calls.equals(ours[-1].calls) and ours[-1].equals(theirs[-1])
+    assert np.array_equal(world.people.unadvised, world.people.rows)
+    assert world.outcomes().equals(control.outcomes())
+
+
+def test_people_change_alike_in_blocks_of_any_size(monkeypatch):
+    scenario = panels.scenario(truth={"real": 0.5}, metrics=["auc"], steps=3)
+    whole = run(scenario)[0]
+    monkeypatch.setattr("abm_recourse.simulation.people.people._BLOCK", 70)
+    blocked = run(scenario)[0]
+    assert blocked.frame().equals(whole.frame()) and blocked.outcomes().equals(whole.outcomes())

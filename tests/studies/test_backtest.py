@@ -1,6 +1,7 @@
 """Natural change beside what happened."""
 
 import numpy as np
+import pandas as pd
 import panels
 import pytest
 from scipy.stats import ks_2samp
@@ -101,3 +102,19 @@ def test_mistakes_are_refused():
         ar.backtest(panels.scenario(), steps=0)
     with pytest.raises(ar.InputError, match="a backtest needs 20 of each"):
         ar.backtest(panels.scenario(people=25))
+
+
+@pytest.mark.slow
+def test_a_study_stores_it_for_the_report(tmp_path):
+    scenario = panels.scenario(metrics=["auc"], steps=1)
+    ar.Study(scenario, seeds=1).run(tmp_path / "out")
+    results = ar.load(tmp_path / "out")
+    stored = pd.DataFrame(results.manifest["cells"][0]["backtest"]["decisions"])
+    assert stored.equals(ar.backtest(scenario).decisions[stored.columns])
+    page = results.report(tmp_path / "report.html").read_text("utf-8")
+    assert f"Natural change gives {stored.simulated.iloc[-2]:.1%}" in page
+
+
+def test_a_study_runs_on_a_table_that_is_too_small_for_one():
+    results = ar.Study(panels.scenario(people=25, metrics=["auc"], steps=1), seeds=1).run()
+    assert "needs 20 of each" in results.manifest["cells"][0]["backtest"]["problem"]

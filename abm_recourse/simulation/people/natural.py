@@ -13,6 +13,7 @@ from abm_recourse.data.timelines import MAX_PAIRS, NEIGHBOURS, Timelines
 from abm_recourse.simulation.people.neighbours import Index
 from abm_recourse.simulation.people.similarity import Axes, fit_axes
 
+DRAWS = 3  # for each person and step
 _MOST_STATUSES = 20  # whole numbers with more values than this are amounts
 
 
@@ -53,6 +54,7 @@ class NaturalChange:
         differs = ~np.isclose(now, later, rtol=0, atol=0, equal_nan=True)
         self._columns = np.flatnonzero(differs.any(axis=0) & ~np.isin(timelines.features, ratios))
         self.features = timelines.features[self._columns]  # those that change
+        self.observed = np.isin(np.arange(len(schema.features)), self.features)  # as a mask
         described = [
             _describe(schema, timelines.features[at], now[:, at], later[:, at])
             for at in self._columns
@@ -69,15 +71,21 @@ class NaturalChange:
         return np.full((len(rows), len(self.features)), np.nan)
 
     def next(
-        self, rows: Floats, previous: Floats, draws: Floats, exempt: Mask | None = None
+        self,
+        rows: Floats,
+        previous: Floats,
+        draws: Floats,
+        exempt: Mask | None = None,
+        labels: Ints | None = None,
     ) -> Floats:
         """The rows one period on.
 
         Args:
             rows: People as they are.
             previous: Their `features` one period ago; all NaN for someone who was not there.
-            draws: Two uniform draws for each: which neighbour, and which among equals.
+            draws: Uniform, for each: which neighbour, which among equals, and how to round.
             exempt: The values that stay as they are.
+            labels: Theirs, for a graph of causes in which the target has children.
         """
         after = rows.copy()
         known_before = ~np.isnan(previous).all(axis=1) & (len(self._seconds) >= NEIGHBOURS)
@@ -93,7 +101,14 @@ class NaturalChange:
             chosen = pairs.neighbours.nearest(pairs.axes.place(values, draws[these, 1]), ranks)
             changes = pairs.changes.take(chosen, axis=0)
             _take_changes(self._schema.rules.codes, self._changing, after, who, changes, exempt)
-        return self._follow(rows, after)
+        after = self._follow(rows, after)
+        if not self._schema.has_side_effects:
+            return after
+        # What was seen to change has its causes' part in that already. The rest responds.
+        settled = exempt | self.observed
+        both = (None, None) if labels is None else (labels, labels)
+        responded = self._schema.carry_out(rows, after, settled, both, draws[:, 2] - 0.5)
+        return np.where(settled, after, responded)
 
     @cached_property
     def _seconds(self) -> Ints:

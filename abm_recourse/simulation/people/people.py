@@ -7,11 +7,14 @@ import numpy as np
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.calendar import rolled
 from abm_recourse.data.dataset import Dataset, Sample
+from abm_recourse.data.schema import changed
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.simulation.people.natural import learned
+from abm_recourse.simulation.people.natural import DRAWS, learned
 from abm_recourse.simulation.people.true_chances import discounted
 from abm_recourse.simulation.per_person import PerPerson
 from abm_recourse.streams import OURS, Streams
+
+_BLOCK = 2**18  # people who pass into the next period at once, which bounds the memory for it
 
 
 class People(PerPerson):
@@ -118,35 +121,45 @@ class People(PerPerson):
         if not schema.histories and not self._natural:
             return
         self.change_unasked = True
+        held = np.zeros(self.rows.shape, dtype=bool)
+        held[exempt[0]] = exempt[1]
         present = np.flatnonzero(self.present)
-        rows = rolled(schema, self.rows.take(present, axis=0))
-        unadvised = rolled(schema, self.unadvised[present]) if self.keeps_unadvised else rows
-        if self._natural:
-            draws = self._streams.uniform(OURS + "natural change", present, step, (2,))
-            held = np.zeros(self.rows.shape, dtype=bool)
-            held[exempt[0]] = exempt[1]
-            rows, unadvised = self._changed(present, rows, unadvised, draws, held[present])
-        if self.keeps_unadvised:
-            self._place_unadvised(present, unadvised)
-        self.place(present, rows)
+        for people in np.array_split(present, len(present) // _BLOCK + 1):
+            rows = rolled(schema, self.rows.take(people, axis=0))
+            unadvised = rows
+            if self.keeps_unadvised:
+                unadvised = rolled(schema, self.unadvised.take(people, axis=0))
+            observed = None
+            if self._natural:
+                exempted = held.take(people, axis=0)
+                rows, unadvised = self._changed(people, rows, unadvised, exempted, step)
+                # A symptom's observed change already has its response to the outcome in it.
+                observed = exempted | self._natural.observed
+            if self.keeps_unadvised:
+                self._place_unadvised(people, unadvised)
+            self.place(people, rows, observed)
 
     def _changed(
-        self, people: Ints, rows: Floats, unadvised: Floats, draws: Floats, exempt: Mask
+        self, people: Ints, rows: Floats, unadvised: Floats, exempt: Mask, step: int
     ) -> tuple[Floats, Floats]:
         """Both of each person's rows after natural change. Each finds its own neighbours."""
         natural = self._natural
         assert natural is not None
+        draws = self._streams.uniform(OURS + "natural change", people, step, (DRAWS,))
+        labels = self.labels[people]
         previous = self._previous.take(people, axis=0)
         self._previous[people] = rows[:, natural.features]
-        later = natural.next(rows, previous, draws, exempt)
+        later = natural.next(rows, previous, draws, exempt, labels)
         if not self.keeps_unadvised:
             return later, later
         other = self._previous_unadvised.take(people, axis=0)
         self._previous_unadvised[people] = unadvised[:, natural.features]
         # The same rows and draws have the same result, so most people need no second search.
-        apart = np.hstack([rows != unadvised, previous != other, exempt]).any(axis=1)
+        apart = ((rows != unadvised) | exempt).any(axis=1) | (previous != other).any(axis=1)
         later_unadvised = later.copy()
-        later_unadvised[apart] = natural.next(unadvised[apart], other[apart], draws[apart])
+        later_unadvised[apart] = natural.next(
+            unadvised[apart], other[apart], draws[apart], labels=labels[apart]
+        )
         return later, later_unadvised
 
     def _shift(self, people: Ints, since: Floats) -> None:
@@ -212,5 +225,9 @@ class People(PerPerson):
             rows = self.rows[people]
             self.rows[people] = schema.carry_out(rows, rows, acted, (self.labels[people], labels))
             self.revision[people] += 1
+            if self.keeps_unadvised and self._natural:
+                # Or the two rows of someone who never acted would find different neighbours.
+                alike = people[~changed(rows, self.unadvised[people]).any(axis=1)]
+                self._place_unadvised(alike, self.rows[alike])
         self.labels[people] = labels
         self.version += 1

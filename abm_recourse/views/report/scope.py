@@ -14,6 +14,7 @@ from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
 from abm_recourse.studies.stored import StoredCell
+from abm_recourse.views.backtest import Table, wording
 from abm_recourse.views.plots.curves import MOST_LINES, recorded
 from abm_recourse.views.style import colour
 
@@ -113,6 +114,12 @@ class Scope:
     @property
     def cell(self) -> dict[str, Any]:
         return dict(self.focus.manifest["cells"][0])
+
+    @cached_property
+    def backtest(self) -> list[str | Table]:
+        """Of the cell in detail, or else of the first one with natural change."""
+        cells = (self.cell, *self.results.manifest["cells"])
+        return next((list(wording(cell["backtest"])) for cell in cells if "backtest" in cell), [])
 
     @cached_property
     def stored(self) -> StoredCell:
