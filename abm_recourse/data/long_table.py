@@ -74,8 +74,7 @@ def _feature_columns(schema: Schema) -> set[str]:
 @lru_cache(maxsize=2)
 def _in_memory(source: LongTable, version: object, schema: Schema) -> LongTable:
     table = _table(source, version, schema)[0]
-    table = table.filter({source.person, source.time, *_feature_columns(schema)} & {*table})
-    table = table.sort_index(axis=1)
+    table = table.filter(sorted({source.person, source.time, *_feature_columns(schema)}))
     return LongTable(frame=HeldFrame(table), person=source.person, time=source.time)
 
 

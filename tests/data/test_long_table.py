@@ -96,3 +96,11 @@ def test_no_pair_spans_a_gap_and_a_repeated_row_counts_once(tmp_path):
 def test_mistakes_are_refused_by_cause(table, message, tmp_path):
     with pytest.raises(ar.InputError, match=f"population.natural.*{message}"):
         read(table, tmp_path, period="month")
+
+
+def test_a_study_reads_the_file_as_the_frame(tmp_path):
+    TABLE.assign(note="unread").to_csv(tmp_path / "long.csv", index=False)
+    natural = {"path": tmp_path / "long.csv", "person": "id", "time": "month"}
+    held = ar.Population(natural=natural).natural.in_memory(DATASET.schema)
+    (tmp_path / "long.csv").unlink()
+    assert pairs(held.timelines(DATASET.schema)) == expected()
