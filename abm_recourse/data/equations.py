@@ -1,7 +1,7 @@
 """A population drawn from a user's own structural equations, which are also its causes."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data import limits
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.graph import Entry, Given, as_written, parents_of
+from abm_recourse.data.groups import Grouping
 from abm_recourse.data.layout import Layout
 from abm_recourse.data.links import dependency_order
 from abm_recourse.data.schema import Feature
@@ -157,8 +158,8 @@ class _Population:
     target: str
     favoured: int  # 0 or 1
     features: tuple[Feature, ...] = ()
-    group: str | None = None
-    group_names: tuple[str, ...] = ()
+    grouping: Grouping = field(default_factory=Grouping)
+    group_levels: tuple[tuple[str, tuple[Hashable, ...]], ...] = ()  # none for a column with bands
 
     @property
     def hidden(self) -> list[str]:
@@ -199,11 +200,15 @@ class _Population:
             rows[:, at] = (
                 _places(feature.name, values, feature.levels) if feature.levels else values
             )
-        groups = np.zeros(len(people), dtype=np.int64)
-        if self.group:
-            groups[:] = _places(self.group, columns[self.group].astype(str), self.group_names)
+        groups = self.grouping.assign(self.group_columns(columns), len(people))
         hidden = np.array([draws[x] for x in self.hidden]).reshape(len(self.hidden), len(people)).T
         return Sample(rows, columns[self.target], groups, hidden, draws[self.target])
+
+    def group_columns(self, columns: Columns) -> Columns:
+        return {
+            name: _places(name, columns[name], levels) if levels else columns[name]
+            for name, levels in self.group_levels
+        }
 
     def causes(self) -> dict[str, Entry]:
         """Each visible node's nearest visible ancestors, and its equation in them."""
@@ -217,7 +222,7 @@ class _Population:
                 is_blind = name == self.target and any(parent in hidden for parent in own)
                 kind = _AverageChance if is_blind else _SeenEquation
                 equation = kind(self.equations, name, tuple(seen[name]))
-                graph[name] = Given(parents=equation.parents, equation=equation)
+                graph[name] = Given(parents=equation.parents, equation=Held(equation))
         return {self.target: ()} | graph
 
 
@@ -241,15 +246,18 @@ def drawn(
         problem = f"should be a function that gives the chance that {target} is 1, with no noise"
         raise InputError(problem, f"equations.{target}")
     population = _Population(equations, target, int(layout.favoured((0, 1))[1]))
-    table = pd.DataFrame(population.columns(Streams(0), np.arange(_PILOT))[0])
+    columns = population.columns(Streams(0), np.arange(_PILOT))[0]
     private = [name for name in nodes if name.startswith("_")]
-    pilot = understand(table, layout.updated({"ignore": (*layout.ignore, *private)}))
+    pilot = understand(pd.DataFrame(columns), layout.updated({"ignore": (*layout.ignore, *private)}))
+    levels = {
+        name: () if name in (layout.bands or {}) else tuple(np.unique(columns[name]).tolist())
+        for name in layout.group_columns
+    }
     population = replace(
-        population,
-        features=pilot.schema.features,
-        group=layout.group,
-        group_names=pilot.group_names,
+        population, features=pilot.schema.features, group_levels=tuple(levels.items())
     )
+    grouping = Grouping.of(layout, levels, population.group_columns(columns))
+    population = replace(population, grouping=grouping)
     people = population.draw(streams, np.arange(size or SIZE))
     dataset = replace(pilot, people=people, truth=population.truth, draw=population.draw)
-    return dataset, population.causes()
+    return replace(dataset, group_names=grouping.names), population.causes()

@@ -328,7 +328,7 @@ def with_causes(dataset: Dataset, graph: Mapping[str, Entry]) -> Dataset:
                     continue
                 child = nodes.index(name)
                 sources = tuple(map(nodes.index, parents(graph[name])))
-                moves = can_change[list(sources)].any()
+                moves = bool(can_change[list(sources)].any())
                 can_change[child] |= moves
                 if name == dataset.target:
                     target_parents = sources

@@ -1,7 +1,7 @@
 """Karimi, Schölkopf and Valera (2021): advice that counts on its side effects."""
 
 import itertools
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import ClassVar
 
 import numpy as np
@@ -32,7 +32,7 @@ class _Intervention(Problem):
     acts: Mask
 
     def subset(self, which: Ints | slice) -> "_Intervention":
-        return replace(self, **vars(super().subset(which)) | {"acts": self.acts[which]})
+        return _intervention(super().subset(which), self.acts[which])
 
     def enforce(self, wanted: Floats) -> Floats:
         return super().enforce(np.where(self.acts, wanted, self.rows))

@@ -83,7 +83,8 @@ def _evidence(problem: Problem, child: Cause, nodes: Floats) -> Floats:
     def noise(nodes: Floats, favourable: Mask | bool) -> Floats:
         nodes = nodes.copy()
         nodes[:, -1] = np.where(favourable, 1 - unfavourable, unfavourable)
-        return np.asarray(nodes[:, child.feature] - child.equation(nodes.T[list(child.sources)]))
+        expected = child.equation([nodes[:, at] for at in child.sources])
+        return np.asarray(nodes[:, child.feature] - expected)
 
     def moments() -> tuple[float, float]:
         rows = problem.reference.rows

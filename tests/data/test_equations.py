@@ -34,6 +34,18 @@ def test_a_person_is_the_same_at_any_size_and_as_an_entrant():
     assert (large.people.groups == large.people.rows[:, 0]).all()
 
 
+def test_groups_can_be_crossed_and_banded():
+    settings = {"bands": {"visits": [3]}, "reference_group": "south, visits 3 and over"}
+    source = ar.data.from_equations(shop(), "fails", 80, group=["region", "visits"], **settings)
+    dataset = source.build(0)
+    table = dataset.schema.frame(dataset.people.rows)
+    bands = np.where(table.visits < 3, ", visits under 3", ", visits 3 and over")
+    assert dataset.group_names[0] == settings["reference_group"]
+    assert list(np.array(dataset.group_names)[dataset.people.groups]) == list(
+        table.region.astype(str) + bands
+    )
+
+
 def test_people_follow_the_equations_and_a_hidden_column_keeps_its_effects():
     dataset = ar.data.from_equations(shop(), "fails", 20_000, favourable=0, ignore="sales").build()
     assert dataset.schema.names == ("region", "visits", "skill")
