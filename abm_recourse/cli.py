@@ -131,14 +131,14 @@ def demo(
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Sweep uptake on a built-in lending population."""
+    """Sweep uptake over two years of a built-in lending population."""
     with _plain_errors(_RESUMABLE):
         from joblib import cpu_count
         from matplotlib.figure import Figure
 
-        data = ar.data.Data(name="lending", size=2_000, holdout_acts=True)
-        scenario = ar.Scenario(data=data, steps=15)
-        study = ar.Study(scenario, {"behaviour.uptake": [0, 0.25, 0.5, 1]}, seeds or 5)
+        from abm_recourse.views.demo import scenario
+
+        study = ar.Study(scenario(), {"behaviour.uptake": [0, 0.25, 0.5, 1]}, seeds or 5)
         available = 1 if scheduler else min(cpu_count(), _DEMO_WORKERS)
         results = _run(study, out, workers or available, scheduler)
         figure = Figure(figsize=(10, 7), layout="constrained")

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 import abm_recourse as ar
 from abm_recourse.classifiers import Logistic
 from abm_recourse.cli import app
+from abm_recourse.views import demo
 
 DATA = '[data]\npath = "loans.csv"\ntarget = "repaid"\nfavourable = 1\n'
 
@@ -73,13 +74,13 @@ def test_init_then_run_then_report(folder, brief_report):
 
 
 def test_the_demo_ends_in_findings_a_plot_and_a_report(folder, monkeypatch, brief_report):
-    full = ar.Scenario
     metrics = ["accept_rate", "bad_rate", "domain_excess"]
     smaller = {"data.size": 100, "steps": 1, "metrics": metrics}
-    monkeypatch.setattr(ar, "Scenario", lambda **given: full(**given).updated(smaller))
+    small = demo.scenario().updated(smaller)
+    monkeypatch.setattr(demo, "scenario", lambda: small)
     ran = command("demo", "--seeds", 2, "--workers", 1)
     assert ran.exit_code == 0 and "behaviour.uptake = 0.25" in ran.stdout
-    assert "held out" not in ran.stdout
+    assert "held out" not in ran.stdout and "after 1 month," in ran.stdout
     assert (folder / "results/demo/uptake.png").read_bytes().startswith(b"\x89PNG")
     assert (folder / "results/demo/report.html").exists()
 
