@@ -76,6 +76,17 @@ def test_every_script_has_a_test():
     assert {f"test_{name}" for name in scripts} <= set(globals())
 
 
+def test_card_lender(public_data, script):
+    for advice in ("reasons", "counterfactual advice"):
+        naive, ours, gone, gamed, real = script.says(
+            f"With {advice}, approvals rise by # points…and by # once…#% of the effect goes away. "
+            "Profit changes by #% if none…by #% if all"
+        )
+        assert naive > ours > 0 and gone > 0
+        assert gamed < 0 < real
+        assert script.draws(gamed, real, within=0.051)
+
+
 def test_cost_sensitive_uptake(script):
     cheap, confident = script.says("#% of the rejected are never…Wachter's cheap advice, and #%")
     assert cheap < confident
