@@ -248,7 +248,9 @@ def drawn(
     population = _Population(equations, target, int(layout.favoured((0, 1))[1]))
     columns = population.columns(Streams(0), np.arange(_PILOT))[0]
     private = [name for name in nodes if name.startswith("_")]
-    pilot = understand(pd.DataFrame(columns), layout.updated({"ignore": (*layout.ignore, *private)}))
+    pilot = understand(
+        pd.DataFrame(columns), layout.updated({"ignore": (*layout.ignore, *private)})
+    )
     levels = {
         name: () if name in (layout.bands or {}) else tuple(np.unique(columns[name]).tolist())
         for name in layout.group_columns

@@ -55,8 +55,8 @@ def periods(times: pd.Series, people: Ints) -> Periods:
         return Periods(_evenly(ticks, people, times)[0])
     if isinstance(times.dtype, pd.CategoricalDtype) and times.dtype.ordered:
         return Periods(times.cat.codes.to_numpy(dtype=np.int64))
-    best = min([*readings, counts], key=lambda reading: reading.count(None))
-    at = best.index(None)
+    unread = [[value is None for value in reading] for reading in readings]
+    at = min([*unread, [count is None for count in counts]], key=sum).index(True)
     found = f"{times.name!r} has {str(distinct[at])!r} in {place(times, codes == at)}"
     is_month = texts[at].isalpha() and _day(f"{texts[at]} 2000", ()) is not None
     fault = "has no year" if is_month else "is not a date or a whole number like the others"

@@ -31,7 +31,7 @@ class _Siblings:
 
     def __init__(self, ground: Ground) -> None:
         self._features = len(ground.problem.schema.features)
-        self._owner = ground.by_column(np.arange(self._features)).long()
+        self._owner = ground.by_column(np.arange(self._features, dtype=float)).long()
         self._one_hot = ground.by_column(ground.problem.schema.rules.levels > 0)
         self._pairs = None
         if len(self._owner) <= _NARROW:

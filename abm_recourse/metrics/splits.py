@@ -26,7 +26,8 @@ def random_splits(n: int, m: int, count: int, seed: int) -> Iterator[Ints]:
 
 def as_numbers(splits: Ints, rows: int) -> Floats:
     """A column for each split, with 1 for the rows of the first sample, else 0."""
-    return np.unpackbits(splits, axis=0, count=rows, bitorder="little").astype(np.float32)
+    bits = np.unpackbits(splits.view(np.uint8), axis=0, count=rows, bitorder="little")
+    return bits.astype(np.float32)
 
 
 @lru_cache(maxsize=8)  # the test of the model's scores has the same sizes at every step

@@ -1,3 +1,4 @@
+import re
 import tomllib
 from functools import cache
 
@@ -209,3 +210,12 @@ def test_the_report_has_the_same_table():
     rows = asked(ar.check(everyone, people=SIZE).advice)
     assert len(rows) == 3
     assert advice.table(Scope.of(ar.Study(everyone, seeds=1).run()))["rows"] == rows
+
+
+def test_examples_name_people_as_advise_knows_them():
+    frame = table()[["pay", "arrears", "good"]].assign(customer_id=np.arange(SIZE)[::-1] + 9_000)
+    data = ar.data.Data(frame=frame, target="good", favourable=True, ignore="customer_id")
+    found = ar.check(ar.Scenario(data=data, classifier="logistic"))
+    named = [int(x) for x in re.findall(r"customer_id (\d+):", str(found))]
+    assert len(named) >= 2 and ", person " not in str(found)
+    assert set(named) <= set(frame.customer_id[found.advice.person])

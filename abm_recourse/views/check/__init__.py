@@ -96,6 +96,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
         flags_under_rules=_flag_table(last.flags),
         notes=model.dataset.notes,
         accepted=None if scenario.generator.promises else int(passing.sum()),
+        identifiers=model.dataset.identifiers,
     )
 
 

@@ -38,6 +38,7 @@ class Check:
         flags_under_rules: What is still odd then; usually nothing.
         notes: On how the data was understood.
         accepted: Under `reasons`, how many of the advised would be accepted if they followed them.
+        identifiers: Everyone's, by their number in `advice`, if the data has such a column.
     """
 
     people: int
@@ -56,6 +57,7 @@ class Check:
     flags_under_rules: pd.DataFrame
     notes: tuple[str, ...]
     accepted: int | None = None
+    identifiers: pd.Series | None = None
 
     @property
     def features(self) -> pd.DataFrame:
@@ -123,7 +125,13 @@ class Check:
         for request, name in chosen.items():
             rows = self.advice[self.advice["request"] == request].to_dict("records")
             told = "; ".join(map(_change, rows))
-            yield wrapped(f"  {name}, person {rows[0]['person']}: {told}", indent="    ")
+            yield wrapped(f"  {name}, {self._who(rows[0]['person'])}: {told}", indent="    ")
+
+    def _who(self, person: int) -> str:
+        """As `advise --person` knows them."""
+        if self.identifiers is None:
+            return f"person {person}"
+        return f"{self.identifiers.name} {self.identifiers.iloc[person]}"
 
     def _remedy(self) -> Iterator[str]:
         yield wrapped(
