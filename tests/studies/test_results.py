@@ -64,8 +64,8 @@ def test_an_interval_leaves_out_missing_seeds():
 
 
 def test_effects_skip_p_values_and_what_the_control_lacks(results):
-    expected = {"domain_mmd", "disagreement", "accept_rate", "twin_disagreement", "twin_mmd"}
-    assert set(results.effects["metric"]) == expected
+    twins = {"twin_disagreement", "twin_mmd", "twin_tightening", "swap_in", "swap_out"}
+    assert set(results.effects["metric"]) == {"domain_mmd", "disagreement", "accept_rate", *twins}
     assert results.summary("reliability")["seeds"].tolist() == [0, 5, 5]
 
 
@@ -204,7 +204,7 @@ def test_german_credit_reads_in_its_own_terms_and_uptake_0_has_no_effect(public_
     scenario = study.scenario.updated({"steps": 2, "metrics": shifts})
     results = ar.Study(scenario, {UPTAKE: [0, 1]}, seeds=2).run()
     idle, keen = (rows for _, rows in results.effects.groupby(UPTAKE))
-    assert len(idle) == 3 * 8 and (idle[["effect", "low", "high"]] == 0).all(axis=None)
+    assert len(idle) == 3 * 11 and (idle[["effect", "low", "high"]] == 0).all(axis=None)
     assert keen.query("metric == 'domain_mmd'")["effect"].iloc[-1] > 0
 
     raw = pd.read_csv(public_data / "german_credit.csv").drop(columns="risk")
