@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo dashboard test test-slow lint bench
+.PHONY: demo decide dashboard test test-slow lint bench
 
 demo: $(VENV)/.with-core
 	$(BIN)/abm-recourse demo
+
+decide: $(VENV)/.with-core
+	$(BIN)/abm-recourse decide scenarios/choose_policy.toml
 
 dashboard: $(VENV)/.with-dashboard
 	$(BIN)/abm-recourse dashboard

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from abm_recourse.decisions import scores
 from abm_recourse.decisions.reasons import Reasons
-from abm_recourse.decisions.wording import POLICIES, Figure, name, real, setting
+from abm_recourse.decisions.wording import POLICIES, Figure, Row, name, real, setting
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.studies import words
 from abm_recourse.studies.names import listing
@@ -104,17 +104,27 @@ class Findings(Reasons):
         return f"{text} Unknown: {listing(ranges)}." if ranges else text
 
     @cached_property
-    def policy(self) -> list[tuple[str, str]]:
+    def policies(self) -> dict[str, list[tuple[str, str]]]:
+        """By heading: the winner, and the best without advice if that may be the wiser course."""
+        if not self.winner:
+            return {}
+        ours = self._steps(self.winner["levers"])
+        if not self.found:
+            return {"The nearest policy": ours}
+        if self._verdict("no_advice") in ("better", "unknown") or self._broken("no_advice"):
+            return {"The policy": ours}
+        rival = self.manifest["policies"][self.chosen["no_advice"]]
+        theirs = self._steps(rival["levers"]) or [("Give no advice", "no lever matters then")]
+        return {"The best policy with advice": ours, "The best policy without advice": theirs}
+
+    def _steps(self, levers: Row) -> list[tuple[str, str]]:
         """What to do with each lever, and how that differs from the scenario as given."""
-        given = self.question["as_given"]
-        return [
-            (
-                self.instruction(key, value),
-                f"{key} = {setting(value)}; "
-                + (f"now {setting(given[key])}" if key in self.chosen["changed"] else "as now"),
-            )
-            for key, value in (self.winner["levers"] if self.winner else {}).items()
-        ]
+        steps = []
+        for key, value in levers.items():
+            given = self.question["as_given"][key]
+            now = "as now" if value == given else f"now {setting(given)}"
+            steps.append((self.instruction(key, value), f"{key} = {setting(value)}; {now}"))
+        return steps
 
     @cached_property
     def leads(self) -> list[Lead]:
@@ -124,7 +134,7 @@ class Findings(Reasons):
         leads = []
         for policy in ("no_advice", "as_given"):
             if row := self.row(policy):
-                remark = f"That has {self.own(row).text}"
+                remark = f"That one gives {self.own(row).text}"
                 if broken := self._broken(policy):
                     remark += f", and breaks the limit on {listing(broken)}"
                 leads.append(
@@ -191,7 +201,10 @@ class Findings(Reasons):
         blocks = [
             f"{self.headline}.\n{self.aim}",
             block("Take care:", self.cautions),
-            block("The policy:", (f"{what} ({how})" for what, how in self.policy)),
+            *(
+                block(f"{heading}:", (f"{what} ({how})" for what, how in steps))
+                for heading, steps in self.policies.items()
+            ),
             block("On fresh runs:", map(str, self.leads)),
             block(
                 "Limits:",

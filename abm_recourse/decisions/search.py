@@ -80,15 +80,53 @@ class Search:
         budget = self._budget
         without = self._explore(self._question.control_levers, budget.without_advice, advice=False)
         left = budget.policies - sum(not tried.refused for tried in without)
-        best = self._final(self._explore(list(self._question.levers), left, advice=True))
-        if best is None:
+        policies = self._explore(list(self._question.levers), left, advice=True)
+        finalists = self._finalists(policies)
+        more = []
+        if len(finalists) > 1:
+            # The first few draws may have flattered them. One share is the rival's.
+            share = budget.final // (len(finalists) + (len(without) > 1))
+            more = self._draws[budget.draws :][:share]
+            self._score(finalists, more, None)
+        standing = [tried for tried in finalists if self.meets_limits(tried)]
+        best = min(standing or policies, key=self.rank, default=None)
+        if best is None or self.rank(best).unusable:
             return None, None
-        # The winner's own control stands too, so that the rival is never a worse one than that.
-        own = {key: best.candidate.positions[key] for key in self._question.control_levers}
-        if all(tried.candidate.positions != own for tried in without):
-            without += self._try([Candidate(own, advice=False)], counted=False)
-        rival = min(without, key=lambda x: (self.rank(x), x.candidate.positions != own))
-        return best, None if self.rank(rival).unusable else rival
+        return best, self._rival(best, without, more)
+
+    def _finalists(self, policies: list[Tried]) -> list[Tried]:
+        """The best few. They press against any limit, so one of them has room to spare."""
+        usable = (tried for tried in policies if not self.rank(tried).unusable)
+        ranked = sorted(usable, key=self.rank)
+        finalists = ranked[:FINALISTS]
+        safest = next(filter(self._clearly_meets_limits, ranked), None)
+        if safest and safest not in finalists:
+            finalists[-1] = safest
+        return finalists
+
+    def _clearly_meets_limits(self, tried: Tried) -> bool:
+        values = dict(zip(self._question.goals, tried.values.T, strict=True))
+        return all(
+            scores.excess(end, limit) == 0
+            for name, limit in self._question.limits.items()
+            for end in scores.estimate(values[name])
+        )
+
+    def _rival(self, best: Tried, without: list[Tried], more: list[draws.Draw]) -> Tried | None:
+        """The best without advice. The winner's own control stands too.
+
+        They meet the winner's extra draws, or a better-informed choice would pass for a gain.
+        """
+        positions = {key: best.candidate.positions[key] for key in self._question.control_levers}
+        own = next((tried for tried in without if tried.candidate.positions == positions), None)
+        if own is None:
+            (own,) = self._try([Candidate(positions, advice=False)], counted=False)
+        rival = min([own, *without], key=self.rank)
+        if rival is not own and not own.refused:
+            self._score([rival], more, None)
+            self._score([own], more, None, counted=False)
+            rival = min([own, rival], key=self.rank)
+        return None if self.rank(rival).unusable else rival
 
     def _explore(self, keys: list[str], most: int, advice: bool) -> list[Tried]:
         levers = [self._question.levers[key] for key in keys]
@@ -132,16 +170,6 @@ class Search:
             own = slice(number * len(on), (number + 1) * len(on))
             tried.values = np.concatenate([tried.values, values[own]])
             tried.failed += int(failed[own].sum())
-
-    def _final(self, policies: list[Tried]) -> Tried | None:
-        """The best few meet more draws, since the first few may have flattered them."""
-        usable = (tried for tried in policies if not self.rank(tried).unusable)
-        finalists = sorted(usable, key=self.rank)[:FINALISTS]
-        if len(finalists) > 1:
-            more = self._draws[self._budget.draws :][: self._budget.final // len(finalists)]
-            self._score(finalists, more, None)
-        best = min(finalists, key=self.rank, default=None)
-        return None if best is None or self.rank(best).unusable else best
 
     def described(self, tried: Tried) -> dict[str, Any]:
         return {

@@ -91,6 +91,50 @@ def test_the_rival_without_advice_has_its_own_best_levers():
     gains = [row(chosen, x).difference for x in ("control", "no_advice", "as_given")]
     assert gains == pytest.approx([0.4, 0.1, 0.1])
     assert chosen.levers.query("by == 'mean'").difference.tolist() == pytest.approx([0.1, 0])
+    assert "\nThe policy:\n" in chosen.findings()
+
+
+@formulas
+def test_where_advice_loses_the_answer_gives_the_policy_without_it():
+    def earnings(model):
+        best = 0.7 if model.control else 0.4
+        return model.control / 10 - abs(model.config.institution.threshold - best)
+
+    levers = {THRESHOLD: [0.4, 0.7]}
+    said = ar.Decision(scenario(), levers=levers, maximise=earnings, runs=60, draws=1).run()
+    said = said.findings()
+    assert said.startswith("The best policy with advice does worse than giving no advice")
+    assert "with advice:\n  Accept above a predicted chance of 40%" in said
+    assert "without advice:\n  Accept above a predicted chance of 70%" in said
+
+
+@formulas
+def test_a_safe_policy_wins_if_the_best_few_only_seemed_to_meet_a_limit():
+    def margin(model):
+        return model.config.institution.margin
+
+    def risk(model):
+        # The search's first four draws understate it, so that margins up to 0.4 seem to do.
+        return margin(model) + 0.3 * (model.seed >= 4) + 0.1 * (-1) ** model.seed
+
+    levers = {MARGIN: {"low": 0, "high": 0.4, "step": 0.02}}
+    arguments = {"maximise": margin, "limits": {risk: {"high": 0.5}}, "runs": 200, "draws": 4}
+    chosen = ar.Decision(scenario(), levers=levers, **arguments).run()
+    assert chosen.best is not None and chosen.best[MARGIN] < 0.34
+
+
+@pytest.mark.slow
+@formulas
+def test_advice_that_does_nothing_does_not_beat_no_advice():
+    def earnings(model):
+        retrain_every = model.config.institution.retrain_every
+        return retrain_every / 2 + noise(model, retrain_every)
+
+    levers = {"institution.retrain_every": [1, 2, 3]}
+    for seed in range(10):
+        arguments = {"maximise": earnings, "runs": 100, "draws": 1, "seed": seed}
+        chosen = ar.Decision(scenario(), levers=levers, **arguments).run()
+        assert row(chosen, "no_advice").difference == 0
 
 
 def hill(model):
