@@ -100,7 +100,31 @@ def numbers():
                 print(f"{title}: {len(old):,} rows of {name} differ by at most {gap:.1g}")
 
 
-PARTS = [million, numbers]
+def study_seconds(seeds, **settings):
+    """Processor time for each seed of a study in this process, with its control and its tables."""
+    import abm_recourse as ar
+
+    data = ar.data.load("lending", size=2_000)
+    ar.Study(ar.Scenario(data=data, steps=2, **settings), seeds=1).run()  # loads the compiled loops
+    began = time.process_time()
+    ar.Study(ar.Scenario(data=data, steps=15, **settings), seeds=seeds).run()
+    return (time.process_time() - began) / seeds
+
+
+def studies():
+    two = ["accept_rate", "reliability"]
+    cases = {
+        "a default study": {"seeds": 5},
+        "with logistic and two metrics": {"seeds": 20, "classifier": "logistic", "metrics": two},
+        "with the MLP and two metrics": {"seeds": 10, "metrics": two},
+    }
+    for title, settings in cases.items():
+        then, now = map(np.median, beside(study_seconds, 3, **settings))
+        print(f"{title}: {then / now:.2f} times as fast as the release")
+        print(f"  {now:.3f} s a seed against {then:.3f} s")
+
+
+PARTS = [studies, million, numbers]
 
 if __name__ == "__main__":
     for part in PARTS:

@@ -106,6 +106,25 @@ def test_the_networks_gradient_is_autograds(activation):
         np.testing.assert_allclose(ours.ravel(), theirs.ravel(), atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        ar.classifiers.Logistic(),
+        ar.classifiers.MLP(iterations=5),
+        ar.classifiers.MLP(iterations=5, hidden=(4, 3), activation="tanh"),
+        ar.classifiers.MLP(iterations=5, activation="relu"),
+    ],
+)
+def test_a_networks_tangent_is_autograds_to_the_bit(classifier):
+    records = training(table())
+    fitted = classifier.fit(records)
+    x = fitted.tensor(records.encoding.encode(records.rows))
+    scores, slopes = fitted.tangent(x)
+    expected = fitted.forward(x.requires_grad_())
+    assert torch.equal(scores, expected)
+    assert torch.equal(slopes, torch.autograd.grad(expected, x, torch.ones_like(expected))[0])
+
+
 @pytest.mark.parametrize("narrow", [0, 512])
 def test_each_level_gets_the_sum_over_its_category(monkeypatch, narrow):
     monkeypatch.setattr(spaces, "_NARROW", narrow)

@@ -1,6 +1,6 @@
 """Multilayer perceptrons, alone or as a deep ensemble."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal, Self
 
@@ -16,11 +16,13 @@ from abm_recourse.classifiers.base import Classifier, Fitted, Training
 from abm_recourse.classifiers.network import (
     PIECE,
     Activation,
+    Hidden,
     Layers,
     Network,
     Sparse,
+    backward,
     check_weights,
-    first_layer,
+    propagate,
     tame,
 )
 from abm_recourse.settings import Count, Positive
@@ -30,12 +32,6 @@ _ACTIVATIONS: dict[str, Activation] = {
     "silu": functional.silu,
     "tanh": torch.tanh,
     "relu": torch.relu,
-}
-# The gradient before an activation, from that after it and from its input and output.
-_BACKWARD: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
-    "silu": lambda slope, given, _: torch.ops.aten.silu_backward.default(slope, given),
-    "tanh": lambda slope, _, made: torch.ops.aten.tanh_backward.default(slope, made),
-    "relu": lambda slope, _, made: torch.ops.aten.threshold_backward.default(slope, made, 0),
 }
 
 
@@ -100,6 +96,7 @@ class MLP(Classifier):
         views = [x.view(part.shape) for x, part in zip(flat.split(sizes), parts, strict=True)]
         trained = list(zip(views[::2], views[1::2], strict=True))
 
+        @torch.inference_mode()
         def objective(values: Floats) -> tuple[float, Floats]:
             flat.copy_(torch.as_tensor(values, device=flat.device))
             loss = precision @ values**2 / 2
@@ -127,18 +124,14 @@ class MLP(Classifier):
 
         These are the very operations that autograd would run, in half the time without its graph.
         """
-        values = first_layer(*layers[0], columns)
-        hidden = []
-        for weight, bias in layers[1:]:
-            made = _ACTIVATIONS[self.activation](values)
-            hidden.append((weight, values, made))
-            values = torch.baddbmm(bias, weight, made)
-        log_chances = values.log_softmax(1)
+        activation = _ACTIVATIONS[self.activation]
+        hidden: list[Hidden] = []
+        log_chances = propagate(layers, activation, columns, hidden).log_softmax(1)
         slope = torch._log_softmax_backward_data(truth, log_chances, 1, truth.dtype)
         slopes: list[Tensor] = []
         for weight, given, made in reversed(hidden):
             slopes[:0] = slope.bmm(made.mT), slope.sum(2)
-            slope = _BACKWARD[self.activation](weight.mT.bmm(slope), given, made)
+            slope = backward(activation, weight.mT.bmm(slope), given, made)
         if isinstance(columns, Sparse):
             first = columns.gradient(slope)
         else:

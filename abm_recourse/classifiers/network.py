@@ -16,6 +16,7 @@ from abm_recourse.settings import InputError
 # Weights are (member, output, input) and biases (member, output, 1).
 Layers = Sequence[tuple[Tensor, Tensor]]
 Activation = Callable[[Tensor], Tensor]
+Hidden = tuple[Tensor, Tensor, Tensor]  # the weights after an activation, its input and its output
 
 PIECE = 8192  # records handled at once, so that their layers fit the processor's cache
 
@@ -48,25 +49,59 @@ class Sparse:
         return torch.as_tensor(sums.T.reshape(*slope.shape[:2], -1), device=slope.device)
 
 
-def first_layer(weight: Tensor, bias: Tensor, columns: Tensor | Sparse) -> Tensor:
+def propagate(
+    layers: Layers,
+    activation: Activation,
+    columns: Tensor | Sparse,
+    hidden: list[Hidden] | None = None,
+) -> Tensor:
+    """Outputs as (member, output, person). People lie along the last axis, where SIMD works.
+
+    What a gradient needs of each hidden layer is added to `hidden`.
+    """
+    weight, bias = layers[0]
     if isinstance(columns, Sparse):
-        return columns.through(weight, bias)
-    return torch.baddbmm(bias, weight, columns.expand(weight.shape[0], -1, -1))
-
-
-def propagate(layers: Layers, activation: Activation, columns: Tensor | Sparse) -> Tensor:
-    """Outputs as (member, output, person). People lie along the last axis, where SIMD works."""
-    values = first_layer(*layers[0], columns)
+        values = columns.through(weight, bias)
+    else:
+        values = torch.baddbmm(bias, weight, columns.expand(weight.shape[0], -1, -1))
     for weight, bias in layers[1:]:
-        values = torch.baddbmm(bias, weight, activation(values))
+        made = activation(values)
+        if hidden is not None:
+            hidden.append((weight, values, made))
+        values = torch.baddbmm(bias, weight, made)
     return values
+
+
+def backward(activation: Activation, slope: Tensor, given: Tensor, made: Tensor) -> Tensor:
+    """The gradient before an activation, from that after it, by autograd's own operations."""
+    if activation is functional.silu:
+        slope = torch.ops.aten.silu_backward.default(slope, given)
+    elif activation is torch.tanh:
+        slope = torch.ops.aten.tanh_backward.default(slope, made)
+    else:
+        assert activation is torch.relu
+        slope = torch.ops.aten.threshold_backward.default(slope, made, 0)
+    return slope
 
 
 def tame(encoded: Tensor) -> Tensor:
     """arcsinh, spelt out because torch's own is several times slower on a CPU."""
+    return _taming(encoded)[0]
+
+
+def _taming(encoded: Tensor) -> tuple[Tensor, Activation]:
+    """Also gives the way back for a gradient, which rounds as autograd would."""
     sign = torch.ones_like(encoded).copysign_(encoded.detach())
     size = encoded * sign
-    return sign * torch.log(size + torch.sqrt(size * size + 1))
+    root = torch.sqrt(size * size + 1)
+    total = size + root
+
+    def back(slope: Tensor) -> Tensor:
+        direct = slope / total
+        through_root = direct / (root + root) * size
+        return direct + through_root + through_root
+
+    return sign * torch.log(total), back
 
 
 class Network(Differentiable):
@@ -107,6 +142,19 @@ class Network(Differentiable):
             return scores.squeeze(0)
         log_chances = functional.logsigmoid(scores)
         return log_chances.logsumexp(0) - (log_chances - scores).logsumexp(0)
+
+    def tangent(self, encoded: Tensor) -> tuple[Tensor, Tensor] | None:
+        """`forward` and its gradient, in half of autograd's time. None unless it has one output."""
+        if self._scoring[-1][0].shape[:2] != (1, 1):
+            return None
+        inputs, back = _taming(encoded) if self.tamed else (encoded, None)
+        hidden: list[Hidden] = []
+        scores = propagate(self._scoring, self.activation, inputs.T, hidden)
+        slope = torch.ones_like(scores)
+        for weight, given, made in reversed(hidden):
+            slope = backward(self.activation, weight.mT.bmm(slope), given, made)
+        slope = self._scoring[0][0].mT.bmm(slope)[0].T
+        return scores.view(-1), back(slope) if back else slope
 
     def score(self, rows: Floats) -> Floats:
         if not self.encoding.is_sparse(len(rows)):

@@ -6,12 +6,11 @@ covering knapsack, since integers and categories come whole), sells back any sur
 """
 
 import numpy as np
-import torch
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
 from abm_recourse.data.schema import Rules, changed, on_grid, reach
 from abm_recourse.generators.problem import SAFE, Problem
-from abm_recourse.generators.terms import Ground, Point, Term
+from abm_recourse.generators.terms import Ground, Term, tangent
 
 _AIM = 0.01  # above SAFE, so that a slightly curved score is still crossed in one stride
 _STRIDE = 0.5  # how far, in scaled units, a linearisation is trusted at first
@@ -46,9 +45,7 @@ def walk(
     trail, held = np.zeros((2, *rows.shape)), np.zeros(rows.shape, dtype=bool)
     for turn in range(_ROUNDS):
         ground = Ground(problem)
-        x = ground.encode(rows[:, None]).requires_grad_()
-        slack = goal(Point(ground, ground.follow(x, x.detach())))
-        slope = torch.autograd.grad(slack, x, torch.ones_like(slack))[0][:, 0].cpu().numpy()
+        slack, slope = tangent(ground, goal, rows)
         if turn >= _EASY_ROUNDS + 2:
             # Two tangents can each favour the other's point. Hold a feature that has come back.
             last, before_last = trail[(turn - 1) % 2, active], trail[turn % 2, active]
@@ -59,7 +56,7 @@ def walk(
             trail[turn % 2, active] = rows
         going = _advance(
             (encoding.schema.rules, encoding.scale, encoding.prices, encoding.first),
-            (problem.rows, rows, slack.detach()[:, 0].cpu().numpy() - extra[active]),
+            (problem.rows, rows, slack - extra[active]),
             np.ascontiguousarray(slope),
             (active, best, best_cost, idle),
             np.inf if ground.classifier.linear and not curved else _STRIDE,

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from abm_recourse.arrays import Floats, Mask
 from abm_recourse.classifiers.base import Differentiable
+from abm_recourse.classifiers.network import Network
 from abm_recourse.data.links import consequences
 from abm_recourse.generators.problem import Problem
 
@@ -111,6 +112,19 @@ Term = Callable[[Point], Tensor]
 
 def margin(point: Point) -> Tensor:
     return point.f
+
+
+def tangent(ground: Ground, term: Term, rows: Floats) -> tuple[Floats, Floats]:
+    """A term at one row for each person, and its gradient in the encoded columns."""
+    problem = ground.problem
+    if term is margin and isinstance(ground.classifier, Network) and not problem.schema.links:
+        with torch.inference_mode():
+            if found := ground.classifier.tangent(ground.encode(rows)):
+                return (found[0] - problem.bar).cpu().numpy(), found[1].cpu().numpy()
+    x = ground.encode(rows[:, None]).requires_grad_()
+    values = term(Point(ground, ground.follow(x, x.detach())))
+    slopes = torch.autograd.grad(values, x, torch.ones_like(values))[0]
+    return values.detach()[:, 0].cpu().numpy(), slopes[:, 0].cpu().numpy()
 
 
 def hinge(point: Point) -> Tensor:

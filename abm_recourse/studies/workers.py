@@ -3,6 +3,7 @@
 Each is a pool of futures. This module imports nothing heavy, as a Dask scheduler loads it too.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -39,10 +40,17 @@ class Failure:
 
 
 def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    # Every few worlds, their agents would set off a collection that also goes through all the
+    # objects of torch and pandas, and takes longer than a small run. So it sees only the job's.
+    gc.collect(1)
+    gc.freeze()
     try:
         return function(*arguments)
     except (Exception, SystemExit) as error:
         return Failure.of(error)
+    finally:
+        gc.collect()
+        gc.unfreeze()
 
 
 def _dumps(value: Any, modules: Iterable[str]) -> bytes:
