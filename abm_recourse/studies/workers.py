@@ -24,6 +24,7 @@ from abm_recourse.settings import InputError
 MAX_WORKERS = 256
 _IDLE_SECONDS = 60  # local processes wait this long for the next study
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
+_YOUNG_OBJECTS = 20_000  # made between two collections during a job, where Python has 700
 _ONE_AT_A_TIME = threading.Lock()  # thread limits hold for a whole process
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -39,18 +40,31 @@ class Failure:
         return cls(cause, "".join(traceback.format_exception(error)))
 
 
-def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
-    # Every few worlds, their agents would set off a collection that also goes through all the
-    # objects of torch and pandas, and takes longer than a small run. So it sees only the job's.
-    gc.collect(1)
-    gc.freeze()
+@contextmanager
+def _collecting_late() -> Iterator[None]:
+    """Let a small world die young.
+
+    Its agents would otherwise grow old, and every few worlds set off a collection that goes through
+    all the objects of torch and pandas, and takes longer than a run.
+    """
+    before = gc.get_threshold()
+    if not (gc.isenabled() and 0 < before[0] < _YOUNG_OBJECTS):  # the user's, or another thread's
+        yield
+        return
+    gc.set_threshold(_YOUNG_OBJECTS)
     try:
-        return function(*arguments)
+        yield
+    finally:
+        gc.collect(1)
+        gc.set_threshold(before[0])
+
+
+def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        with _collecting_late():
+            return function(*arguments)
     except (Exception, SystemExit) as error:
         return Failure.of(error)
-    finally:
-        gc.collect()
-        gc.unfreeze()
 
 
 def _dumps(value: Any, modules: Iterable[str]) -> bytes:
