@@ -1,6 +1,5 @@
 """Logistic regression."""
 
-import hashlib
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from abm_recourse.arrays import Floats, Ints
+from abm_recourse.arrays import Floats, Ints, digest
 from abm_recourse.classifiers.base import Classifier, Fitted, Training
 from abm_recourse.classifiers.network import Network
 from abm_recourse.settings import Count, Positive
@@ -38,31 +37,17 @@ class Logistic(Classifier):
         return True
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
-        digest = hashlib.sha256(np.float64(self.penalty).tobytes())
-        for part in (training.rows, training.labels):
-            digest.update(np.ascontiguousarray(part).data)
-        if (
-            isinstance(previous, _Optimum)
-            and previous.encoding is training.encoding
-            and previous.digest == digest.digest()
-        ):
+        task = digest(self.penalty, training.rows, training.labels)
+        if isinstance(previous, Network) and previous.is_best_for(task, training):
             return previous  # as in most control worlds, at every step
         ridge = np.full(training.encoding.width + 1, float(self.penalty))
         ridge[-1] = 1e-6  # keeps the intercept of a class that has emptied finite
         weights = _newton(_inputs(training), training.labels, len(training.dataset.classes), ridge)
-        return _Optimum(training, weights, digest.digest())
-
-
-class _Optimum(Network):
-    """It knows a digest of what it is the optimum for."""
-
-    def __init__(self, training: Training, weights: Floats, digest: bytes) -> None:
         layer = np.vstack([np.zeros_like(weights[0]), weights]).astype(np.float32)[None]
         weight, bias = (
             torch.tensor(part.copy(), device=training.device) for part in np.split(layer, [-1], 2)
         )
-        super().__init__(training, [(weight, bias)])
-        self.digest = digest
+        return Network(training, [(weight, bias)], best_for=task)
 
 
 def _inputs(training: Training) -> _Inputs:

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn import functional
 
-from abm_recourse.arrays import Floats, pieces
+from abm_recourse.arrays import Floats, digest, pieces
 from abm_recourse.classifiers.base import Classifier, Fitted, Training
 from abm_recourse.classifiers.network import (
     PIECE,
@@ -61,14 +61,18 @@ class MLP(Classifier):
         return 1
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
+        task = digest(self.penalty, self.activation, training.rows, training.labels)
+        if isinstance(previous, Network) and previous.is_best_for(task, training):
+            return previous  # as in most control worlds, at almost every step
         inputs = _inputs(training)
         labels = torch.tensor(training.labels, dtype=torch.long, device=training.device)
         if isinstance(previous, Network):
             layers, iterations = previous.layers, max(self.iterations // 5, 1)
         else:
             layers, iterations = self._initial(training), self.iterations
-        layers = self._train(layers, inputs, labels, iterations)
-        return Network(training, layers, _ACTIVATIONS[self.activation], tamed=True)
+        layers, moved = self._train(layers, inputs, labels, iterations)
+        activation = _ACTIVATIONS[self.activation]
+        return Network(training, layers, activation, tamed=True, best_for=None if moved else task)
 
     def _initial(self, training: Training) -> Layers:
         random = np.random.default_rng(training.seed)
@@ -83,7 +87,8 @@ class MLP(Classifier):
 
     def _train(
         self, layers: Layers, inputs: Sequence[Tensor | Sparse], labels: Tensor, iterations: int
-    ) -> Layers:
+    ) -> tuple[Layers, bool]:
+        """Also says whether any weight has moved."""
         parts = [part for layer in layers for part in layer]
         sizes = [part.numel() for part in parts]
         # A bias counts as a layer with one input, so its prior is weak.
@@ -96,26 +101,22 @@ class MLP(Classifier):
         views = [x.view(part.shape) for x, part in zip(flat.split(sizes), parts, strict=True)]
         trained = list(zip(views[::2], views[1::2], strict=True))
 
-        @torch.inference_mode()
         def objective(values: Floats) -> tuple[float, Floats]:
-            flat.copy_(torch.as_tensor(values, device=flat.device))
+            flat.copy_(torch.from_numpy(values))
             loss = precision @ values**2 / 2
             gradient = np.zeros(len(values), dtype=np.float32)
             for piece in zip(inputs, truths, strict=True):
                 entropy, slopes = self._entropy(trained, *piece)
                 loss += entropy
-                gradient += np.concatenate([x.cpu().numpy() for x in slopes], axis=None)
+                gradient += torch.cat([x.flatten() for x in slopes]).cpu().numpy()
             return loss / len(labels), (gradient + precision * values) / len(labels)
 
-        best = minimize(
-            objective,
-            flat.double().cpu().numpy(),
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxiter": iterations, "gtol": 1e-4, "ftol": 1e-7},
-        )
-        flat.copy_(torch.as_tensor(best.x, device=flat.device))
-        return trained
+        first = flat.double().cpu().numpy()
+        options = {"maxiter": iterations, "gtol": 1e-4, "ftol": 1e-7}
+        with torch.inference_mode():
+            best = minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
+        flat.copy_(torch.from_numpy(best.x))
+        return trained, not np.array_equal(best.x, first)
 
     def _entropy(
         self, layers: Layers, columns: Tensor | Sparse, truth: Tensor

@@ -113,8 +113,10 @@ class Network(Differentiable):
         layers: Layers,
         activation: Activation = torch.relu,
         tamed: bool = False,
+        best_for: bytes | None = None,
     ) -> None:
         super().__init__(training)
+        self._best_for = best_for
         self.layers, self.activation, self.tamed = layers, activation, tamed
         self._scoring = list(layers)
         if len(self.favourable) == 2:
@@ -123,6 +125,10 @@ class Network(Differentiable):
             weight, bias = (part[:, [good]] - part[:, [1 - good]] for part in layers[-1])
             self._scoring[-1] = (weight, bias)
             self.linear = len(layers) == 1 and len(weight) == 1 and not tamed
+
+    def is_best_for(self, task: bytes, training: Training) -> bool:
+        """Whether more training would change nothing. `task` digests the settings and records."""
+        return task == self._best_for and training.encoding is self.encoding
 
     def _outputs(self, layers: Layers, encoded: Tensor | Sparse) -> Tensor:
         if isinstance(encoded, Sparse):

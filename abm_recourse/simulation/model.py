@@ -113,6 +113,7 @@ class RecourseModel(mesa.Model):
                 self.ledger,
                 self.promises,
                 self.institution,
+                self.start.memo,
             )
         )
         self.datacollector = self.observer.collector(config.individual or Individual)

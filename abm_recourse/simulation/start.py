@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.fingerprint import Fingerprints
+from abm_recourse.metrics.memo import Memo
 from abm_recourse.settings import InputError, plain
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.fitted_truth import with_truth
@@ -52,6 +53,11 @@ class Start:
         with limited_threads(config.threads):
             classifier = config.classifier.fit(training)
         return cls(dataset, encoding, held_out, classifier, seed, _origin(config, dataset))
+
+    @cached_property
+    def memo(self) -> Memo:
+        """For the measures of all the worlds that start here."""
+        return Memo()
 
     def check_fits(self, config: Scenario) -> None:
         """Refuse a scenario that would have had another step 0."""

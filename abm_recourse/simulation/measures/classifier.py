@@ -48,7 +48,7 @@ _DISTANCE = Metric(
 def _distance(now: Snapshot) -> Values:
     panel = now.panel.first
     first = expit(now.baseline.scores[panel])
-    return {"model_mmd": mmd(first, expit(now.scores[panel]), BANDWIDTH)}
+    return {"model_mmd": now.world.memo(mmd, first, expit(now.scores[panel]), BANDWIDTH)}
 
 
 _TEST = Metric("model_p", "p-value of the shift in scores", "p-value", P_VALUE_MEANING)
@@ -60,7 +60,8 @@ def _test(now: Snapshot) -> Values:
     first = expit(now.baseline.scores[panel[first_half]])
     current = expit(now.scores[panel[~first_half]])
     seed = now.world.streams.key("model test")
-    return {"model_p": mmd_test(first, current, BANDWIDTH, now.permutations, seed)[1]}
+    _, p_value = now.world.memo(mmd_test, first, current, BANDWIDTH, now.permutations, seed)
+    return {"model_p": p_value}
 
 
 _GRID = Metric(
@@ -74,7 +75,7 @@ _GRID = Metric(
 def _grid(now: Snapshot) -> Values:
     rows, first = now.baseline.grid
     current = now.world.institution.classifier.score(rows)
-    return {"grid_mmd": mmd(expit(first), expit(current), BANDWIDTH)}
+    return {"grid_mmd": now.world.memo(mmd, expit(first), expit(current), BANDWIDTH)}
 
 
 _PERFORMANCE = (

@@ -87,7 +87,8 @@ def _test(side: str, now: Snapshot) -> Values:
     second_half = ~now.in_first_half(panel.members())
     values = {}
     for suffix, classes in _classes(side, now.world.dataset).items():
-        values["domain_mmd2" + suffix], values["domain_p" + suffix] = mmd_test(
+        values["domain_mmd2" + suffix], values["domain_p" + suffix] = now.world.memo(
+            mmd_test,
             panel.first_encoded[classes[panel.first_labels] & first_half],
             rows[classes[labels] & second_half],
             panel.bandwidth,
@@ -124,7 +125,8 @@ def _population(now: Snapshot) -> Values:
 
 def count_clusters(now: Snapshot) -> Values:
     rule = elbow if now.world.config.metrics.clusters == "elbow" else gap
-    return {"clusters": rule(now.panel.encoded(), now.world.streams.key("clusters"))}
+    seed = now.world.streams.key("clusters")
+    return {"clusters": now.world.memo(rule, now.panel.encoded(), seed)}
 
 
 MEASURES = (

@@ -30,7 +30,7 @@ class Observer:
         self._baseline = Baseline(world)
         encoding = world.institution.classifier.encoding
         self.panel = Panel(
-            world.people, encoding, world.streams, settings.panel, settings.bandwidth
+            world.people, encoding, world.streams, settings.panel, settings.bandwidth, world.memo
         )
         self._totals: Values = defaultdict(float)
         self._rows_seen: tuple[int, int] | None = None

@@ -9,6 +9,7 @@ import numpy as np
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.metrics.memo import Memo
 from abm_recourse.metrics.scores import space_filling
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.lender.institution import Institution
@@ -35,6 +36,7 @@ class World(NamedTuple):
     ledger: Ledger
     promises: Promises
     institution: Institution
+    memo: Memo
 
 
 class Advising(NamedTuple):

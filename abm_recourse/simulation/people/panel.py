@@ -7,6 +7,7 @@ import numpy as np
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.metrics.kernel import median_distance
+from abm_recourse.metrics.memo import Memo
 from abm_recourse.simulation.people.people import People
 from abm_recourse.streams import Streams
 
@@ -21,7 +22,9 @@ class Panel:
         streams: Streams,
         size: int,
         bandwidth: float | None = None,
+        memo: Memo | None = None,
     ) -> None:
+        self._memo = memo or Memo()
         self._people = people
         self._encoding = encoding
         self._streams = streams
@@ -55,5 +58,5 @@ class Panel:
         """Of the kernel: as given, or else the median distance between the step-0 rows."""
         if self._bandwidth:
             return self._bandwidth
-        median = median_distance(self.first_encoded)
+        median = self._memo(median_distance, self.first_encoded)
         return median if median > 0 else 1.0
