@@ -17,8 +17,8 @@ from abm_recourse.classifiers.feed import Feed
 from abm_recourse.classifiers.frames import with_numbers
 from abm_recourse.classifiers.libraries import native, parts
 from abm_recourse.classifiers.libraries.refitting import grouped_splitters, refitted
+from abm_recourse.classifiers.linear import LinearPredictor, is_linear
 from abm_recourse.classifiers.predictor import (
-    LOGISTIC,
     Certain,
     Predictor,
     as_it_stands,
@@ -35,13 +35,6 @@ REMEDIES = (
     "Estimator(model=..., weight=, groups=, extra_rows=) says what it was fitted with, and "
     f"train= takes your own function from records to a fitted model. {KEEP_IT}"
 )
-# Parts that keep a score linear in each number and in each category's levels.
-_LINEAR = LOGISTIC | {
-    *("LinearSVC", "RidgeClassifier", "LinearDiscriminantAnalysis", "Pipeline"),
-    *("ColumnTransformer", "SimpleImputer", "OneHotEncoder", "OrdinalEncoder", "PCA"),
-    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "FrozenEstimator"),
-    *parts.THRESHOLD_WRAPPERS,
-}
 
 
 def is_model(value: Any) -> bool:
@@ -121,8 +114,11 @@ class Estimator(Classifier):
 
     @property
     def linear(self) -> bool:
-        fitting = [part for part in parts.parts(self.model.value) if hasattr(part, "fit")]
-        return bool(fitting) and all(parts.kind(part) in _LINEAR for part in fitting)
+        return is_linear(self.model.value)
+
+    @property
+    def differentiable(self) -> bool:
+        return self.linear
 
     @property
     def retrainable(self) -> bool:
@@ -131,6 +127,12 @@ class Estimator(Classifier):
         return self.train is not None or (refits and not parts.is_frozen(model))
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
+        fitted = self._fit(training, previous)
+        if self.linear and isinstance(fitted, Predictor):
+            return LinearPredictor(training, fitted.model, fitted.feed, fitted.classes)
+        return fitted
+
+    def _fit(self, training: Training, previous: Fitted | None) -> Fitted:
         model = self.model.value
         feed = Feed.of(model, training.dataset, self.dtypes)
         first = training.step == 0 and previous is None

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.classifiers.base import Fitted, Training, log_chances, spaced
+from abm_recourse.classifiers.base import Differentiable, Fitted, Training, log_chances, spaced
 from abm_recourse.classifiers.feed import Feed
 from abm_recourse.classifiers.libraries import parts
 from abm_recourse.classifiers.libraries.cut_off import cut_off
@@ -54,7 +55,7 @@ class Predictor(Fitted):
         return cut_off(self.model, self.score(rows), accepted, self.favourable[self.classes[1]])
 
 
-class Certain(Fitted):
+class Certain(Differentiable):
     """What is learnt from records that all have one label."""
 
     def __init__(self, training: Training, label: int) -> None:
@@ -63,6 +64,12 @@ class Certain(Fitted):
 
     def logits(self, rows: Floats) -> Floats:
         return np.tile(self._logits, (len(rows), 1))
+
+    def score(self, rows: Floats) -> Floats:
+        return Fitted.score(self, rows)
+
+    def forward(self, encoded: Tensor) -> Tensor:
+        return 0 * encoded.sum(dim=1) + float(self.score(np.empty((1, 0)))[0])
 
 
 def _logits(model: Any, inputs: Any) -> Floats:

@@ -27,7 +27,7 @@ class _Trees(Classifier):
         model = self._estimator(len(training.rows)) if len(present) > 1 else DummyClassifier()
         model.set_params(random_state=training.seed % 2**31)
         model.fit(training.encoding.encode(training.rows), training.labels)
-        return _Grown(training, model, present)
+        return Grown(training, model, present)
 
 
 class Forest(_Trees):
@@ -69,7 +69,7 @@ class Boosting(_Trees):
         )
 
 
-class _Grown(Fitted):
+class Grown(Fitted):
     def __init__(self, training: Training, model: Any, classes: Ints) -> None:
         super().__init__(training)
         self.model, self.classes = model, classes

@@ -1,6 +1,7 @@
 """Generators of counterfactual advice."""
 
 from abm_recourse.classifiers.base import Classifier
+from abm_recourse.classifiers.estimator import Estimator
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.causal import Causal
 from abm_recourse.generators.cem import Cem
@@ -21,6 +22,7 @@ from abm_recourse.generators.reasons import Reasons
 from abm_recourse.generators.revise import Revise
 from abm_recourse.generators.roar import Roar
 from abm_recourse.generators.thesis import ThesisWachter
+from abm_recourse.generators.trees import Trees
 from abm_recourse.generators.wachter import Probe, Wachter
 
 __all__ = [
@@ -46,6 +48,7 @@ __all__ = [
     "Revise",
     "Roar",
     "ThesisWachter",
+    "Trees",
     "Wachter",
 ]
 
@@ -59,4 +62,6 @@ def parse(value: object) -> object:
 
 def suitable(classifier: Classifier) -> Generator:
     """The generator to use with `classifier` when none is named."""
-    return Wachter() if classifier.differentiable else GrowingSpheres()
+    # A user's linear model has gradients too, but its default is a released one.
+    by_gradients = classifier.differentiable and not isinstance(classifier, Estimator)
+    return Wachter() if by_gradients else GrowingSpheres()

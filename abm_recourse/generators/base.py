@@ -7,7 +7,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.classifiers.base import Classifier
+from abm_recourse.classifiers.base import Classifier, Fitted
+from abm_recourse.classifiers.linear import LinearPredictor
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.schema import changed
 from abm_recourse.generators.problem import MARGIN, Problem
@@ -57,6 +58,11 @@ class Generator(Part):
         if self.needs_gradients and not classifier.differentiable:
             return f"needs gradients, which the classifier {classifier.kind} does not have"
         return None
+
+    def _try(self, fitted: Fitted, rows: Floats) -> None:
+        """Raise an `InputError` for an obstacle that shows only in a user's fitted model."""
+        if self.needs_gradients and isinstance(fitted, LinearPredictor):
+            fitted.check()
 
     def batch_size(self, width: int) -> int | None:
         """How many people to advise at once, at `width` encoded columns. None for all."""

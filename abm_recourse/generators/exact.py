@@ -1,4 +1,4 @@
-"""The cheapest advice for a linear classifier, after Ustun, Spangher and Liu (2019)."""
+"""The cheapest advice for a linear or binned score, after Ustun, Spangher and Liu (2019)."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,12 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from abm_recourse.arrays import Floats, Ints
-from abm_recourse.classifiers.base import Classifier
+from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.classifiers.base import Classifier, Fitted
+from abm_recourse.classifiers.estimator import Estimator
+from abm_recourse.classifiers.libraries.grove import Unreadable
+from abm_recourse.classifiers.scorecard import Bins, Terms, may_be_additive, read_terms
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.links import Link
+from abm_recourse.data.schema import Schema
 from abm_recourse.generators.base import Generator, Proposal
 from abm_recourse.generators.problem import MARGIN, SAFE, Problem
+from abm_recourse.generators.quiet import quiet
+from abm_recourse.generators.trees.options import finest, stepped
 from abm_recourse.settings import InputError
 
 _INFEASIBLE = 2  # milp's status
@@ -21,66 +27,63 @@ class Exact(Generator):
     """One mixed-integer programme a person, which gives the optimum or proves that there is none.
 
     The paper has a grid of actions and a cost in percentiles; ours has the rules and the cost
-    that every generator here has. The optimum is exact to 0.01% of its cost.
+    that every generator here has. The optimum is exact to 0.01% of its cost. The score must
+    be a sum over the features, each linear or in bins.
     """
 
     def _obstacle(self, classifier: Classifier, dataset: Dataset) -> str | None:
-        if not classifier.linear:
-            return f"needs a linear classifier, and {classifier.kind} is not"
+        is_card = isinstance(classifier, Estimator) and may_be_additive(classifier.model.value)
+        if not classifier.linear and not is_card:
+            return f"needs a linear classifier or a scorecard, and {classifier.kind} is neither"
         if len(dataset.classes) > 2:
             return "needs a target with two labels, as the score of more is not linear"
         schema = dataset.schema
-        moving = schema.mutable.copy()
+        moving = _moving(schema)
         for link in schema.links:
-            moving[link.feature] = moving[list(link.sources)].any()
             if moving[link.feature] and not link.linear:
                 name = schema.names[link.feature]
-                if any(link.feature in history for history in schema.histories):
-                    return f"cannot follow {name!r}, as it takes a history only with a horizon of 1"
                 return f"cannot follow {name!r}, as it is not linear in what it follows from"
         return None
 
+    def _try(self, fitted: Fitted, rows: Floats) -> None:
+        _read(fitted, rows, fitted.encoding.schema)
+
     def propose(self, problem: Problem) -> Proposal:
-        weights, margins = _weights(problem), problem.margin(problem.rows)
+        terms = _read(problem.classifier, problem.reference.rows, problem.schema)
+        margins, known = problem.margin(problem.rows), problem.known
         low, high = problem.schema.box(problem.rows)
         rows, infeasible = problem.rows.copy(), np.zeros(len(margins), dtype=bool)
         for i, row in enumerate(rows):
-            moves = list(_moves(problem, weights, row, low[i], high[i]))
+            links = [x for x in problem.schema.links if x.linear and known[i, x.needs].all()]
+            moves = list(_moves(problem, terms, links, row, low[i], high[i]))
             # Aim safely past the margin, but give up only if even the margin is out of reach.
             for aim in (SAFE, MARGIN):
-                amounts, infeasible[i] = _solve(problem, weights, row, moves, aim - margins[i])
+                amounts, infeasible[i] = _solve(problem, terms, links, row, moves, aim - margins[i])
                 if amounts is not None:
                     for move, amount in zip(moves, amounts, strict=True):
                         row[move.feature] += move.change * amount
+                        if amount and move.goal is not None:
+                            row[move.feature] = move.goal
                     break
         return Proposal(rows, infeasible)
 
 
-def _weights(problem: Problem) -> Floats:
-    """The score's slope in each encoded column, read off by moving one feature at a time."""
-    encoding, people = problem.encoding, problem.reference.rows[:500]
-    features, owner = problem.schema.features, encoding.owner
-    base = np.array([feature.span[0] for feature in features])
-    base = np.where(problem.schema.numeric, np.rint(encoding.centre), base)
-    base = np.where(problem.schema.known(base), base, [f.span[0] for f in features])
-    probes = np.tile(base, (len(owner), 1))
-    for column, f in enumerate(owner):
-        ends = features[f].bounds or features[f].span
-        ends = features[f].span if {*ends} & {*features[f].codes} else ends
-        far = max(ends, key=lambda end: abs(end - base[f]))
-        one_hot = problem.schema.rules.levels[f]
-        probes[column, f] = column - encoding.first[f] if one_hot else far
-    sizes = (encoding.encode(probes) - encoding.encode(base)).diagonal()
-    weights = (problem.margin(probes) - problem.margin(base[None])) / np.where(sizes, sizes, 1)
+def _moving(schema: Schema) -> Mask:
+    """The features that people act on, and those that follow them."""
+    moving = schema.mutable.copy()
+    for link in schema.links:
+        moving[link.feature] = moving[list(link.sources)].any()
+    return moving
 
-    # A proof is only as good as its premise, and a pipeline may hide a curve.
-    known = problem.schema.known(people)
-    others = np.where(known & known[::-1], people[::-1], people)
-    terms = (encoding.encode(others) - encoding.encode(people))[:, : len(owner)] * weights
-    errors = np.abs(problem.margin(others) - problem.margin(people) - terms.sum(axis=1))
-    if (errors > 1e-3 * (1 + np.abs(terms).sum(axis=1))).any():
-        raise InputError("exact needs a score that is linear in each number, and this one is not")
-    return np.asarray(weights)
+
+def _read(fitted: Fitted, rows: Floats, schema: Schema) -> Terms:
+    try:
+        return read_terms(fitted, rows, _moving(schema))
+    except Unreadable as error:
+        needs = "exact needs a sum over the features that is binned or linear in each number"
+        raise InputError(
+            f"{needs}, and {error}. growing_spheres would work.", "generator"
+        ) from error
 
 
 class _Move(NamedTuple):
@@ -92,13 +95,14 @@ class _Move(NamedTuple):
     cost: float
     room: float
     whole: bool
+    goal: float | None = None  # in a bin, as adding the change might just miss it
 
 
 def _moves(
-    problem: Problem, weights: Floats, row: Floats, low: Floats, high: Floats
+    problem: Problem, terms: Terms, links: list[Link], row: Floats, low: Floats, high: Floats
 ) -> Iterator[_Move]:
-    encoding, rules = problem.encoding, problem.schema.rules
-    sources = {source for link in problem.schema.links for source in link.sources}
+    encoding, rules, weights = problem.encoding, problem.schema.rules, terms.weights
+    sources = {source for link in links for source in link.sources}
     for f in np.flatnonzero(low < high).tolist():
         first, price, scale = encoding.first[f], encoding.prices[f], encoding.scale[f]
         if rules.levels[f]:
@@ -108,53 +112,109 @@ def _moves(
             if gains.max(initial=0) > 0:  # every level costs the same, so only the best matters
                 yield _Move(f, levels[gains.argmax()] - row[f], gains.max(), price, 1, True)
             continue
+        if f in terms.bins and f not in sources:
+            gains, lowest, highest = _open_bins(problem, terms.bins[f], f, row[f], low[f], high[f])
+            for gain, goal in zip(gains, np.clip(row[f], lowest, highest), strict=True):
+                if gain > 0:
+                    change = goal - row[f]
+                    yield _Move(f, change, gain, price * abs(change) / scale, 1, True, goal)
+            continue
         unit, whole = rules.step[f] or scale, bool(rules.step[f])
         for change, end in ((unit, high[f]), (-unit, low[f])):
             gain, room = weights[first] * change / scale, (end - row[f]) / change
-            if room > 0 and (gain > 0 or (change > 0 and f in sources)):
+            if room > 0 and (gain > 0 or f in terms.bins or (change > 0 and f in sources)):
                 room = np.rint(room) if whole else room
                 yield _Move(f, change, gain, price * unit / scale, room, whole)
 
 
+def _open_bins(
+    problem: Problem, bins: Bins, f: int, own: float, low: float, high: float
+) -> tuple[Floats, Floats, Floats]:
+    """For each bin that can be reached: its gain, and its lowest and highest permitted value."""
+    step, fine = problem.schema.rules.step[f], finest(problem.encoding)[f]
+    steps = np.floor((bins.cuts - own) / fine) - 2
+    for at, cut in enumerate(bins.cuts):  # to the first step on or past the cut
+        while stepped(own, step, fine, steps[at]) < cut:
+            steps[at] += 1
+    lowest = np.maximum([low, *(stepped(own, step, fine, x) for x in steps)], low)
+    highest = np.minimum([*(stepped(own, step, fine, x - 1) for x in steps), high], high)
+    is_open = (lowest <= highest) & ~np.isin(lowest, problem.schema.features[f].codes)
+    return (bins.points - bins.of(own))[is_open], lowest[is_open], highest[is_open]
+
+
+def _linked_bins(
+    problem: Problem, terms: Terms, links: list[Link], row: Floats, furthest: float
+) -> Iterator[tuple[int, float, float, float]]:
+    """The bins of features in links, as: feature, gain, and the least and most change."""
+    low, high = (ends[0] for ends in problem.schema.box(row[None]))
+    for link in links:
+        high[link.feature] += furthest + 1
+    for f in sorted({f for link in links for f in link.needs} & terms.bins.keys()):
+        # The solver is not exact, so whole steps get room, and other values keep off the edges.
+        step = problem.schema.rules.step[f]
+        room = step / 4 if step else -finest(problem.encoding)[f]
+        open_bins = _open_bins(problem, terms.bins[f], f, row[f], low[f], high[f])
+        for gain, lowest, highest in zip(*open_bins, strict=True):
+            least, most = lowest - row[f] - room, highest - row[f] + room
+            if lowest <= row[f] <= highest:
+                least, most = min(least, 0), max(most, 0)
+            yield f, gain, least, most
+
+
 def _solve(
-    problem: Problem, weights: Floats, row: Floats, moves: list[_Move], need: float
+    problem: Problem, terms: Terms, links: list[Link], row: Floats, moves: list[_Move], need: float
 ) -> tuple[Floats | None, bool]:
     """The units of each move, if any gain `need`; and whether it is proven that none do.
 
-    The variables are each move's units, whether each is used, and each link's rise.
+    The variables are each move's units, whether each is used, each link's rise, and which bin
+    each feature of a link ends in.
     """
     if not moves:
         return None, True
     schema, encoding, count = problem.schema, problem.encoding, len(moves)
-    feature, change, gain, cost, room, whole = map(np.array, zip(*moves, strict=True))
-    known = schema.known(row)
-    links = [link for link in schema.links if link.linear and known[link.feature]]
+    feature, change, gain, cost, room, whole, _ = map(np.array, zip(*moves, strict=True))
     linked = [link.feature for link in links]
     if not links:  # no move need go further than would do alone, and tight bounds solve cleanly
         room = np.minimum(room, np.ceil(max(need, MARGIN) / gain))
-    units, used, rises = np.split(np.eye(2 * count + len(links)), [count, 2 * count])
-    rise_gains = weights[encoding.first[linked]] / encoding.scale[linked]
+    rising = np.isin(feature, [source for link in links for source in link.sources])
+    bins = list(_linked_bins(problem, terms, links, row, (room * change)[rising].max(initial=0)))
+    binned, bin_gains, least, most = np.array(bins).reshape(-1, 4).T
+    sizes = [count, count, len(links), len(bins)]
+    units, used, rises, ends_in = np.split(np.eye(sum(sizes)), np.cumsum(sizes)[:-1])
+    rise_gains = terms.weights[encoding.first[linked]] / encoding.scale[linked]
     rounded = np.array([link.whole for link in links], dtype=bool)
 
     # In thousandths, as the solver's tolerance is absolute.
-    rules = [LinearConstraint(1e3 * (gain @ units + rise_gains @ rises), lb=1e3 * need)]
-    if links or schema.rules.max_features < count:
+    gains = gain @ units + rise_gains @ rises + bin_gains @ ends_in
+    rules = [LinearConstraint(1e3 * gains, lb=1e3 * need)]
+    if links or schema.rules.max_features < count or terms.bins:
         rules += [
             LinearConstraint(units - room[:, None] * used, ub=0),
             LinearConstraint((np.unique(feature)[:, None] == feature) @ used, ub=1),
             LinearConstraint(used.sum(axis=0), ub=schema.rules.max_features),
         ]
     # For one unit of each variable, the change to the feature that it stands for.
-    owners = np.concatenate([feature, np.full(count, -1), linked])
-    changes = np.concatenate([change, np.zeros(count), np.ones(len(links))])
+    owners = np.concatenate([feature, np.full(count, -1), linked, np.full(len(bins), -1)])
+    changes = np.concatenate([change, np.zeros(count), np.ones(len(links)), np.zeros(len(bins))])
     for link, rise, slack in zip(links, rises, 0.4999 * rounded, strict=True):
         rules.append(LinearConstraint(rise - _response(link, owners, changes), -slack, slack))
-    result = milp(
-        cost @ units,
-        constraints=rules,
-        integrality=np.concatenate([whole, np.ones(count), rounded]).astype(int),
-        bounds=Bounds(0, np.concatenate([room, np.ones(count), np.full(len(links), np.inf)])),
-    )
+    for f in np.unique(binned):
+        own, moved = ends_in * (binned == f)[:, None], changes * (owners == f)
+        rules += [
+            LinearConstraint(own.sum(axis=0), 1, 1),
+            LinearConstraint(moved - least @ own, lb=0),
+            LinearConstraint(moved - most @ own, ub=0),
+        ]
+    flags = np.ones(count), np.ones(len(bins))
+    with quiet():
+        result = milp(
+            cost @ units,
+            constraints=rules,
+            integrality=np.concatenate([whole, flags[0], rounded, flags[1]]).astype(int),
+            bounds=Bounds(
+                0, np.concatenate([room, flags[0], np.full(len(links), np.inf), flags[1]])
+            ),
+        )
     if result.x is None:
         return None, result.status == _INFEASIBLE
     amounts = np.where(whole, np.rint(result.x[:count]), result.x[:count])

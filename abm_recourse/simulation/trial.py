@@ -30,12 +30,21 @@ class Trial:
         self._config = config
         self._seed = seed
         self._start = start
+        self._generators: set[str] = set()  # those that have been tried
         with limited_threads(config.threads):
             found = doubts(config.classifier, start.classifier, start.dataset, config.data.path)
             self._doubts = list(found)
 
     def warnings(self, config: Scenario) -> list[str]:
-        """What the user should know about the model as it stands."""
+        """What the user should know about the model as it stands.
+
+        A generator that cannot work with it is refused.
+        """
+        if config.generator.kind not in self._generators:
+            rows = self._start.dataset.people.rows
+            with limited_threads(config.threads):
+                config.generator._try(self._start.classifier, rows[spaced(len(rows))])
+            self._generators.add(config.generator.kind)
         found = list(self._doubts)
         own = expit(self._start.classifier.cut_off)
         for policy in _policies(config):

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 THRESHOLD_WRAPPERS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
+# Steps that make one column of several. Any that is not named here is found out by trying it.
+MIXING = {"PCA", "KernelPCA", "TruncatedSVD", "PolynomialFeatures", "Normalizer", "Nystroem"}
 # Where a wrapper keeps the model inside it. A fitted copy goes before its template.
 _INSIDE = ("best_estimator_", "estimator_", "estimator")
 

@@ -1,0 +1,152 @@
+"""Reading a fitted model's trees: scikit-learn's own, and any behind its wrappers."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from abm_recourse.arrays import Floats
+from abm_recourse.classifiers.libraries import boosters
+from abm_recourse.classifiers.libraries.grove import (
+    Grove,
+    Tree,
+    Unreadable,
+    averaged,
+    dense,
+    from_log_odds,
+)
+from abm_recourse.classifiers.libraries.native import Native
+from abm_recourse.classifiers.libraries.parts import MIXING, kind, layers, library, parts
+
+
+def obstacle(model: Any) -> str | None:
+    """Why the trees of a model, fitted or not, could not be read."""
+    if mixing := [kind(part) for part in parts(model) if kind(part) in MIXING]:
+        return f"its {mixing[0]} mixes features"
+    for layer in layers(model.model if isinstance(model, Native) else model):
+        if kind(layer) == "VotingClassifier":
+            members = [member for _, member in layer.estimators if member != "drop"]
+            return next(filter(None, map(obstacle, members)), None)
+        if _reader(layer):
+            return None
+        if not _is_wrapper(layer):
+            break
+    return f"{kind(layer)} is not among the tree models that it knows"
+
+
+def read(model: Any) -> Grove:
+    """A fitted model's trees. Raises `Unreadable`."""
+    model = model.model if isinstance(model, Native) else model
+    if reader := _reader(model):
+        return reader(model)
+    if hasattr(model, "steps"):
+        return read(model.steps[-1][1]).behind(partial(_transformed, model.steps[:-1]))
+    if kind(model) == "CalibratedClassifierCV":
+        return averaged([_calibrated(fold) for fold in model.calibrated_classifiers_])
+    if kind(model) == "VotingClassifier":
+        return averaged(list(map(read, model.estimators_)), model._weights_not_none)
+    if _is_wrapper(model):
+        return read(layers(model)[1])
+    raise Unreadable(f"{kind(model)} is not among the tree models that it knows")
+
+
+def _is_wrapper(model: Any) -> bool:
+    endings = ("SearchCV", "ThresholdClassifier", "ClassifierCV", "FrozenEstimator")
+    return hasattr(model, "steps") or kind(model).endswith(endings)
+
+
+def _reader(model: Any) -> Callable[[Any], Grove] | None:
+    readers = {
+        "xgboost": boosters.read_xgboost,
+        "lightgbm": boosters.read_lightgbm,
+        "catboost": boosters.read_catboost,
+        "DecisionTreeClassifier": _forest,
+        "ForestClassifier": _forest,
+        "GradientBoostingClassifier": _boosting,
+        "HistGradientBoostingClassifier": _binned_boosting,
+    }
+    names = [library(model), *(parent.__name__ for parent in type(model).__mro__)]
+    return next((readers[name] for name in names if name in readers), None)
+
+
+def _transformed(steps: list[tuple[str, Any]], inputs: Any) -> Any:
+    for _, step in steps:
+        if hasattr(step, "transform"):  # not "passthrough", nor a resampler
+            inputs = step.transform(inputs)
+    return inputs
+
+
+def _tree(grown: Any, values: Floats, output: int = 0) -> Tree:
+    left, right = grown.children_left, grown.children_right
+    missing_left = grown.missing_go_to_left.astype(bool)
+    return Tree(left, right, grown.feature, grown.threshold, missing_left, values, {}, output)
+
+
+def _forest(model: Any) -> Grove:
+    grown = [member.tree_ for member in getattr(model, "estimators_", [model])]
+    # The first label's chance is what the others leave.
+    trees = [_tree(tree, tree.value[:, 0, 1:] / len(grown)) for tree in grown]
+
+    def chances(sums: Floats) -> Floats:
+        return np.column_stack([1 - sums.sum(axis=1), sums]).clip(0, 1)
+
+    columns = partial(dense, dtype=np.float32)
+    return Grove(trees, np.zeros(model.n_classes_ - 1), model.n_features_in_, columns, chances)
+
+
+def _boosting(model: Any) -> Grove:
+    if model.init not in (None, "zero"):
+        raise Unreadable(f"it starts from a {kind(model.init)}")
+    trees = [
+        _tree(member.tree_, model.learning_rate * member.tree_.value[:, 0], output)
+        for members in model.estimators_
+        for output, member in enumerate(members)
+    ]
+    slope = 2 if model.loss == "exponential" else 1
+    return Grove(
+        trees,
+        model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0],
+        model.n_features_in_,
+        partial(dense, dtype=np.float32),
+        lambda sums: from_log_odds(slope * sums),
+    )
+
+
+def _binned_boosting(model: Any) -> Grove:
+    trees = []
+    for members in model._predictors:
+        for output, member in enumerate(members):
+            nodes, sets = member.nodes, {}
+            for node in np.flatnonzero(nodes["is_categorical"]).tolist():
+                bits = member.raw_left_cat_bitsets[nodes["bitset_idx"][node]].view(np.uint8)
+                sets[node] = np.flatnonzero(np.unpackbits(bits, bitorder="little")).astype(float)
+            left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(int))
+            right, column = nodes["right"].astype(int), nodes["feature_idx"].astype(int)
+            split = nodes["num_threshold"], nodes["missing_go_to_left"].astype(bool)
+            trees.append(Tree(left, right, column, *split, nodes["value"][:, None], sets, output))
+
+    def columns(inputs: Any) -> Floats:
+        return dense(model._preprocess_X(inputs, reset=False))
+
+    intercepts = model._baseline_prediction.ravel()
+    return Grove(trees, intercepts, model.n_features_in_, columns, from_log_odds)
+
+
+def _calibrated(fold: Any) -> Grove:
+    """scikit-learn's own calibration, around a stand-in that is given the sums as its inputs."""
+    from sklearn.base import BaseEstimator, ClassifierMixin  # slow to import
+
+    grove = read(fold.estimator)
+
+    class StandIn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+        classes_ = fold.estimator.classes_
+        predict_proba = staticmethod(grove.chances)
+        if hasattr(fold.estimator, "decision_function"):
+            decision_function = staticmethod(lambda x: x[:, 0] if x.shape[1] == 1 else x)
+
+    calibration = copy(fold)
+    calibration.estimator = StandIn()
+    return replace(grove, chances=calibration.predict_proba)

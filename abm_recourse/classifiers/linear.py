@@ -1,0 +1,173 @@
+"""A user's linear model, with its weights read off, so that it has gradients and scores quickly."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor
+
+from abm_recourse.arrays import Floats, Ints, compiled
+from abm_recourse.classifiers.base import Differentiable, Fitted, Training
+from abm_recourse.classifiers.feed import Feed
+from abm_recourse.classifiers.libraries import parts
+from abm_recourse.classifiers.predictor import LOGISTIC, Predictor, first_line
+from abm_recourse.settings import InputError
+
+# Parts that keep a score linear in each number and in each category's levels.
+LINEAR = LOGISTIC | {
+    *("LinearSVC", "RidgeClassifier", "LinearDiscriminantAnalysis", "Pipeline"),
+    *("ColumnTransformer", "SimpleImputer", "OneHotEncoder", "OrdinalEncoder", "PCA"),
+    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "FrozenEstimator"),
+    *parts.THRESHOLD_WRAPPERS,
+}
+_CHECKED = 200  # rows
+
+
+def is_linear(model: object) -> bool:
+    fitting = [part for part in parts.parts(model) if hasattr(part, "fit")]
+    return bool(fitting) and all(parts.kind(part) in LINEAR for part in fitting)
+
+
+class _Line(NamedTuple):
+    """Each class's logit less the first's."""
+
+    weights: Floats  # (encoded column, class)
+    intercepts: Floats
+    exact: bool  # whether it gives the model's own logits, but for rounding
+
+
+class LinearPredictor(Predictor, Differentiable):
+    """A model whose parts are all `LINEAR`. It may still bend, as when it one-hot encodes a number."""
+
+    def __init__(self, training: Training, model: object, feed: Feed, classes: Ints) -> None:
+        super().__init__(training, model, feed, classes)
+        self.linear = len(self.favourable) == 2
+        self._rows = training.rows[:: -(-len(training.rows) // _CHECKED)].copy()
+
+    def check(self) -> _Line:
+        """Raises an `InputError` if the score is not linear after all."""
+        if isinstance(self._line, str):
+            remedy = "List a number that it takes for a category under data.categorical"
+            problem = f"the model has no gradients, as {self._line}. {remedy}"
+            raise InputError(f"{problem}, or use growing_spheres.", "generator")
+        return self._line
+
+    @cached_property
+    def _line(self) -> _Line | str:
+        """From one call of the model: on a row for each encoded column, and on some to check."""
+        encoding, schema = self.encoding, self.encoding.schema
+        base, probes = np.zeros(len(schema.features)), []
+        known = schema.without_codes(self._rows)
+        for f, feature in enumerate(schema.features):
+            seen = np.sort(known[~np.isnan(known[:, f]), f])
+            seen = seen if len(seen) else np.array(feature.span)
+            base[f] = seen[len(seen) // 2]
+            others = np.append(seen, feature.span)
+            others = np.sort(others[others != base[f]]) if schema.numeric[f] else 1 - base[[f]]
+            nearest = others[np.abs(np.abs(others - base[f]) - encoding.scale[f]).argsort()[:1]]
+            values = range(schema.rules.levels[f]) or np.append(nearest, base[f])[:1]
+            probes += [(f, value) for value in values]
+        probes += zip(encoding.gaps, encoding.marks, strict=True)
+        rows = np.tile(base, (len(probes) + 1, 1))
+        features, values = zip(*probes, strict=True)
+        rows[np.arange(len(probes)), features] = values
+        try:
+            logits = Predictor.logits(self, np.concatenate([rows, self._rows]))
+        except Exception as error:  # each library has its own
+            return f"it fails on a value that the data has ({first_line(error)})"
+        logits -= logits[:, [0]]
+        own, gains = logits[len(rows) :], logits[: len(probes)] - logits[len(probes)]
+
+        numbers = np.flatnonzero(schema.rules.levels == 0)
+        columns = encoding.first[numbers]
+        sizes = (np.array(values)[columns] - base[numbers]) / encoding.scale[numbers]
+        gains[columns] /= np.where(sizes, sizes, 1)[:, None]
+        at_base = np.zeros((len(base), gains.shape[1]))  # what a missing value or a code gives up
+        at_base[numbers] = (
+            gains[columns] * ((base - encoding.centre) / encoding.scale)[numbers, None]
+        )
+        gains[len(encoding.owner) :] += at_base[encoding.gaps]
+        line = _Line(gains, logits[len(probes)] - at_base.sum(axis=0), exact=False)
+        ours = self._along(line, self._rows)
+        checked = ~np.isnan(ours).any(axis=1)
+        if not np.allclose(
+            softmax(ours[checked], 1), softmax(own[checked], 1), rtol=1e-3, atol=1e-5
+        ):
+            return "its score is not linear in each number"
+        # These bend only at values that the rows above may lack.
+        hidden = any(
+            getattr(part, "clip", False) is True
+            or str(getattr(part, "missing_values", "nan")) != "nan"
+            for part in parts.parts(self.model)
+        )
+        plain = parts.kind(parts.last_step(self.model)) in LOGISTIC and len(self.classes) == 2
+        close = np.allclose(ours[checked], own[checked], rtol=1e-10, atol=1e-10)
+        return line._replace(
+            exact=self.linear and plain and close and is_linear(self.model) and not hidden
+        )
+
+    def _along(self, line: _Line, rows: Floats) -> Floats:
+        encoding = self.encoding
+        units, flags = (encoding.centre, encoding.scale), (encoding.gaps, encoding.marks)
+        places = encoding.first, encoding.schema.rules.levels
+        rows = np.ascontiguousarray(rows, dtype=float)
+        return np.asarray(_weighted(rows, line.weights, units, places, flags) + line.intercepts)
+
+    def logits(self, rows: Floats) -> Floats:
+        if isinstance(self._line, _Line) and self._line.exact:
+            logits = self._along(self._line, rows)
+            if not np.isnan(logits).any():
+                return logits
+        return Predictor.logits(self, rows)
+
+    def score(self, rows: Floats) -> Floats:
+        if not self.linear:
+            return Fitted.score(self, rows)
+        bad, good = self.logits(rows).T[self.favourable.argsort()]
+        return np.asarray(good - bad)
+
+    @cached_property
+    def _tensors(self) -> tuple[Tensor, Tensor]:
+        line = self.check()
+        return self.tensor(line.weights), self.tensor(line.intercepts)
+
+    def forward(self, encoded: Tensor) -> Tensor:
+        weights, intercepts = self._tensors
+        if self.linear:
+            bad, good = self.favourable.argsort().tolist()
+            return encoded @ (weights[:, good] - weights[:, bad]) + (
+                intercepts[good] - intercepts[bad]
+            )
+        logits = torch.addmm(intercepts, encoded, weights)
+        favourable = torch.as_tensor(self.favourable.copy(), device=self.device)
+        return logits[:, favourable].logsumexp(1) - logits[:, ~favourable].logsumexp(1)
+
+
+@compiled
+def _weighted(
+    rows: Floats,
+    weights: Floats,
+    units: tuple[Floats, Floats],
+    places: tuple[Ints, Ints],
+    flags: tuple[Ints, Floats],
+) -> Floats:
+    """Encoded rows times `weights`, in float64. NaN where a value is missing without a flag."""
+    (centre, scale), (first, levels), (gaps, marks) = units, places, flags
+    sums = np.zeros((len(rows), weights.shape[1]))
+    flag_of = np.empty(rows.shape[1], dtype=np.int64)
+    for i in range(len(rows)):
+        flag_of[:] = -1
+        for flag, f in enumerate(gaps):
+            if rows[i, f] == marks[flag] or (np.isnan(rows[i, f]) and np.isnan(marks[flag])):
+                flag_of[f] = len(weights) - len(gaps) + flag
+        for f in range(rows.shape[1]):
+            column, size = first[f], (rows[i, f] - centre[f]) / scale[f]
+            if flag_of[f] >= 0:
+                column, size = flag_of[f], 1.0
+            elif levels[f] and not np.isnan(size):
+                column, size = column + int(rows[i, f]), 1.0
+            for output in range(weights.shape[1]):
+                sums[i, output] += size * weights[column, output]
+    return sums

@@ -1,0 +1,144 @@
+"""Advice from trees against the optimum and treecf, and a study with a user's linear pipeline.
+
+Arguments: any of `optimum`, `treecf` and `pipeline`; all three without one.
+"""
+
+import copy
+import os
+import sys
+import time
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from peers import rival
+from tree_optimum import Programme
+from xgboost import XGBClassifier
+
+import abm_recourse as ar
+from abm_recourse.classifiers import Estimator, Training
+from abm_recourse.classifiers.frames import raw_frame
+from abm_recourse.data.encoding import Encoding
+from abm_recourse.generators.base import advise
+from abm_recourse.generators.problem import SAFE, Problem, Reference
+from abm_recourse.simulation.start import limited_threads
+from abm_recourse.streams import Streams
+
+# Rules that treecf can also be told. All of taiwan's months are free, which makes it the hardest.
+DATA = {
+    "taiwan": {
+        "default_rules": False,
+        "immutable": ["limit", "sex", "education", "marriage", "age"],
+    },
+    "adult": {"increase_only": []},
+    "gmsc": {},
+}
+SHAPES = [(60, 3), (300, 6)]
+SOLVED = {60: 30, 300: 10}  # people, by the number of trees
+SECONDS = 60  # for each programme
+
+
+@cache
+def problem_for(name, trees, depth):
+    """1,000 rejected people, drawn at random, before XGBoost with categorical splits."""
+    data = ar.data.load(name, **DATA[name])
+    dataset = data.build(0)
+    schema, rows, labels = dataset.schema, dataset.people.rows, dataset.people.labels
+    levels = {f.name: pd.CategoricalDtype(f.levels) for f in schema.features if f.levels}
+    model = XGBClassifier(
+        n_estimators=trees, max_depth=depth, learning_rate=0.1, enable_categorical=True, n_jobs=1
+    )
+    model.fit(raw_frame(schema, rows).astype(levels), labels)
+    numbered = replace(dataset, classes=(0, 1))  # as XGBoost has them
+    training = Training(rows, labels, numbered, Encoding.fit(schema, rows), seed=0)
+    fitted = Estimator(model=model, dtypes=levels).fit(training)
+    drawn = np.random.default_rng(0).permutation(len(rows))[:60_000]
+    no_code = (schema.known(rows[drawn]) | np.isnan(rows[drawn])).all(axis=1)  # for treecf's sake
+    people = drawn[(fitted.score(rows[drawn]) <= 0) & no_code][:1000]
+    reference = Reference(rows[drawn[:5000]], dataset.favourable[labels[drawn[:5000]]])
+    return Problem(rows[people], people, fitted, 0.0, reference, Streams(0))
+
+
+def problems():
+    for trees, depth in SHAPES:
+        for name in DATA:
+            yield f"{name}, {trees} of depth {depth}", trees, problem_for(name, trees, depth)
+
+
+def optimum():
+    for title, trees, problem in problems():
+        problem = problem.subset(slice(SOLVED[trees]))
+        ours = advise(ar.generators.Trees(), problem).costs[:, 0]
+        spheres = advise(ar.generators.GrowingSpheres(), problem).costs[:, 0]
+        solved = [
+            Programme(problem, row, ceiling=1.001 * cost).solve(SECONDS)
+            for row, cost in zip(problem.rows, ours, strict=True)
+        ]
+        best, bound = np.array(solved).T
+        found, both = ours < np.inf, (ours < np.inf) & (spheres < np.inf)
+        missed = np.sum(~found & (bound < np.inf))
+        print(
+            f"{title}: {ours[found].mean() / bound[found].mean():.3f} times the bound (1.1; aim "
+            f"1.02); {missed} of {len(ours)} missed (1%); {np.sum(bound >= 0.998 * best)} proven; "
+            f"growing_spheres {spheres[both].mean() / bound[both].mean():.2f} times",
+            flush=True,
+        )
+
+
+def treecf():
+    """Ours is timed with the last check. Reading the model is timed apart, and theirs not at all."""
+    for title, trees, problem in problems():
+        problem = problem.subset(slice(200 if trees < 100 else 40))
+        generator, schema = ar.generators.Trees(), problem.schema
+        advise(generator, problem.subset(slice(1)))
+        unread = replace(problem.subset(slice(1)), classifier=copy.copy(problem.classifier))
+        reading = timed(advise, generator, unread)[1]
+        ours, seconds = timed(advise, generator, problem)
+        up = problem.classifier.favourable[1]
+        job = {
+            "model": bytes(problem.classifier.model.get_booster().save_raw("json")).decode(),
+            "names": schema.names,
+            "people": problem.rows,
+            "free": schema.mutable,
+            "levels": [len(feature.levels) for feature in schema.features],
+            "whole": [feature.kind == "integer" for feature in schema.features],
+            "spans": [feature.span for feature in schema.features],
+            "scale": problem.encoding.scale,
+            "side": ">=" if up else "<=",
+            "value": SAFE if up else -SAFE,
+        }
+        theirs = rival("treecf_genetic", job)
+        valid = problem.margin(theirs["advice"]) > 0
+        both = valid & ours.found
+        cost = (
+            ours.costs[both, 0].mean()
+            / problem.encoding.cost(problem.rows, theirs["advice"])[both].mean()
+        )
+        each = 1000 / len(problem.rows)
+        print(
+            f"{title}: {theirs['seconds'] / seconds:.1f} times as fast as treecf (5; aim 20), at "
+            f"{cost:.2f} times its cost (1)\n  ours {each * seconds:.2f} ms a person and "
+            f"{reading:.2f} s to read, {ours.found.mean():.1%} valid; theirs "
+            f"{each * theirs['seconds']:.1f} ms, {valid.mean():.1%} valid",
+            flush=True,
+        )
+
+
+def timed(work, *arguments):
+    began = time.process_time()
+    return work(*arguments), time.process_time() - began
+
+
+JOBS = {"optimum": optimum, "treecf": treecf}
+
+
+def main():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # treecf inherits this
+    with limited_threads(1):
+        for name in sys.argv[1:] or JOBS:
+            JOBS[name]()
+
+
+if __name__ == "__main__":
+    main()
