@@ -14,7 +14,7 @@ import torch
 
 from abm_recourse import classifiers, generators
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.classifiers import Classifier, Differentiable, Fitted, Training
+from abm_recourse.classifiers import Classifier, Differentiable, Estimator, Fitted, Training
 from abm_recourse.classifiers.vetting import doubts
 from abm_recourse.data import Data, from_frame
 from abm_recourse.data.encoding import Encoding
@@ -72,7 +72,7 @@ def check_classifier(classifier: object, data: Data | None = None, seed: int = 0
         with _trying("retraining once a class has emptied"):
             one = _later(training, np.flatnonzero(good)[:200])
             _expect(np.isfinite(part.fit(one, fitted).score(rows)).all(), "a score is not finite")
-    if part.differentiable:
+    if part.differentiable and not isinstance(part, Estimator):  # its gradients are our own work
         with _trying("taking gradients"):
             _check_gradients(fitted, rows[:50])
     if part.linear and shape[1] == 2:

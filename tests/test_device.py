@@ -49,7 +49,7 @@ class StandInGpu(TorchFunctionMode):
 BUILT_IN = {
     kind: part
     for kind, part in ar.generators.Generator.kinds().items()
-    if part.__module__.startswith("abm_recourse.")
+    if part.__module__.startswith("abm_recourse.") and kind != "trees"  # trees use no device
 }
 PAIRS = [
     *((kind, "logistic" if kind == "exact" else "ensemble") for kind in BUILT_IN),

@@ -22,7 +22,7 @@ def test_every_classifier_passes(kind):
 
 @pytest.mark.parametrize("kind", built_in(Generator))
 def test_every_generator_passes(kind):
-    check_generator(kind, people=10)
+    check_generator(kind, "boosting" if kind == "trees" else "logistic", people=10)
 
 
 class Copied(Differentiable):

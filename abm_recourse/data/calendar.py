@@ -37,7 +37,7 @@ def steps_needed(schema: Schema, before: Floats, after: Floats) -> Ints:
 
 
 @dataclass(frozen=True)
-class _PassedThrough(Link):
+class PassedThrough(Link):
     """An older value of a history, at the horizon: where the newest had got to by its time."""
 
     most: float = np.inf
@@ -62,7 +62,7 @@ def for_advice(schema: Schema, horizon: int, disclosed: Collection[int] | None) 
     for newest, *older in schema.histories:
         for age, at in enumerate(older[: horizon - 1], start=1):
             most = most_change(schema, np.array(horizon - age))[newest]
-            links[str(at)] = _PassedThrough(at, (newest,), most=float(most))
+            links[str(at)] = PassedThrough(at, (newest,), most=float(most))
     order = dependency_order({name: map(str, link.sources) for name, link in links.items()})
     in_order = tuple(links[name] for name in order) if schema.histories else schema.links
     return replace(schema, features=tuple(features), links=in_order)

@@ -42,6 +42,8 @@ class Exact(Generator):
         for link in schema.links:
             if moving[link.feature] and not link.linear:
                 name = schema.names[link.feature]
+                if any(link.feature in history for history in schema.histories):
+                    return f"cannot follow {name!r}, as it takes a history only with a horizon of 1"
                 return f"cannot follow {name!r}, as it is not linear in what it follows from"
         return None
 

@@ -133,6 +133,7 @@ MODELS = {
     "catboost depthwise": lambda: behind(cat(grow_policy="Depthwise")),
     "catboost native": lambda: native_cat,
     "calibrated": lambda: CalibratedClassifierCV(boosted(), cv=2),
+    "calibrated forest": lambda: behind(CalibratedClassifierCV(forest(), cv=2)),
     "isotonic": lambda: behind(CalibratedClassifierCV(lgb(), method="isotonic", cv=2)),
     "calibrated catboost": lambda: (
         lambda x, y: CalibratedClassifierCV(

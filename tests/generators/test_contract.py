@@ -20,15 +20,16 @@ KINDS = {
     if kind.__module__.startswith("abm_recourse.")
 }
 CLASSIFIERS = ["logistic", {"kind": "mlp", "iterations": 30}, "logistic", {"kind": "boosting"}]
+TREES = [{"kind": "forest", "trees": 10}, {"kind": "boosting", "trees": 20}]
 SEEDS = range(8)
 CAUSES = {"pay": ["years", "town"], "good": ["pay", "owed", "late", "flag"]}
 
 
 @cache
-def case(seed):
+def case(seed, trees):
     frame, rules, source = random_case(seed)
     source = source.updated({"causes": CAUSES})
-    classifier = classifiers.parse(CLASSIFIERS[seed % 4])
+    classifier = classifiers.parse(TREES[seed % 2] if trees else CLASSIFIERS[seed % 4])
     return frame, rules, source, classifier, pose(source, classifier, people=12, seed=seed)
 
 
@@ -40,6 +41,10 @@ def quick(kind):
         return KINDS[kind](confidence=0.6)
     descends = getattr(KINDS[kind](), "optimiser", "path") != "path"
     return KINDS[kind](**{"iterations": 8} if descends else {})
+
+
+def lending_for(kind):
+    return lending("boosting") if kind == "trees" else lending()
 
 
 def assert_sound(frame, rules, problem, advice, knows_causes=False, promises=True):
@@ -64,7 +69,7 @@ def assert_sound(frame, rules, problem, advice, knows_causes=False, promises=Tru
 def test_advice_obeys_every_rule_and_is_accepted(kind):
     found = []
     for seed in SEEDS:
-        frame, rules, source, classifier, problem = case(seed)
+        frame, rules, source, classifier, problem = case(seed, trees=kind == "trees")
         try:
             quick(kind).check(classifier, source.build())
         except InputError:
@@ -76,7 +81,7 @@ def test_advice_obeys_every_rule_and_is_accepted(kind):
 
 
 def test_the_cases_have_every_rule():
-    rules = [case(seed)[1] for seed in SEEDS]
+    rules = [case(seed, trees=False)[1] for seed in SEEDS]
     assert all(any(drawn[key] for drawn in rules) for key in rules[0])
     assert any(drawn["immutable"] == [] for drawn in rules)
 
@@ -96,7 +101,7 @@ class Wild(Generator):
 
 def test_whatever_is_proposed_comes_out_sound():
     for seed in SEEDS:
-        frame, rules, _, _, problem = case(seed)
+        frame, rules, _, _, problem = case(seed, trees=False)
         lenient = replace(problem, bar=-1e9)  # so that every proposal is kept, and checked
         advice = advise(Wild(), lenient)
         assert advice.found.any()
@@ -123,7 +128,7 @@ def test_the_checker_sees_faults():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_hopeless_search_ends_with_a_status(kind):
-    problem = replace(lending().subset(slice(3)), bar=1e3)
+    problem = replace(lending_for(kind).subset(slice(3)), bar=1e3)
     advice = advise(quick(kind), problem)
     statuses = {list(REASONS.values())[reason] for reason in advice.reasons}
     assert statuses == {"infeasible" if kind == "exact" else "not_found"}
@@ -132,7 +137,7 @@ def test_a_hopeless_search_ends_with_a_status(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_same_seed_gives_the_same_advice(kind):
-    problem = lending().subset(slice(6))
+    problem = lending_for(kind).subset(slice(6))
     first, second = (advise(quick(kind), problem) for _ in range(2))
     assert first.found.any() and np.array_equal(first.rows, second.rows)
 

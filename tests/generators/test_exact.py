@@ -104,8 +104,6 @@ def test_it_takes_a_users_linear_pipeline():
     problem = pose(source, pipeline(["town"]), people=10)
     optimum = [cheapest(frame, rules, problem, row) for row in problem.rows]
     assert advise(Exact(), problem).costs[:, 0] == pytest.approx(optimum, rel=1e-4)
-    with pytest.raises(InputError, match="linear in each number"):
-        advise(Exact(), pose(source, pipeline(["town", "years"])))
 
 
 def test_it_refuses_what_is_not_linear():

@@ -33,6 +33,7 @@ OTHER = {
     "noise_units": "range",
     "optimiser": "sgd",
     "outliers": 0.8,
+    "patience": 1,
     "preset": "published",
     "proximity": 5.0,
     "radius": 0.25,
@@ -63,6 +64,8 @@ def brief(kind):
 
 @cache
 def proposed(generator):
+    if generator.kind == "trees":  # few searches need a second start
+        return generator.propose(lending("forest"))
     return generator.propose(lending("mlp").subset(slice(10)))
 
 

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +16,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures
 
 import abm_recourse as ar
-from abm_recourse import classifiers, data
+from abm_recourse import data
 from abm_recourse.generators import GrowingSpheres, Trees
 from abm_recourse.generators.base import advise
+from abm_recourse.generators.problem import SAFE
 from abm_recourse.settings import InputError
+from abm_recourse.simulation.lender.outlook import Outlook
 
 BOOSTING = {"kind": "boosting", "trees": 20}
 FOREST = {"kind": "forest", "trees": 10}
@@ -62,6 +65,25 @@ def test_it_finds_the_optimum_under_rules(more):
     assert_optimal(advise(Trees(), problem).costs[:, 0], optimum)
 
 
+@pytest.mark.parametrize("horizon", [1, 2, 4])
+def test_it_finds_the_optimum_as_a_history_rolls(horizon):
+    random, months = np.random.default_rng(0), ["now", "before", "long_ago"]
+    frame = pd.DataFrame(random.integers(0, 9, (800, 4)), columns=[*months, "pay"])
+    frame["good"] = frame.pay - frame[months].sum(axis=1) / 2 + random.logistic(size=800) > -2
+    rules = {"history": {"late": months}, "max_change_per_step": {"late": 2}}
+    problem = pose(data.Data(frame=frame, target="good", favourable=True, **rules), BOOSTING, 200)
+    outlook = Outlook(problem.encoding, ar.Policy(horizon=horizon), problem.reference)
+    optimum = np.full(len(problem.rows), np.inf)
+    for late, pay in itertools.product(range(9), repeat=2):
+        past = list(problem.rows.T[:3])
+        for _ in range(horizon):
+            past.insert(0, past[0] + (late - past[0]).clip(-2, 2))
+        future = np.column_stack([*past[:3], np.full(len(optimum), pay)])
+        cost = np.abs(future - problem.rows)[:, [0, 3]] @ (1 / problem.encoding.scale[[0, 3]])
+        optimum = np.where(problem.margin(future) >= SAFE, np.minimum(optimum, cost), optimum)
+    assert_optimal(outlook.advise(Trees(), problem).costs[:, 0], optimum)
+
+
 def test_it_stops_where_a_ratio_passes_a_cut_point():
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"owed": random.integers(1, 60, 600), "pay": random.integers(20, 90, 600)})
@@ -73,7 +95,7 @@ def test_it_stops_where_a_ratio_passes_a_cut_point():
     problem = pose(source, BOOSTING)
     owed, pay = (x.ravel() for x in np.mgrid[1:60, 20:90])
     grid = np.column_stack([owed, pay, owed / pay])
-    accepted = grid[problem.margin(grid) >= 0.002]
+    accepted = grid[problem.margin(grid) >= SAFE]
     optimum = problem.encoding.cost(problem.rows[:, None], accepted).min(axis=1)
     assert_optimal(advise(Trees(), problem).costs[:, 0], optimum)
 
@@ -162,8 +184,8 @@ def test_a_study_keeps_to_history_disclosure_and_margin():
     )
     policy = ar.Policy(disclose=["debt", "age"], margin=0.2, horizon=2, retrain_every=0)
     scenario = ar.Scenario(
-        data=source, classifier=BOOSTING, generator="trees", institution=policy, steps=1, metrics=[]
-    )
+        data=source, classifier=BOOSTING, generator="trees", institution=policy, steps=1
+    ).updated({"metrics": ["people"]})
     results = ar.Study(scenario, seeds=1).run()
     assert set(results.advice.feature) == {"owed", "age"}
     assert (results.ledger.status == "found").mean() > 0.9

@@ -211,7 +211,7 @@ def test_every_generator_obeys_rates_history_and_disclosure(cards, kind, horizon
         cards = cards.updated({"causes": CAUSES})
     config = ar.Scenario(
         data=cards,
-        classifier="logistic",
+        classifier="boosting" if kind == "trees" else "logistic",
         generator={"kind": kind, "confidence": 0.6} if kind == "improvement" else kind,
         behaviour={"request": 1, "uptake": 1},
         institution={"horizon": horizon, "disclose": disclosed, "retrain_every": 0},

@@ -21,6 +21,8 @@ from abm_recourse.classifiers.libraries.grove import (
     from_nested,
 )
 
+_LIGHTGBM_ZERO = float(np.float32(1e-35))  # it takes anything smaller for 0
+
 
 def _coded(inputs: Any, levels: list[Any]) -> Any:
     """Pandas categories as their positions among the `levels` that the model knows, if any."""
@@ -37,8 +39,6 @@ def _coded(inputs: Any, levels: list[Any]) -> Any:
 def read_xgboost(model: Any) -> Grove:
     wrapped = hasattr(model, "get_booster")
     booster = model.get_booster() if wrapped else model
-    if wrapped and booster.attr("best_iteration"):  # a bare booster predicts with every round
-        booster = booster[: booster.best_iteration + 1]
     learner = json.loads(booster.save_raw("json"))["learner"]
     grown = learner["gradient_booster"]
     if grown["name"] == "gblinear":
@@ -46,6 +46,8 @@ def read_xgboost(model: Any) -> Grove:
     body = grown.get("gbtree", grown)["model"]
     weights = grown.get("weight_drop") or [1.0] * len(body["trees"])
     trees = list(map(_xgboost_tree, body["trees"], weights, body["tree_info"]))
+    if wrapped and booster.attr("best_iteration"):  # a bare booster predicts with every round
+        trees = trees[: body["iteration_indptr"][booster.best_iteration + 1]]
     settings = learner["learner_model_param"]
     base = np.array(settings["base_score"].strip("[]").split(","), dtype=float)
     classes = int(settings["num_class"])
@@ -110,6 +112,7 @@ def read_lightgbm(model: Any) -> Grove:
 
     def columns(inputs: Any) -> Floats:
         values = dense(_coded(inputs, booster.pandas_categorical or []))
+        values[np.abs(values) <= _LIGHTGBM_ZERO] = 0
         for column in zero_is_missing:
             values[values[:, column] == 0, column] = np.nan
         return values

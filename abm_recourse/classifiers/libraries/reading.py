@@ -137,15 +137,19 @@ def _binned_boosting(model: Any) -> Grove:
 
 def _calibrated(fold: Any) -> Grove:
     """scikit-learn's own calibration, around a stand-in that is given the sums as its inputs."""
-    from sklearn.base import BaseEstimator, ClassifierMixin  # slow to import
-
     grove = read(fold.estimator)
 
-    class StandIn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    class StandIn:  # scikit-learn goes by the names of its methods
         classes_ = fold.estimator.classes_
-        predict_proba = staticmethod(grove.chances)
+        __sklearn_tags__ = staticmethod(fold.estimator.__sklearn_tags__)
+
+        def predict_proba(self, sums: Floats) -> Floats:
+            return grove.chances(sums)
+
         if hasattr(fold.estimator, "decision_function"):
-            decision_function = staticmethod(lambda x: x[:, 0] if x.shape[1] == 1 else x)
+
+            def decision_function(self, sums: Floats) -> Floats:
+                return sums[:, 0] if sums.shape[1] == 1 else sums
 
     calibration = copy(fold)
     calibration.estimator = StandIn()

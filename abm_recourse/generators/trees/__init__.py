@@ -1,5 +1,6 @@
 """Advice from a tree model's own cut points."""
 
+from collections.abc import Callable, Iterator
 from typing import Annotated, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -7,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit
 
-from abm_recourse.arrays import Floats, Mask
+from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import tree_reader
 from abm_recourse.classifiers.base import Classifier, Fitted
 from abm_recourse.classifiers.leaves import Leaves
@@ -23,7 +24,9 @@ from abm_recourse.settings import InputError
 
 _UNIT = 2.0**40  # the largest possible sum, in the whole numbers that the search adds up
 _SAMPLE = 200  # rows from which several sums are merged into one
-_ROUNDS = 6  # of searching, when one sum only approximates the score
+_ALIKE = 0.98  # the cosine from which two ways to merge them count as one
+_ROUNDS = 4  # of searching, when one sum only approximates the score
+_LOWER = (0.95, 0.85, 0.7)  # shares of a rise that was enough, which are also tried
 
 
 class Trees(Generator):
@@ -51,61 +54,96 @@ class Trees(Generator):
         if isinstance(problem.classifier, Certain):
             return problem.rows
         model = _read(problem.classifier, problem.reference.rows, problem.rows)
-        leaves, encoding = model.leaves, problem.encoding
-        merged = leaves.values @ model.weights
-        largest = np.zeros(leaves.trees[-1] + 1)
-        np.maximum.at(largest, leaves.trees, np.abs(merged))
-        unit = _UNIT / (largest.sum() or 1.0)
-        lifts = (
-            merged - (np.bincount(leaves.trees, merged) / np.bincount(leaves.trees))[leaves.trees]
-        )
-        links, units, options = prepare(leaves, encoding)
-        moves = np.append(units.price > 0, np.zeros(len(leaves.joints), dtype=bool))
-        moves[links.table[:, 0]] = True
-        edges, position = nowhere(leaves.edges, np.rint(merged * unit).astype(np.int64), moves)
-        own = edges._replace(of_cell=edges.of_cell.copy(), by_cell=edges.by_cell.copy())
-        ground = Ground(
-            own, links, units, options, position, lifts, problem.schema.rules.max_features
-        )
-
-        def cheapest(part: Problem, needs: Floats) -> Floats:
-            rows = part.rows.copy()
-            far = 1e14 * units.fine  # steps are counted in floats
-            low, high = np.clip(part.schema.box(rows), rows - far, rows + far)
-            people = rows, part.known, leaves.cells(rows), low, high
-            whole = np.ceil((needs * unit).clip(-2 * _UNIT, 2 * _UNIT)).astype(np.int64)
-            seeds = (part.uniform("trees") * 2**53).astype(np.int64)
-            search(ground, blank(ground), edges, people, whole, seeds, self.patience)
-            return rows
-
-        if len(model.weights) == 1:
-            need = _needs(model, leaves.intercepts[None], problem.bar)
+        if model.leaves.values.shape[1] == 1:
+            (merger,) = model.mergers
+            need = _needs(model.leaves, merger, model.leaves.intercepts[None], problem.bar)
+            cheapest = _searcher(model.leaves, merger, problem, self.patience)
             return cheapest(problem, np.repeat(need, len(problem.rows)))
-
-        # Aim where the score would do, judging from the last row found, until that aim stays.
         best, costs = problem.rows.copy(), np.full(len(problem.rows), np.inf)
-        todo, rows, tried = np.arange(len(best)), problem.rows, np.full(len(best), np.nan)
-        for _ in range(_ROUNDS):
-            needs = _needs(model, leaves.sums(rows), problem.bar)
-            fresh = ~np.isclose(needs, tried, rtol=0, atol=1e-5 * largest.sum())
-            if not fresh.any():
-                break
-            todo, tried = todo[fresh], needs[fresh]
-            part = problem.subset(todo)
-            rows = cheapest(part, tried)
-            cost = encoding.cost(part.rows, rows)
-            accepted = leaves.score(leaves.sums(rows)) - problem.bar >= MARGIN
-            better = accepted & (cost > 0) & (cost < costs[todo])
-            best[todo[better]], costs[todo[better]] = rows[better], cost[better]
+        for merger in model.mergers:
+            for who, rows in self._accepted(model.leaves, merger, problem):
+                cost = problem.encoding.cost(problem.rows[who], rows)
+                better = cost < costs[who]
+                best[who[better]], costs[who[better]] = rows[better], cost[better]
         return best
+
+    def _accepted(
+        self, leaves: Leaves, merger: "_Merger", problem: Problem
+    ) -> Iterator[tuple[Ints, Floats]]:
+        """Some people and advice for them, again and again, as the merged sum is only a guide.
+
+        Aim where the score would do, judging from the last row found. Then try some lower aims.
+        """
+        cheapest = _searcher(leaves, merger, problem, self.patience)
+        who, sums = np.arange(len(problem.rows)), leaves.sums(problem.rows)
+        own = (sums - leaves.intercepts) @ merger.weights
+        tried, enough = np.full((2, len(who)), np.inf)
+
+        def attempt(who: Ints, needs: Floats) -> tuple[Ints, Floats]:
+            rows = cheapest(problem.subset(who), needs)
+            sums[who] = leaves.sums(rows)
+            accepted = leaves.score(sums[who]) - problem.bar >= MARGIN
+            enough[who[accepted]] = np.minimum(enough[who], needs)[accepted]
+            return who[accepted], rows[accepted]
+
+        for _ in range(_ROUNDS):
+            needs = _needs(leaves, merger, sums[who], problem.bar)
+            fresh = np.abs(needs - tried[who]) > 1e-4
+            who = who[fresh]
+            if not len(who):
+                break
+            tried[who] = needs[fresh]
+            yield attempt(who, tried[who])
+        who = np.flatnonzero(enough < np.inf)
+        rises = (enough - own)[who]
+        for share in _LOWER if len(who) else ():
+            yield attempt(who, own[who] + share * rises)
+
+
+class _Merger(NamedTuple):
+    """Makes one sum of a model's several, as of three labels or of calibrated folds."""
+
+    weights: Floats  # such that the merged sum rises with the score
+    direction: Floats  # how the sums usually change as the merged one rises by 1
+
+
+def _searcher(
+    leaves: Leaves, merger: _Merger, problem: Problem, patience: int
+) -> Callable[[Problem, Floats], Floats]:
+    """From some of the problem's people, to cheap rows whose merged sums meet their needs."""
+    merged = leaves.values @ merger.weights
+    largest = np.zeros(leaves.trees[-1] + 1)
+    np.maximum.at(largest, leaves.trees, np.abs(merged))
+    unit = _UNIT / (largest.sum() or 1.0)
+    means = np.bincount(leaves.trees, merged) / np.bincount(leaves.trees)
+    links, units, options = prepare(leaves, problem.encoding)
+    moves = np.append(units.price > 0, np.zeros(len(leaves.joints), dtype=bool))
+    moves[links.table[:, 0]] = True
+    edges, position = nowhere(leaves.edges, np.rint(merged * unit).astype(np.int64), moves)
+    own = edges._replace(of_cell=edges.of_cell.copy(), by_cell=edges.by_cell.copy())
+    lifts, most = merged - means[leaves.trees], problem.schema.rules.max_features
+    ground = Ground(own, links, units, options, position, lifts, most)
+
+    def cheapest(part: Problem, needs: Floats) -> Floats:
+        rows = part.rows.copy()
+        far = 1e14 * units.fine  # steps are counted in floats
+        low, high = np.clip(part.schema.box(rows), rows - far, rows + far)
+        # The compiler would start anew for an array of another layout.
+        layout = np.ascontiguousarray
+        people = rows, layout(part.known), layout(leaves.cells(rows)), layout(low), layout(high)
+        whole = np.ceil((needs * unit).clip(-2 * _UNIT, 2 * _UNIT)).astype(np.int64)
+        seeds = (part.uniform("trees") * 2**53).astype(np.int64)
+        search(ground, blank(ground), edges, people, whole, seeds, patience)
+        return rows
+
+    return cheapest
 
 
 class _Model(NamedTuple):
     leaves: Leaves
     reference: Floats  # the rows that it was read with
     gaps: Mask  # the features whose missing value has been read
-    weights: Floats  # that merge the model's sums into one, which rises with the score
-    direction: Floats  # how the sums usually change as the merged one rises by 1
+    mergers: list[_Merger]
 
 
 _READ: WeakKeyDictionary[Fitted, _Model] = WeakKeyDictionary()
@@ -123,32 +161,42 @@ def _read(fitted: Fitted, reference: Floats, rows: Floats) -> _Model:
         problem = f"trees cannot read the classifier, as {error}"
         raise InputError(f"{problem}. growing_spheres would work.", "generator") from error
     sums = leaves.sums(reference[:: -(-len(reference) // _SAMPLE)])
+    _READ[fitted] = _Model(leaves, reference, gaps, _mergers(leaves, sums))
+    return _READ[fitted]
+
+
+def _mergers(leaves: Leaves, sums: Floats) -> list[_Merger]:
+    """One for the mean slope of the chance, and one for either extreme where slopes differ much."""
     # Wide steps, since isotonic calibration is flat almost everywhere.
     nudges = np.eye(sums.shape[1]) * (sums.std(axis=0).max() or 1.0)
-    weights = np.array(
-        [np.mean(_chance(leaves, sums + x) - _chance(leaves, sums - x)) for x in nudges]
-    )
-    weights = weights / np.abs(weights).max() if weights.any() else np.ones(len(weights))
-    direction = (np.atleast_2d(np.cov(sums.T)) + 1e-9 * np.eye(len(weights))) @ weights
-    _READ[fitted] = _Model(leaves, reference, gaps, weights, direction / (direction @ weights))
-    return _READ[fitted]
+    slopes = np.transpose([_chance(leaves, sums + x) - _chance(leaves, sums - x) for x in nudges])
+    mean = slopes.mean(axis=0)
+    weights = [mean / np.linalg.norm(mean) if mean.any() else np.ones(len(mean))]
+    across = slopes - np.outer(slopes @ weights[0], weights[0])
+    sideways = across @ np.linalg.svd(across, full_matrices=False).Vh[0]
+    for side in (sideways, -sideways):
+        own = side.clip(min=0) @ slopes
+        if mean.any() and 0 < own @ weights[0] < _ALIKE * np.linalg.norm(own):
+            weights.append(own / np.linalg.norm(own))
+    spread = np.atleast_2d(np.cov(sums.T, bias=True)) + 1e-9 * np.eye(len(mean))
+    return [_Merger(x, spread @ x / (x @ spread @ x)) for x in weights]
 
 
 def _chance(leaves: Leaves, sums: Floats) -> Floats:
     return np.asarray(expit(leaves.score(sums)))
 
 
-def _needs(model: _Model, sums: Floats, bar: float) -> Floats:
+def _needs(leaves: Leaves, merger: _Merger, sums: Floats, bar: float) -> Floats:
     """The merged sum of leaves at which the score clears the bar, on a line through each of `sums`."""
-    leaves, count = model.leaves, len(sums)
-    start = (sums - leaves.intercepts) @ model.weights
-    reach = np.abs(leaves.values @ model.weights).max() * (leaves.trees[-1] + 1) + 1
+    count = len(sums)
+    start = (sums - leaves.intercepts) @ merger.weights
+    reach = np.abs(leaves.values @ merger.weights).max() * (leaves.trees[-1] + 1) + 1
     low, width = np.full(count, -reach), 2 * reach
     pieces = max(2, 1024 // count)
     while width > 1e-7:
         width /= pieces
         merged = low[:, None] + width * np.arange(1, pieces + 1)
-        points = sums[:, None] + (merged - start[:, None])[..., None] * model.direction
+        points = sums[:, None] + (merged - start[:, None])[..., None] * merger.direction
         passes = leaves.score(points.reshape(-1, sums.shape[1])).reshape(count, -1) - bar >= SAFE
         low += width * np.where(passes.any(axis=1), passes.argmax(axis=1), pieces - 1)
     return low + width

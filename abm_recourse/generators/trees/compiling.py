@@ -1,4 +1,7 @@
-"""The compiler for the search, whose small functions hand dozens of arrays to each other."""
+"""The compiler for the search, whose small functions hand dozens of arrays to each other.
+
+None of them makes an array, so their calls need count no references.
+"""
 
 from typing import cast
 
@@ -6,11 +9,17 @@ import numba
 
 from abm_recourse.arrays import Function
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def compiled_entry(function: Function) -> Function:
+    """For a function that Python calls. Its cache holds all that it calls in turn."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # there is nowhere to write a cache
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
 
 def compiled_inner(function: Function) -> Function:
-    """As `compiled`, for a function that makes no array. Its calls then count no references."""
-    options = {"nogil": True, "error_model": "numpy", "_nrt": False}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # there is nowhere to write a cache
-        return cast(Function, numba.njit(**options)(function))
+    """Python must never call it: to unpack its arguments would take most of the compiler's time."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.arrays import Floats, Ints, Mask, compiled
 from abm_recourse.classifiers.leaves import Edges, Leaves
+from abm_recourse.data.calendar import PassedThrough
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.data.links import Ratio, RisesWith
 from abm_recourse.data.schema import on_grid
 from abm_recourse.generators.trees.compiling import compiled_inner
 
-_RATIO, _RISE, _JOINT = range(3)
-_KINDS = {Ratio: _RATIO, RisesWith: _RISE}
+_RATIO, _RISE, _PASSED, _JOINT = range(4)
+_KINDS = {Ratio: _RATIO, RisesWith: _RISE, PassedThrough: _PASSED}
 _FINE = 1e-4  # in scaled units: about how far past a cut point a continuous value goes
 
 
@@ -21,6 +22,7 @@ class Links(NamedTuple):
 
     table: Ints  # rows of (feature, kind, whole, where its sources start and end, its first entry)
     sources: Ints  # rows of (feature, what to add to its cell for a place in `digits`)
+    most: Floats  # by link: how far an older value of a history follows the newest
     digits: Ints
     entries: Ints
     of_feature: Ints  # where the links that each feature moves start in `moved`
@@ -88,6 +90,7 @@ def prepare(leaves: Leaves, encoding: Encoding) -> tuple[Links, Units, Options]:
     links = Links(
         np.array(table, dtype=int).reshape(-1, 6),
         np.array(sources, dtype=int).reshape(-1, 2),
+        np.array([getattr(link, "most", np.inf) for link in schema.links], dtype=float),
         np.array(digits, dtype=int),
         np.array(entries, dtype=int),
         np.cumsum([0, *map(len, moved)]),
@@ -130,12 +133,8 @@ def follow(
     defined = True
     for at in range(links.of_feature[f], links.of_feature[f + 1]):
         link = links.moved[at]
-        target, kind, start, end = (
-            links.table[link, 0],
-            links.table[link, 1],
-            links.table[link, 3],
-            links.table[link, 4],
-        )
+        target, kind = links.table[link, 0], links.table[link, 1]
+        start, end = links.table[link, 3], links.table[link, 4]
         if kind == _JOINT:
             place = links.table[link, 5]
             for source in range(start, end):
@@ -147,16 +146,20 @@ def follow(
             continue
         value = before[target]
         if row[top] != before[top] or row[bottom] != before[bottom]:
-            value = (
-                row[top] / row[bottom] if kind == _RATIO else value + max(row[top] - before[top], 0)
-            )
+            if kind == _RATIO:
+                value = row[top] / row[bottom]
+            elif kind == _RISE:
+                value += max(row[top] - before[top], 0)
+            else:
+                most = links.most[link]
+                value = min(max(row[top], before[top] - most), before[top] + most)
             value = np.rint(value) if links.table[link, 2] else value
         row[target], cells[target] = value, cell_of(first, lowest, target, value)
         defined = defined and np.isfinite(value) and not links.barred[cells[target]]
     return defined
 
 
-@compiled_inner
+@compiled
 def stepped(own: float, step: float, fine: float, steps: float) -> float:
     """The value that many steps away. A continuous one is a round number."""
     if steps == 0:

@@ -11,7 +11,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.leaves import Edges
-from abm_recourse.generators.trees.compiling import compiled_inner
+from abm_recourse.generators.trees.compiling import compiled_entry, compiled_inner
 from abm_recourse.generators.trees.options import (
     Links,
     Options,
@@ -63,7 +63,7 @@ def blank(ground: Ground) -> State:
     return State(person, np.zeros(count), *whole)
 
 
-@compiled_inner
+@compiled_entry
 def search(
     ground: Ground,
     state: State,

@@ -1,0 +1,182 @@
+"""A user's linear pipelines and scorecards, with `exact` and with the gradient generators."""
+
+import ctypes
+import os
+
+import numpy as np
+import pytest
+from generators.asking import pose
+from generators.plain_rules import as_person, faults
+from generators.test_exact import RULES, cheapest, pipeline, table
+from scipy.optimize import milp
+from scipy.special import expit
+from sklearn import preprocessing
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+import abm_recourse as ar
+from abm_recourse import classifiers, data
+from abm_recourse.generators import Exact, Generator, GrowingSpheres, Wachter
+from abm_recourse.generators.base import REASONS, advise
+from abm_recourse.settings import InputError
+
+
+def card(*numbers, model=None):
+    columns = make_column_transformer(
+        (preprocessing.OneHotEncoder(), ["town"]), remainder=make_pipeline(*numbers)
+    )
+    return make_pipeline(columns, model or LogisticRegression(C=10))
+
+
+def bins(encode):
+    return preprocessing.KBinsDiscretizer(4, encode=encode, strategy="uniform")
+
+
+def optbinning():
+    from optbinning import BinningProcess, Scorecard
+
+    binning = BinningProcess(["years", "owed", "town", "age"], max_n_prebins=6)
+    return Scorecard(binning, LogisticRegression())
+
+
+def source(frame=None, **rules):
+    frame = table() if frame is None else frame
+    return data.Data(frame=frame, target="good", favourable=True, **rules)
+
+
+CARDS = {
+    "bins": lambda: card(bins("onehot-dense")),
+    "evidence": lambda: card(bins("ordinal"), preprocessing.TargetEncoder()),
+    "a number as levels": lambda: pipeline(["town", "years"]),
+    "optbinning": optbinning,
+}
+FROZEN_AGE = {"immutable": ["age"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [
+        ("bins", FROZEN_AGE | {"max_features": 1, "decrease_only": ["years"]}),
+        ("bins", {"rises_with": {"age": "years"}}),
+        ("evidence", FROZEN_AGE),
+        ("evidence", {"rises_with": {"age": "owed"}, "max_features": 2}),
+        ("a number as levels", FROZEN_AGE),
+        pytest.param("optbinning", FROZEN_AGE, marks=pytest.mark.slow),
+        pytest.param("optbinning", {"rises_with": {"age": "years"}}, marks=pytest.mark.slow),
+    ],
+)
+def test_exact_gives_the_optimum_or_proves_that_there_is_none(name, more):
+    frame, rules, model = table(), RULES | more, classifiers.parse(CARDS[name]())
+    Exact().check(model, source(**rules).build())
+    problem = pose(source(**rules), model, people=12)
+    optimum = [cheapest(frame, rules, problem, row) for row in problem.rows]
+    advice = advise(Exact(), problem)
+    assert advice.costs[:, 0] == pytest.approx(optimum, rel=1e-4)
+    assert advice.found.any()
+    assert {list(REASONS.values())[r] for r in advice.reasons[~advice.found]} <= {"infeasible"}
+
+
+def test_exact_stops_just_inside_a_bin_of_a_continuous_number():
+    problem = pose(source(immutable=["age", "years", "town"]), CARDS["bins"](), people=100)
+    columns = problem.classifier.model[0].named_transformers_["remainder"][0]
+    edges = columns.bin_edges_[1][1:-1]
+    rows = np.repeat(problem.rows[:, None], 6, axis=1)
+    rows[:, :, 1] = np.append(edges, edges - 1e-9)
+    costs = problem.encoding.cost(problem.rows[:, None], rows)
+    optimum = np.where(problem.margin(rows) > 0.002, costs, np.inf).min(axis=1)
+    assert np.isfinite(optimum).sum() > 5
+    assert advise(Exact(), problem).costs[:, 0] == pytest.approx(optimum, abs=2e-4)
+
+
+def product(columns):
+    return columns.assign(owed=columns.owed * columns.years)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"), [(np.log1p, "curved in 'owed'"), (product, "this one is not")]
+)
+def test_exact_refuses_a_curve_or_an_interaction_before_the_study(function, message):
+    model = card(preprocessing.FunctionTransformer(function))
+    scenario = ar.Scenario(data=source(), classifier=model, generator="exact")
+    with pytest.raises(InputError, match=message):
+        ar.Study(scenario, seeds=1).run()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it calls the C library by its POSIX name")
+def test_the_solvers_own_lines_stay_off_standard_output(capfd, monkeypatch):
+    def talkative(*arguments, **settings):
+        ctypes.CDLL(None).puts(b"HighsMipSolverData")
+        return milp(*arguments, **settings)
+
+    monkeypatch.setattr("abm_recourse.generators.exact.milp", talkative)
+    assert advise(Exact(), pose(source(), people=2)).found.all()
+    ctypes.CDLL(None).fflush(None)
+    os.write(1, b"the user's line")
+    assert capfd.readouterr().out == "the user's line"
+
+
+def with_gaps(labels=2):
+    frame = table()
+    frame.loc[::7, "owed"] = np.nan
+    frame.loc[::11, "years"] = -9
+    if labels == 3:
+        frame["good"] = np.where(frame.good, "good", np.where(frame.age < 23, "poor", "fair"))
+    favourable = True if labels == 2 else "good"
+    return data.Data(frame=frame, target="good", favourable=favourable, codes={"years": [-9]})
+
+
+@pytest.mark.parametrize(
+    ("model", "labels"),
+    [
+        (card(SimpleImputer(add_indicator=True), preprocessing.StandardScaler()), 2),
+        (card(SimpleImputer(), PCA(2), model=LinearSVC()), 2),
+        (card(SimpleImputer(), preprocessing.RobustScaler()), 3),
+    ],
+)
+def test_a_linear_pipeline_keeps_its_own_scores(model, labels):
+    problem = pose(with_gaps(labels), model)
+    fitted = problem.classifier
+    rows = np.random.default_rng(0).permuted(problem.reference.rows, axis=0)
+    if hasattr(fitted.model, "predict_proba"):
+        own = fitted.model.predict_proba(fitted.feed(rows))[:, fitted.favourable.argmax()]
+    else:
+        own = expit(fitted.model.decision_function(fitted.feed(rows)))
+    assert expit(fitted.score(rows)) == pytest.approx(own, abs=1e-9)
+    forward = fitted.forward(fitted.tensor(fitted.encoding.encode(rows)))
+    assert expit(forward.numpy()) == pytest.approx(own, abs=1e-4)
+
+
+def test_wachter_reaches_the_optimum_of_a_linear_pipeline():
+    problem = pose(source(step={"owed": 0.01}, immutable=["years", "age"]), pipeline(["town"]), 20)
+    optimum, found = (advise(kind(), problem).costs[:, 0] for kind in (Exact, Wachter))
+    assert np.isfinite(optimum).sum() > 5
+    assert found == pytest.approx(optimum, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "kind", [x for x in Generator.kinds().values() if x.needs_gradients and not x.knows_causes]
+)
+def test_every_gradient_generator_takes_a_linear_pipeline(kind, monkeypatch):
+    monkeypatch.setattr("abm_recourse.generators.autoencoder._STEPS", 30)
+    rules, model = RULES | {"bounds": {}, "max_change": {}}, pipeline(["town"])
+    kind().check(model, source(**rules).build())
+    problem = pose(source(**rules), model, people=6)
+    strides = {"iterations": 30, "rate": 0.3} if kind().kind == "thesis_wachter" else {}
+    advice = advise(kind(**strides), problem)
+    assert advice.found.mean() >= 0.5
+    rows, fitted = advice.rows[advice.found, 0], problem.classifier
+    assert fitted.model.predict(fitted.feed(rows)).all()
+    for pair in zip(problem.rows[advice.found], rows, strict=True):
+        assert not any(faults(table(), rules, *(as_person(problem.schema, x) for x in pair)))
+
+
+def test_a_pipeline_that_bends_has_no_gradients_but_keeps_working_without():
+    scenario = ar.Scenario(data=source(), classifier=pipeline(["town", "years"]))
+    assert scenario.generator == GrowingSpheres()
+    ar.testing.check_classifier(scenario.classifier, source())
+    with pytest.raises(InputError, match="not linear in each number"):
+        ar.Study(scenario.updated({"generator": "wachter"}), seeds=1).run()
