@@ -224,6 +224,7 @@ def init(
     sheet: Annotated[str | None, Option(help="Of an Excel file.")] = None,
     missing: Annotated[list[str] | None, Option(help="What stands for no value.")] = None,
     columns: Annotated[str | None, Option(help="Names for a file without: a,b,c")] = None,
+    classifier: Annotated[str | None, Option(help="The lender's model, such as boosting.")] = None,
 ) -> None:
     """Write a first study for your own data."""
     with _plain_errors():
@@ -237,11 +238,16 @@ def init(
 
         from abm_recourse.data.starter import starter
 
+        parts = None
+        if classifier:
+            generator = ar.generators.recommended(ar.Scenario(classifier=classifier).classifier)
+            parts = {"classifier": classifier, "generator": generator.kind}
         summary, text = starter(
             data,
             target,
             favourable,
             out,
+            parts,
             group=group,
             ignore=ignore,
             categorical=categorical,

@@ -13,6 +13,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from peers import rival
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from tree_optimum import Programme
 from xgboost import XGBClassifier
 
@@ -125,12 +129,31 @@ def treecf():
         )
 
 
+def pipeline():
+    """Both are retrained at every step, and advised by `wachter`."""
+    dataset = ar.data.load("lending", size=2_000).build()
+    table = dataset.schema.frame(dataset.people.rows).assign(repaid=dataset.people.labels)
+    data = ar.data.from_frame(table, target="repaid", favourable=1, immutable=["age", "group"])
+    columns = make_column_transformer(
+        (OneHotEncoder(), ["housing", "group"]), remainder=StandardScaler()
+    )
+    model = make_pipeline(columns, LogisticRegression())
+    model.fit(table.drop(columns="repaid"), table["repaid"])
+    lean = ar.Scenario(
+        data=data, generator="wachter", steps=15, metrics=["accept_rate", "reliability"]
+    )
+    studies = [ar.Study(lean.updated({"classifier": x}), seeds=10) for x in ("logistic", model)]
+    ours, theirs = np.min([[timed(study.run)[1] for study in studies] for _ in range(3)], axis=0)
+    print(f"a lean study with a user's linear pipeline: {theirs / ours:.2f} times logistic's (2)")
+    print(f"  {theirs:.2f} s against {ours:.2f} s for ten seeds")
+
+
 def timed(work, *arguments):
     began = time.process_time()
     return work(*arguments), time.process_time() - began
 
 
-JOBS = {"optimum": optimum, "treecf": treecf}
+JOBS = {"optimum": optimum, "treecf": treecf, "pipeline": pipeline}
 
 
 def main():

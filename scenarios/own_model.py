@@ -33,7 +33,8 @@ if __name__ == "__main__":
             max_change={"income": 15_000},
             max_features=3,
         ),
-        classifier=pipeline,  # it has no gradients, so the advice comes from growing_spheres
+        classifier=pipeline,
+        generator="trees",  # the cheapest advice from the model's own cut points
         steps=2 if options.quick else 10,
     )
     study = ar.Study(scenario, vary={"behaviour.uptake": [0.25, 1.0]}, seeds=options.seeds)

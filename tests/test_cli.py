@@ -51,6 +51,13 @@ def test_help_loads_nothing_heavy():
     assert command("--version").stdout == f"abm-recourse {ar.__version__}\n"
 
 
+@pytest.mark.parametrize(("kind", "generator"), [("forest", "trees"), ("logistic", "wachter")])
+def test_init_chooses_the_generator_for_the_classifier(kind, generator):
+    command("init", "loans.csv", "--target", "repaid", "--favourable", 1, "--classifier", kind)
+    scenario = ar.Study.from_file("loans.toml").scenario
+    assert (scenario.classifier.kind, scenario.generator.kind) == (kind, generator)
+
+
 def test_init_then_run_then_report(folder, brief_report):
     path = folder / "loans.csv"
     path.write_text(path.read_text().replace(",", "\t").replace("savings", "[bold]:smile:[/x]"))
@@ -166,6 +173,7 @@ def test_a_mistake_exits_2_with_one_message_before_any_work(folder, text, messag
         ("demo --workers 999", "from 1 to 256"),
         ("run loans.csv", "not a TOML file"),
         ("init loans.csv --target repayd --favourable 1", "'repaid'"),
+        ("init loans.csv --target repaid --favourable 1 --classifier boost", "'boosting'"),
         ("dashboard lost.toml --port 0", "lost.toml"),
     ],
 )

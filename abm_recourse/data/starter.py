@@ -23,6 +23,11 @@ _SETTLES = "all but settles the target; if it was recorded after the outcome, ig
 _REPEATS = "all but repeats the target, so it was probably recorded after the outcome"
 _CODES = 'Numbers that seem to be no amounts, but to stand for "no record", "never" or the like.'
 _ONE_HOT = "Columns that seem to be the levels of one category, and so change together."
+_FOR_TREES = (
+    "# The lender has a small neural network. For boosted trees, and the cheapest advice from them:",
+    '# classifier = "boosting"',
+    '# generator = "trees"',
+)
 
 
 def starter(
@@ -30,11 +35,13 @@ def starter(
     target: str,
     favourable: Any,
     scenario_path: str | os.PathLike[str],
+    parts: Mapping[str, str] | None = None,
     **options: Any,
 ) -> tuple[pd.DataFrame, str]:
     """A table of the file's columns, and the text of a scenario to be saved at `scenario_path`.
 
     The table's `attrs["warnings"]` has what the user should read besides.
+    `parts` has the kinds of `classifier` and `generator`, if they are not the defaults.
     `options` are further keys of `Data`, such as `decimal` or `categorical`.
     """
     options = {key: value for key, value in options.items() if value is not None}
@@ -85,7 +92,7 @@ def starter(
     # Resolved first, since ".." from a linked folder leads somewhere else.
     folder = Path(scenario_path).resolve().parent
     relative = Path(os.path.relpath(Path(path).expanduser().resolve(), folder)).as_posix()
-    return summary, _scenario(data, dataset, relative, reasons)
+    return summary, _scenario(data, dataset, relative, reasons, parts or {})
 
 
 def _with_one_hot(given: Data, table: pd.DataFrame) -> Data:
@@ -212,7 +219,9 @@ def _accept_rate(dataset: Dataset) -> float:
     return round(float(np.clip(share, 0.2, 0.8)), 2)
 
 
-def _scenario(data: Data, dataset: Dataset, path: str, reasons: dict[str, str]) -> str:
+def _scenario(
+    data: Data, dataset: Dataset, path: str, reasons: dict[str, str], parts: Mapping[str, str]
+) -> str:
     favoured = _favoured(dataset)
     written: tuple[str, ...]
     written = ("path", "target", "favourable", "ignore", "categorical", "immutable", "group")
@@ -227,6 +236,8 @@ def _scenario(data: Data, dataset: Dataset, path: str, reasons: dict[str, str]) 
         "steps = 10",
         '# period = "month"  # what a step is called. Give it rates below, and a horizon',
         "seeds = 5",
+        "",
+        *([f"{key} = {inline(kind)}" for key, kind in parts.items()] or _FOR_TREES),
         "",
         "[data]",
         f"path = {inline(path)}  # relative to this file",

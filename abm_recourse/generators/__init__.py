@@ -1,5 +1,6 @@
 """Generators of counterfactual advice."""
 
+from abm_recourse.classifiers import tree_reader
 from abm_recourse.classifiers.base import Classifier
 from abm_recourse.classifiers.estimator import Estimator
 from abm_recourse.generators.base import Generator
@@ -65,3 +66,8 @@ def suitable(classifier: Classifier) -> Generator:
     # A user's linear model has gradients too, but its default is a released one.
     by_gradients = classifier.differentiable and not isinstance(classifier, Estimator)
     return Wachter() if by_gradients else GrowingSpheres()
+
+
+def recommended(classifier: Classifier) -> Generator:
+    """What we propose for `classifier`. For trees that is not the default, which was released."""
+    return suitable(classifier) if tree_reader.obstacle(classifier) else Trees()

@@ -10,6 +10,7 @@ from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.schema import Schema
 from abm_recourse.fingerprint import package_digest
+from abm_recourse.generators import recommended
 from abm_recourse.settings import is_object, plain
 from abm_recourse.simulation.measures.catalogue import columns
 from abm_recourse.studies.grid import Cell
@@ -89,6 +90,7 @@ def about_cell(cell: Cell, dataset: Dataset, data: dict[str, Any]) -> dict[str, 
         "settings": plain(settings, convert=_for_json),
         "label_rule": rule,
         "fits_truth": scenario.fits_truth(dataset),
+        "recommended_generator": recommended(scenario.classifier).kind,
         "data": data,
         "metrics": [*columns(scenario, dataset), *scenario.metrics.custom],
     }

@@ -82,6 +82,13 @@ def test_the_findings_say_which_key_flips_a_sign_and_one_value_for_all_seeds_is_
     assert "the same in every run" in steady and "clear" in varying
 
 
+def test_trees_are_suggested_for_trees_unless_the_study_has_them():
+    spheres = {"generator": "growing_spheres", "classifier": {"kind": "forest", "trees": 3}}
+    assert 'Set generator = "trees"' in cautions(**spheres)
+    assert "trees" not in cautions(generator="growing_spheres")
+    assert "made of trees" not in cautions({"generator": ["growing_spheres", "trees"]}, **spheres)
+
+
 def test_few_rejected_names_the_setting_to_change():
     nobody = cautions(data=data(table(good=0.9).assign(x=np.arange(100) % 2)))
     assert "Nobody was rejected" in nobody and "institution.accept_rate" in nobody

@@ -82,6 +82,18 @@ def test_settings_that_no_control_can_express_survive(tmp_path):
     assert (study.scenario, study.seeds) == (unusual.updated({"steps": 9}), (7,))
 
 
+def test_choosing_trees_chooses_their_generator_unless_another_was_chosen():
+    session = Session(ar.Scenario(), 0)
+    for key, value, generator in [
+        ("classifier", "boosting", "trees"),
+        ("classifier", "logistic", "wachter"),
+        ("generator", "face", "face"),
+        ("classifier", "forest", "face"),
+    ]:
+        session.edit(key, value)
+        assert session.chosen[0].generator.kind == generator
+
+
 def test_every_option_of_a_menu_sets_what_it_says():
     session = Session(ar.Scenario(institution={"capacity": 9, "retrain_on_accuracy_loss": 0.1}), 0)
     for key, menu in session.menus.items():

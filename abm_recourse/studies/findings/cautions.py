@@ -92,6 +92,16 @@ def _only_reasons(cell: StoredCell) -> Caution | None:
     return Caution(text, -accepted)
 
 
+def _needlessly_costly(cell: StoredCell) -> Caution | None:
+    kinds = cell.settings["generator"].get("kind"), cell.entry.get("recommended_generator")
+    if kinds != ("growing_spheres", "trees"):
+        return None
+    return Caution(
+        "the classifier is made of trees, and growing_spheres asks more of people than such a model "
+        'needs, which overstates costs and shifts. Set generator = "trees".'
+    )
+
+
 def _worse_than_chance(cell: StoredCell) -> Caution | None:
     auc = np.nan
     if cell.measured("auc", "control"):
@@ -156,6 +166,7 @@ _CHECKS = (
     _nobody_acted,
     _no_advice,
     _only_reasons,
+    _needlessly_costly,
     _control_moved,
     _held_out_people_idle,
 )
@@ -212,11 +223,14 @@ def _few_seeds(cells: list[StoredCell]) -> Iterator[str]:
 def cautions(cells: list[StoredCell], pairs: list[Pair]) -> list[str]:
     """The gravest first. `cells` include those in which no run finished."""
     finished = [cell for cell in cells if cell.runs]
+    generators = {cell.settings["generator"].get("kind") for cell in cells}
     found = [*_failed(cells), *_on_the_users_model(cells)]
     for check in _CHECKS:
         among = finished
         if check is _nobody_acted and any(cell.requests.anyone_acted for cell in finished):
             # In a sweep, uptake 0 is the baseline and no slip.
             among = [cell for cell in finished if cell.settings["behaviour"]["uptake"] != 0]
+        if check is _needlessly_costly and "trees" in generators:
+            continue  # the study compares the two
         found += _told(check, among)
     return [*found, *_unequal_success(pairs), *_few_seeds(finished)]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from abm_recourse.classifiers import Classifier
 from abm_recourse.data.source import NAMES, Data
-from abm_recourse.generators import Generator
+from abm_recourse.generators import Generator, Trees, recommended
 from abm_recourse.generators.presets import WithPreset
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.labels import LABEL_RULES
@@ -129,7 +129,13 @@ def applied(
     seed = str(changes.pop("seed")).strip()
     if not (seed.isdecimal() and len(seed) <= 18):
         raise InputError("should be a whole number from 0, of at most 18 digits", "seed")
-    return base.updated(changes, displace=True), int(seed)
+    scenario = base.updated(changes, displace=True)
+    if "classifier" in changes and "generator" not in changes:
+        generator = recommended(scenario.classifier)
+        free = "generator" not in base.model_fields_set or base.generator.needs_gradients
+        if free and isinstance(generator, Trees):
+            scenario = scenario.updated({"generator": generator})
+    return scenario, int(seed)
 
 
 def share(scenario: Scenario, key: str) -> float | None:
