@@ -1,6 +1,5 @@
 """Array types, the compiler for inner loops, and pieces that bound the memory of wide work."""
 
-import hashlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -22,18 +21,6 @@ def pieces(count: int, width: int, most: int | None = None) -> list[slice]:
     size = max(_CELLS // max(width, 1), 1)
     size = min(size, most or size)
     return [slice(start, start + size) for start in range(0, count, size)]
-
-
-def digest(*parts: Any) -> bytes:
-    """Of arrays of numbers, and of plain values whose `repr` says all about them."""
-    total = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            total.update(f"{part.dtype}{part.shape}".encode())
-            total.update(np.ascontiguousarray(part).data)
-        else:
-            total.update(f"{part!r},".encode())
-    return total.digest()
 
 
 def compiled(function: Function) -> Function:

@@ -240,7 +240,8 @@ def init(
 
         parts = None
         if classifier:
-            generator = ar.generators.recommended(ar.Scenario(classifier=classifier).classifier)
+            chosen = ar.Scenario().updated({"classifier": classifier}).classifier
+            generator = ar.generators.recommended(chosen)
             parts = {"classifier": classifier, "generator": generator.kind}
         summary, text = starter(
             data,

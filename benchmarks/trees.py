@@ -91,7 +91,7 @@ def optimum():
 
 
 def treecf():
-    """Ours is timed with the last check. Reading the model is timed apart, and theirs not at all."""
+    """Ours is timed with the last check. Our reading of the model is timed apart; theirs is not."""
     for title, trees, problem in problems():
         problem = problem.subset(slice(200 if trees < 100 else 40))
         generator, schema = ar.generators.Trees(), problem.schema

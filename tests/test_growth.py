@@ -14,6 +14,7 @@ from abm_recourse.data import encoding
 from abm_recourse.generators import dice_random, spaces
 from abm_recourse.generators.terms import Ground
 from abm_recourse.metrics.clusters import _sides
+from abm_recourse.metrics.memo import Memo
 from abm_recourse.simulation.measures import quality
 from abm_recourse.simulation.start import Start, first_training
 from abm_recourse.streams import Streams
@@ -188,3 +189,28 @@ def test_dice_random_looks_ahead_and_gives_up_only_on_the_hopeless(monkeypatch):
     assert (changes > 4).any() and hopeless.any()
     np.testing.assert_array_equal(advice[~hopeless], expected[~hopeless])
     assert set(changes[hopeless]) <= {0, 2}
+
+
+def test_a_memo_asks_again_only_if_an_argument_differs():
+    asked = []
+
+    def total(values, factor):
+        asked.append(factor)
+        return values.sum() * factor
+
+    memo, values = Memo(), np.arange(4.0)
+    assert [memo(total, values, 2), memo(total, values.copy(), 2)] == [12, 12]
+    assert memo(total, values, 3) == 18
+    values[0] = 1
+    assert memo(total, values, 3) == 21
+    assert asked == [2, 3, 3]
+
+
+def test_a_network_that_training_left_alone_is_kept_until_the_records_change():
+    records, settings = training(table(levels=0, gaps=False)), ar.classifiers.MLP(hidden=(2,))
+    fits = [settings.fit(records)]
+    for _ in range(20):
+        fits.append(settings.fit(records, fits[-1]))
+    assert fits[-1] is fits[-2]
+    records.labels[:20] = 1 - records.labels[:20]
+    assert settings.fit(records, fits[-1]) is not fits[-1]

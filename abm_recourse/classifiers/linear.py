@@ -39,7 +39,7 @@ class _Line(NamedTuple):
 
 
 class LinearPredictor(Predictor, Differentiable):
-    """A model whose parts are all `LINEAR`. It may still bend, as when it one-hot encodes a number."""
+    """A model whose parts are all `LINEAR`. It may still bend, as by one-hot encoding a number."""
 
     def __init__(self, training: Training, model: object, feed: Feed, classes: Ints) -> None:
         super().__init__(training, model, feed, classes)
@@ -67,8 +67,8 @@ class LinearPredictor(Predictor, Differentiable):
             others = np.append(seen, feature.span)
             others = np.sort(others[others != base[f]]) if schema.numeric[f] else 1 - base[[f]]
             nearest = others[np.abs(np.abs(others - base[f]) - encoding.scale[f]).argsort()[:1]]
-            values = range(schema.rules.levels[f]) or np.append(nearest, base[f])[:1]
-            probes += [(f, value) for value in values]
+            tried = range(schema.rules.levels[f]) or np.append(nearest, base[f])[:1]
+            probes += [(f, value) for value in tried]
         probes += zip(encoding.gaps, encoding.marks, strict=True)
         rows = np.tile(base, (len(probes) + 1, 1))
         features, values = zip(*probes, strict=True)

@@ -7,9 +7,10 @@ import torch
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from abm_recourse.arrays import Floats, Ints, digest
+from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers.base import Classifier, Fitted, Training
 from abm_recourse.classifiers.network import Network
+from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import Count, Positive
 
 _FEW_WEIGHTS = 1_100  # up to so many, the Hessian is written out
@@ -37,7 +38,7 @@ class Logistic(Classifier):
         return True
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
-        task = digest(self.penalty, training.rows, training.labels)
+        task = Fingerprints()((self.penalty, training.rows, training.labels))
         if isinstance(previous, Network) and previous.is_best_for(task, training):
             return previous  # as in most control worlds, at every step
         ridge = np.full(training.encoding.width + 1, float(self.penalty))

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn import functional
 
-from abm_recourse.arrays import Floats, digest, pieces
+from abm_recourse.arrays import Floats, pieces
 from abm_recourse.classifiers.base import Classifier, Fitted, Training
 from abm_recourse.classifiers.network import (
     PIECE,
@@ -25,6 +25,7 @@ from abm_recourse.classifiers.network import (
     propagate,
     tame,
 )
+from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import Count, Positive
 
 _MAX_WEIGHTS = 2**31 // 25  # scipy's L-BFGS keeps 25 numbers for each, behind a 32-bit index
@@ -61,7 +62,7 @@ class MLP(Classifier):
         return 1
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
-        task = digest(self.penalty, self.activation, training.rows, training.labels)
+        task = Fingerprints()((self.penalty, self.activation, training.rows, training.labels))
         if isinstance(previous, Network) and previous.is_best_for(task, training):
             return previous  # as in most control worlds, at almost every step
         inputs = _inputs(training)
@@ -112,9 +113,14 @@ class MLP(Classifier):
             return loss / len(labels), (gradient + precision * values) / len(labels)
 
         first = flat.double().cpu().numpy()
-        options = {"maxiter": iterations, "gtol": 1e-4, "ftol": 1e-7}
         with torch.inference_mode():
-            best = minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
+            best = minimize(
+                objective,
+                first,
+                jac=True,
+                method="L-BFGS-B",
+                options={"maxiter": iterations, "gtol": 1e-4, "ftol": 1e-7},
+            )
         flat.copy_(torch.from_numpy(best.x))
         return trained, not np.array_equal(best.x, first)
 
@@ -150,7 +156,7 @@ def _inputs(training: Training) -> Sequence[Tensor | Sparse]:
     for piece in pieces(len(rows), encoding.width):
         encoded = torch.as_tensor(encoding.encode(rows[piece]), device=training.device)
         columns[:, piece] = tame(encoded).T
-    return columns.split(PIECE, 1)
+    return list(columns.split(PIECE, 1))
 
 
 class Ensemble(MLP):

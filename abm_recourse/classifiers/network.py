@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import torch
@@ -81,7 +82,7 @@ def backward(activation: Activation, slope: Tensor, given: Tensor, made: Tensor)
     else:
         assert activation is torch.relu
         slope = torch.ops.aten.threshold_backward.default(slope, made, 0)
-    return slope
+    return cast(Tensor, slope)
 
 
 def tame(encoded: Tensor) -> Tensor:
@@ -113,7 +114,7 @@ class Network(Differentiable):
         layers: Layers,
         activation: Activation = torch.relu,
         tamed: bool = False,
-        best_for: bytes | None = None,
+        best_for: str | None = None,
     ) -> None:
         super().__init__(training)
         self._best_for = best_for
@@ -126,7 +127,7 @@ class Network(Differentiable):
             self._scoring[-1] = (weight, bias)
             self.linear = len(layers) == 1 and len(weight) == 1 and not tamed
 
-    def is_best_for(self, task: bytes, training: Training) -> bool:
+    def is_best_for(self, task: str, training: Training) -> bool:
         """Whether more training would change nothing. `task` digests the settings and records."""
         return task == self._best_for and training.encoding is self.encoding
 

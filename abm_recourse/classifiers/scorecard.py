@@ -91,7 +91,7 @@ def _read_bins(fitted: Fitted, people: Floats, base: Floats, numbers: Mask) -> d
         return np.split(fitted.score(rows), np.cumsum(sizes)[:-1])
 
     def marks(values: list[Floats]) -> list[Ints]:
-        found = []
+        found: list[Ints] = []
         for name, own in zip(schema.names, scores(values), strict=True):
             ranked = np.sort(own)
             starts = ranked[1:][np.diff(ranked) > _SAME]

@@ -32,7 +32,7 @@ def obstacle(classifier: Classifier) -> str | None:
 
 
 def read_leaves(fitted: Fitted, rows: Floats, gaps: Mask) -> Leaves:
-    """Raises `Unreadable`. `rows` are some people's, and `gaps` the features that can be missing."""
+    """Raises `Unreadable`. `rows` are some people's; `gaps` marks what can be missing."""
     if not isinstance(fitted, Predictor | Grown):
         raise Unreadable("it has no trees")
     inputs = fitted.feed if isinstance(fitted, Predictor) else fitted.encoding.encode
@@ -63,7 +63,7 @@ def read_leaves(fitted: Fitted, rows: Floats, gaps: Mask) -> Leaves:
 
 
 class _Survey:
-    """Finds the feature behind each column that is split on, and the column's value in each cell."""
+    """Finds the feature behind each column that is split on, and its value in each cell."""
 
     def __init__(self, grove: Grove, schema: Schema, rows: Floats, gaps: Mask, wide: bool) -> None:
         self.grove = grove
@@ -104,8 +104,8 @@ class _Survey:
         owners = dict.fromkeys(self.borders, 0)
         for bit in range(int(numbers[-1]).bit_length()):
             varied = (numbers >> bit) % 2 == 1
-            halves = [np.where(varied, rows, self.filler), np.where(varied, self.filler, rows)]
-            for at, values in self._seen(np.concatenate(halves)).items():
+            both = [np.where(varied, rows, self.filler), np.where(varied, self.filler, rows)]
+            for at, values in self._seen(np.concatenate(both)).items():
                 halves = np.nan_to_num(values, nan=np.inf, posinf=np.inf).reshape(2, -1)
                 with_bit, without = (halves != halves[:, :1]).any(axis=1)
                 if with_bit and without:
@@ -121,7 +121,7 @@ class _Survey:
         return np.where(np.isnan(values), 0, bins)
 
     def _marks(self, values: list[Floats]) -> list[Ints]:
-        marks = [np.zeros(len(own), dtype=np.int64) for own in values]
+        marks: list[Ints] = [np.zeros(len(own), dtype=np.int64) for own in values]
         for at, seen in self._seen(side_by_side(values, self.filler)).items():
             f = self.owners[at]
             marks[f] = marks[f] * 1_000_003 + self._bins(at, seen[: len(values[f])])
@@ -160,7 +160,8 @@ class _Survey:
         groups = defaultdict(list)
         for at, test in enumerate(self.grove.tests):
             groups[test.needs].append(at)
-        waiting, count = [], 0
+        waiting: list[tuple[list[int], list[int], list[Ints], Floats]] = []
+        count = 0
         for number, (needs, tests) in enumerate(groups.items(), start=1):
             marks: dict[int, Ints] = {}
             for at, border in needs:
@@ -176,7 +177,7 @@ class _Survey:
             rows = np.tile(self.filler, (prod(shape), 1))
             for f, (examples, _), places in zip(marks, kinds, np.indices(shape), strict=True):
                 rows[:, f] = inside[f][examples[places.ravel()]]
-            digits = [kind * prod(shape[at + 1 :]) for at, (_, kind) in enumerate(kinds)]
+            digits: list[Ints] = [x * prod(shape[at + 1 :]) for at, (_, x) in enumerate(kinds)]
             waiting.append((tests, list(marks), digits, rows))
             count += len(rows)
             if count >= _BATCH or number == len(groups):  # a call for each would be slow

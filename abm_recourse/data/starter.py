@@ -24,7 +24,7 @@ _REPEATS = "all but repeats the target, so it was probably recorded after the ou
 _CODES = 'Numbers that seem to be no amounts, but to stand for "no record", "never" or the like.'
 _ONE_HOT = "Columns that seem to be the levels of one category, and so change together."
 _FOR_TREES = (
-    "# The lender has a small neural network. For boosted trees, and the cheapest advice from them:",
+    "# The lender has a small neural network. For boosted trees, and their cheapest advice:",
     '# classifier = "boosting"',
     '# generator = "trees"',
 )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
-from abm_recourse.arrays import digest
+from abm_recourse.fingerprint import Fingerprints
 
 _MOST = 512  # answers, each of a few numbers
 
@@ -18,7 +18,7 @@ class Memo:
     """
 
     def __init__(self) -> None:
-        self._answers: dict[bytes, Any] = {}
+        self._answers: dict[str, Any] = {}
 
     def __call__(
         self,
@@ -26,7 +26,7 @@ class Memo:
         *arguments: Arguments.args,
         **named: Arguments.kwargs,
     ) -> Answer:
-        key = digest(function.__module__, function.__name__, *arguments, *named, *named.values())
+        key = Fingerprints()((function.__module__, function.__name__, arguments, named))
         answer = self._answers.pop(key, None)
         if answer is None:
             answer = function(*arguments, **named)

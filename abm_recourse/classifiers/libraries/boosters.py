@@ -3,7 +3,7 @@
 import json
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,7 @@ def read_xgboost(model: Any) -> Grove:
     def columns(inputs: Any) -> Floats:
         values = dense(_coded(inputs, levels), np.float32)
         if issparse(inputs):  # what a sparse matrix leaves out is missing, and not 0
-            stored = inputs.tocoo()
+            stored = cast(Any, inputs).tocoo()
             absent = np.ones(values.shape, dtype=bool)
             absent[stored.row, stored.col] = False
             values[absent] = np.nan

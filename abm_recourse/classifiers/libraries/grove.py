@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -94,7 +94,7 @@ def from_log_odds(sums: Floats) -> Floats:
 def dense(inputs: Any, dtype: type = np.float64) -> Floats:
     """A matrix of float64, after the rounding to `dtype` that a library does."""
     if issparse(inputs):
-        inputs = inputs.toarray()
+        inputs = cast(Any, inputs).toarray()
     elif hasattr(inputs, "iloc"):
         inputs = inputs.to_numpy(dtype=float, na_value=np.nan)
     return np.asarray(inputs, dtype=dtype).astype(float)

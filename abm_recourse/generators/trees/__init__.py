@@ -151,7 +151,7 @@ _READ: WeakKeyDictionary[Fitted, _Model] = WeakKeyDictionary()
 
 def _read(fitted: Fitted, reference: Floats, rows: Floats) -> _Model:
     """Once for each classifier, unless someone lacks a value that nobody lacked before."""
-    gaps = np.isnan(reference).any(axis=0) | np.isnan(rows).any(axis=0)
+    gaps = np.asarray(np.isnan(reference).any(axis=0) | np.isnan(rows).any(axis=0))
     known = _READ.get(fitted)
     if known and (known.gaps >= gaps).all() and np.array_equal(known.reference, reference, True):
         return known
@@ -187,7 +187,7 @@ def _chance(leaves: Leaves, sums: Floats) -> Floats:
 
 
 def _needs(leaves: Leaves, merger: _Merger, sums: Floats, bar: float) -> Floats:
-    """The merged sum of leaves at which the score clears the bar, on a line through each of `sums`."""
+    """The merged sum at which the score clears the bar, on a line through each of `sums`."""
     count = len(sums)
     start = (sums - leaves.intercepts) @ merger.weights
     reach = np.abs(leaves.values @ merger.weights).max() * (leaves.trees[-1] + 1) + 1
@@ -199,4 +199,4 @@ def _needs(leaves: Leaves, merger: _Merger, sums: Floats, bar: float) -> Floats:
         points = sums[:, None] + (merged - start[:, None])[..., None] * merger.direction
         passes = leaves.score(points.reshape(-1, sums.shape[1])).reshape(count, -1) - bar >= SAFE
         low += width * np.where(passes.any(axis=1), passes.argmax(axis=1), pieces - 1)
-    return low + width
+    return np.asarray(low + width)

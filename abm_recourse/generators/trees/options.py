@@ -59,7 +59,8 @@ def finest(encoding: Encoding) -> Floats:
 def prepare(leaves: Leaves, encoding: Encoding) -> tuple[Links, Units, Options]:
     schema, edges = encoding.schema, leaves.edges
     count, first = len(schema.features), edges.first
-    table, sources = [], []
+    table = []
+    sources: list[tuple[int, int]] = []
     for link in schema.links:
         ends = len(sources), len(sources) + len(link.sources)
         table.append((link.feature, _KINDS[type(link)], link.whole, *ends, 0))
@@ -104,9 +105,18 @@ def prepare(leaves: Leaves, encoding: Encoding) -> tuple[Links, Units, Options]:
     sizes = np.diff(first)
     room = np.array([sizes[f] + sum(sizes[table[at][0]] for at in moved[f]) for f in range(count)])
     limits = np.cumsum([0, *(2 * room)])
-    places = (limits[:-1] + room for _ in range(3))
-    lists = (np.zeros(limits[-1], dtype=dtype) for dtype in (int, float, float))
-    return links, units, Options(limits, *places, *lists, np.full(first[-1], -1))
+    home = limits[:-1] + room
+    options = Options(
+        limits,
+        home,
+        low=home.copy(),
+        high=home.copy(),
+        cell=np.zeros(limits[-1], dtype=int),
+        value=np.zeros(limits[-1]),
+        cost=np.zeros(limits[-1]),
+        nearest=np.full(first[-1], -1),
+    )
+    return links, units, options
 
 
 @compiled_inner

@@ -97,8 +97,8 @@ def _needlessly_costly(cell: StoredCell) -> Caution | None:
     if kinds != ("growing_spheres", "trees"):
         return None
     return Caution(
-        "the classifier is made of trees, and growing_spheres asks more of people than such a model "
-        'needs, which overstates costs and shifts. Set generator = "trees".'
+        "the classifier is made of trees, and growing_spheres asks more of people than such a "
+        'model needs, which overstates costs and shifts. Set generator = "trees".'
     )
 
 
