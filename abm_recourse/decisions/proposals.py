@@ -32,7 +32,8 @@ def propose(
 ) -> list[Point]:
     """Up to `count` untried points. They depend on the arguments alone, and fewer are a prefix.
 
-    Ranks let the limits and the objective count in one order, whatever their units.
+    Ranks let the limits and the objective count in one order, whatever their units. The estimator
+    finds the right region but often not its peak, so every other point is next to the best yet.
     """
     with _quiet_optuna() as optuna:
         kinds = optuna.distributions
@@ -51,9 +52,13 @@ def propose(
             study.add_trial(optuna.create_trial(params=params, distributions=space, value=rank))
         taken = set(ranks)
         proposed = []
-        for _ in range(count):
-            params = study.ask(space).params
-            untried = _nearest_untried(tuple(params[name] for name in space), levers, taken)
+        for number in range(count):
+            if number % 2 == 0 and len(ranks) >= AT_RANDOM:
+                wanted = min(ranks, key=ranks.__getitem__)
+            else:
+                params = study.ask(space).params
+                wanted = tuple(params[name] for name in space)
+            untried = _nearest_untried(wanted, levers, taken)
             if untried is None:
                 break
             taken.add(untried)

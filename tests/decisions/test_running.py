@@ -212,7 +212,7 @@ def test_the_command_killed_and_resumed_gives_the_same_answer(chosen, tmp_path, 
 @pytest.mark.slow
 def test_the_shipped_file_decides():
     path = Path(__file__).parents[2] / "scenarios" / "choose_policy.toml"
-    chosen = ar.Decision.from_file(path, runs=152).run()
+    chosen = ar.Decision.from_file(path, runs=160).run()
     assert chosen.failures.empty and row(chosen, "chosen").value > 0
 
 
