@@ -1,5 +1,5 @@
 """`device = "cuda"` on a stand-in GPU, which computes on the CPU but keeps a real one's rules:
-its tensors do not mix with the CPU's, and do not turn into numpy arrays."""
+its tensors mix with the CPU's only in `copy_`, and do not turn into numpy arrays."""
 
 import pandas as pd
 import pytest
@@ -30,7 +30,7 @@ class StandInGpu(TorchFunctionMode):
             strays = [x for x in tensors if x.dim() and not hasattr(x, "on_gpu")]
             indexing = name in ("__getitem__", "__setitem__") and hasattr(args[0], "on_gpu")
             strays = [x for x in strays if not indexing or x.is_floating_point()]
-            assert not strays, f"{name} mixes devices"
+            assert name == "copy_" or not strays, f"{name} mixes devices"
             self.operations += 1
         if sent:
             kwargs["device"] = "cpu"

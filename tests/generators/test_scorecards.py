@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -22,6 +23,8 @@ import abm_recourse as ar
 from abm_recourse import classifiers, data
 from abm_recourse.generators import Exact, Generator, GrowingSpheres, Wachter
 from abm_recourse.generators.base import REASONS, advise
+from abm_recourse.generators.path import _AIM
+from abm_recourse.generators.problem import SAFE
 from abm_recourse.settings import InputError
 
 
@@ -151,10 +154,12 @@ def test_a_linear_pipeline_keeps_its_own_scores(model, labels):
 
 
 def test_wachter_reaches_the_optimum_of_a_linear_pipeline():
-    problem = pose(source(step={"owed": 0.01}, immutable=["years", "age"]), pipeline(["town"]), 20)
-    optimum, found = (advise(kind(), problem).costs[:, 0] for kind in (Exact, Wachter))
+    problem = pose(source(step={"owed": 0.01}, immutable=["years", "age"]), pipeline(["town"]), 60)
+    as_high = replace(problem, bar=problem.bar + _AIM - SAFE)  # Wachter aims a little past the bar
+    optimum = advise(Exact(), as_high).costs[:, 0]
+    found = advise(Wachter(), problem).costs[:, 0]
     assert np.isfinite(optimum).sum() > 5
-    assert found == pytest.approx(optimum, rel=0.01)
+    assert found == pytest.approx(optimum)
 
 
 @pytest.mark.parametrize(

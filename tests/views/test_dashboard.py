@@ -151,7 +151,7 @@ def test_the_saved_scenario_replays_sliders_moved_in_mid_run(tmp_path):
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("classifier", "forest", "These would work"),
+        ("generator", "trees", "These would work"),
         ("labels", "True outcome", "true outcomes are unknown"),
         ("seed", "-1", "seed"),
         ("seed", "", "seed"),

@@ -175,11 +175,11 @@ def test_uptake_moves_in_mid_run_and_tabs_are_independent(page, address):
 
 def test_an_impossible_setting_leaves_the_page_usable(page):
     step_to(page, 1)
-    choose(page, "Classifier", "forest")
+    choose(page, "Generator", "trees")
     press(page, "Reset")
-    expect(page.get_by_role("alert")).to_contain_text("wachter needs gradients")
+    expect(page.get_by_role("alert")).to_contain_text("trees cannot read")
     step_to(page, 2)
-    choose(page, "Classifier", "logistic")
+    choose(page, "Generator", "face")
     expect(page.get_by_role("alert")).to_contain_text("Press Reset")
     press(page, "Reset")
     at_step(page, 0)
