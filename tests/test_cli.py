@@ -183,6 +183,7 @@ def test_the_other_commands_refuse_mistakes_alike(folder, arguments, message):
     assert [path.name for path in folder.iterdir()] == ["loans.csv"]
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_the_workers_cleanly_and_the_study_resumes(folder):
     (folder / "study.toml").write_text(tiny.study(seeds=5_000).to_toml())
     arguments = [sys.executable, "-m", "abm_recourse.cli", "run", "study.toml", "--workers", "2"]

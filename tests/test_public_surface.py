@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import typer.main
 from pydantic import BaseModel
 
@@ -130,6 +131,7 @@ def test_the_public_surface_is_as_pinned():
     assert sorted(now - pinned) == [], "pin these, if they are to be kept for good"
 
 
+@pytest.mark.slow
 def test_importing_loads_nothing_heavy():
     code = """
 import sys, abm_recourse as ar, abm_recourse.cli

@@ -32,6 +32,7 @@ def test_logistic_converges_despite_heavy_tails(public_data):
 @pytest.mark.parametrize(
     ("name", "seeds", "least"), [("german", 10, 0.75), ("adult", 2, 0.90), ("gmsc", 2, 0.84)]
 )
+@pytest.mark.slow
 def test_the_default_classifier_ranks_real_people_well(public_data, name, seeds, least):
     aucs = [held_out_auc(MLP(), data.Data(name=name), seed) for seed in range(seeds)]
     assert np.mean(aucs) >= least

@@ -283,6 +283,7 @@ def rendered(component):
     return solara.render(solara.AppLayout(children=[component()]), handle_error=False)[1]
 
 
+@pytest.mark.slow
 def test_a_hundred_resets_leave_nothing_behind(monkeypatch):
     alive, build = weakref.WeakSet(), ar.RecourseModel.__init__
 

@@ -28,6 +28,7 @@ metrics = { names = ["accuracy"] }
 """
 COMMAND = [sys.executable, "-m", "abm_recourse.cli", "dashboard"]
 
+pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 
 

@@ -237,6 +237,7 @@ CASES = {
 
 @pytest.mark.filterwarnings("ignore:runs failed")
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_an_awkward_study(page, tmp_path, case):
     changes, vary, expected = CASES[case]
     text = show(page, ar.Study(TINY.updated(changes), vary, seeds=1).run(), tmp_path)("body")
