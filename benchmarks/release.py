@@ -119,7 +119,7 @@ def studies():
         "with the MLP and two metrics": {"seeds": 10, "metrics": two},
     }
     for title, settings in cases.items():
-        then, now = map(np.median, beside(study_seconds, 3, **settings))
+        then, now = map(min, beside(study_seconds, 3, **settings))
         print(f"{title}: {then / now:.2f} times as fast as the release")
         print(f"  {now:.3f} s a seed against {then:.3f} s")
 

@@ -146,6 +146,9 @@ def pipeline():
     ours, theirs = np.min([[timed(study.run)[1] for study in studies] for _ in range(3)], axis=0)
     print(f"a lean study with a user's linear pipeline: {theirs / ours:.2f} times logistic's (2)")
     print(f"  {theirs:.2f} s against {ours:.2f} s for ten seeds")
+    records = table[:1_400].drop(columns="repaid"), table["repaid"][:1_400]
+    fit = min(timed(model.fit, *records)[1] for _ in range(20))
+    print(f"  scikit-learn's own 170 fits take {170 * fit / ours:.2f} times logistic's whole study")
 
 
 def timed(work, *arguments):

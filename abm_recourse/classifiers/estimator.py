@@ -17,7 +17,7 @@ from abm_recourse.classifiers.feed import Feed
 from abm_recourse.classifiers.frames import with_numbers
 from abm_recourse.classifiers.libraries import native, parts
 from abm_recourse.classifiers.libraries.refitting import grouped_splitters, refitted
-from abm_recourse.classifiers.linear import LinearPredictor, is_linear
+from abm_recourse.classifiers.linear import LinearPredictor, ignores_seeds, is_linear
 from abm_recourse.classifiers.predictor import (
     Certain,
     Predictor,
@@ -27,6 +27,7 @@ from abm_recourse.classifiers.predictor import (
     label_places,
 )
 from abm_recourse.data.source import HeldFrame, hold_frame
+from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.held import Held, hold_function
 from abm_recourse.settings import InputError
 
@@ -127,14 +128,24 @@ class Estimator(Classifier):
         return self.train is not None or (refits and not parts.is_frozen(model))
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
+        if not self.linear:
+            return self._fit(training, previous)
+        task = None
+        if training.step and self.train is None and ignores_seeds(self.model.value):
+            task = Fingerprints()((training.rows, training.labels, training.origins))
+        if isinstance(previous, LinearPredictor) and previous.is_best_for(task, training):
+            return previous  # as in most control worlds, at every step
         fitted = self._fit(training, previous)
-        if self.linear and isinstance(fitted, Predictor):
-            return LinearPredictor(training, fitted.model, fitted.feed, fitted.classes)
+        if isinstance(fitted, Predictor):
+            return LinearPredictor(training, fitted.model, fitted.feed, fitted.classes, task)
         return fitted
 
     def _fit(self, training: Training, previous: Fitted | None) -> Fitted:
         model = self.model.value
-        feed = Feed.of(model, training.dataset, self.dtypes)
+        if isinstance(previous, Predictor) and self.train is None:
+            feed = previous.feed
+        else:
+            feed = Feed.of(model, training.dataset, self.dtypes)
         first = training.step == 0 and previous is None
         if parts.is_fitted(model) and (first or not self.retrainable):
             return as_it_stands(model, feed, training)

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, pandas_dtype
 
@@ -88,7 +89,8 @@ def as_type(column: pd.Series, dtype: Any) -> pd.Series:
             cast = column.astype(dtype)
         except (TypeError, ValueError, OverflowError):  # it has gaps or fractions
             return column
-        return cast if cast.astype(float).equals(column.astype(float)) else column
+        after, before = (x.to_numpy(dtype=float, na_value=np.nan) for x in (cast, column))
+        return cast if np.array_equal(after, before, equal_nan=True) else column
     return column.astype(dtype) if dtype.kind in "fOU" else column
 
 

@@ -30,6 +30,17 @@ def is_linear(model: object) -> bool:
     return bool(fitting) and all(parts.kind(part) in LINEAR for part in fitting)
 
 
+def ignores_seeds(model: object) -> bool:
+    """Whether a linear model comes out the same whenever it is fitted to the same records."""
+    return all(
+        getattr(part, "random_state", 0) is not None
+        or (
+            parts.kind(part) == "LogisticRegression" and part.solver.startswith(("lbfgs", "newton"))
+        )
+        for part in parts.parts(model, frozen_too=False)
+    )
+
+
 class _Line(NamedTuple):
     """Each class's logit less the first's."""
 
@@ -41,10 +52,17 @@ class _Line(NamedTuple):
 class LinearPredictor(Predictor, Differentiable):
     """A model whose parts are all `LINEAR`. It may still bend, as by one-hot encoding a number."""
 
-    def __init__(self, training: Training, model: object, feed: Feed, classes: Ints) -> None:
+    def __init__(
+        self, training: Training, model: object, feed: Feed, classes: Ints, task: str | None = None
+    ) -> None:
         super().__init__(training, model, feed, classes)
+        self._task = task
         self.linear = len(self.favourable) == 2
         self._rows = training.rows[:: -(-len(training.rows) // _CHECKED)].copy()
+
+    def is_best_for(self, task: str | None, training: Training) -> bool:
+        """Whether fitting again would change nothing. `task` digests the records."""
+        return task is not None and task == self._task and training.encoding is self.encoding
 
     def check(self) -> _Line:
         """Raises an `InputError` if the score is not linear after all."""

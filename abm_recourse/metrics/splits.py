@@ -106,10 +106,17 @@ def _fill(table: Floats, rows: Floats, share: float) -> None:
 @compiled
 def split_products(sums: Floats, splits: Ints, share: float) -> Floats:
     """For each split, the inner product of its row of `sums` with itself less `share`."""
-    totals = np.zeros(len(sums))
-    for first in range(0, len(sums), 64):  # a block of `sums` stays in the processor's cache
-        for row in range(sums.shape[1]):
-            chosen = splits[row // 8]
-            for j in range(first, min(first + 64, len(sums))):
-                totals[j] += sums[j, row] * (((chosen[j] >> row % 8) & 1) - share)
+    signs = ((np.arange(256)[:, None] >> np.arange(8)) & 1) - share  # of each byte's eight rows
+    totals = np.empty(len(sums))
+    whole = sums.shape[1] // 8
+    lanes = np.empty(8)  # separate sums, which the processor adds at once
+    for j in range(len(sums)):
+        lanes[:] = 0
+        for g in range(whole):
+            byte = splits[g, j]
+            for bit in range(8):
+                lanes[bit] += sums[j, 8 * g + bit] * signs[byte, bit]
+        for row in range(8 * whole, sums.shape[1]):
+            lanes[0] += sums[j, row] * signs[splits[whole, j], row % 8]
+        totals[j] = lanes.sum()
     return totals

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats
+from abm_recourse.classifiers.base import Fitted
 from abm_recourse.data.schema import Feature
 from abm_recourse.simulation import twins
 from abm_recourse.simulation.config.scenario import Scenario
@@ -48,6 +49,7 @@ class _Recorder:
         self._features: list[dict[str, Any]] = []
         self._panel: list[dict[str, Any]] = []
         self._version = -1
+        self._scored: dict[str, tuple[Fitted, Floats, Floats]] = {}
 
     def record(self) -> None:
         model = self._model
@@ -61,7 +63,17 @@ class _Recorder:
             self._rows["groups"].append({"step": step, "group": group, **values})
         self._rows["decisions"].append(twin.trace(snapshot))
         if not model.running or step % math.ceil(model.config.steps / PANEL_STEPS) == 0:
-            self._panel.append(_panel(model))
+            self._panel.append(_panel(model, self._chances))
+
+    def _chances(self, column: str, classifier: Fitted, rows: Floats) -> Floats:
+        """In a control, the same classifier often meets the same rows at every step."""
+        if column in self._scored:
+            scorer, scored, chances = self._scored[column]
+            if scorer is classifier and np.array_equal(scored, rows, equal_nan=True):
+                return chances
+        chances = expit(classifier.score(rows)) if len(rows) else np.zeros(0)
+        self._scored[column] = classifier, rows, chances
+        return chances
 
     def tables(self, seconds: float) -> Tables:
         model = self._model
@@ -147,16 +159,14 @@ def _moments(model: RecourseModel) -> dict[str, Any]:
     return {name: np.array(values, dtype=kind) for (name, kind), values in columns}
 
 
-def _panel(model: RecourseModel) -> dict[str, Any]:
+def _panel(
+    model: RecourseModel, chances: Callable[[str, Fitted, Floats], Floats]
+) -> dict[str, Any]:
     people, members = model.people, model.observer.panel.members()
     rows = people.rows.take(members, axis=0)
     classifiers = {
         "probability": model.institution.classifier,
         "first_probability": model.start.classifier,
-    }
-    chances = {
-        name: expit(classifier.score(rows)) if len(rows) else np.zeros(0)
-        for name, classifier in classifiers.items()
     }
     # Retraining has moved the scores since the decision, and with them a threshold set by rank.
     scores = model.institution.scores_of(np.flatnonzero(people.present))
@@ -167,7 +177,7 @@ def _panel(model: RecourseModel) -> dict[str, Any]:
         "state": model.states(members),
         "favourable": model.dataset.favourable[people.labels[members]],
         "threshold": np.full(len(members), expit(threshold)),
-        **chances,
+        **{name: chances(name, classifier, rows) for name, classifier in classifiers.items()},
         "rows": rows,
     }
 

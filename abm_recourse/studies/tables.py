@@ -115,7 +115,8 @@ def write_csv(folder: Folder, name: str, header: list[str], chunks: Any) -> None
         for chunk in chunks:
             chunk = chunk.reindex(columns=header)
             for column in chunk.select_dtypes(exclude=["number", "bool"]):
-                chunk[column] = chunk[column].map(_as_text)
+                if any(_as_text(value) is not value for value in chunk[column].unique()):
+                    chunk[column] = chunk[column].map(_as_text)
             chunk.to_csv(file, header=False, **_DIALECT)
 
 

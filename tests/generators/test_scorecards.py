@@ -185,3 +185,15 @@ def test_a_pipeline_that_bends_has_no_gradients_but_keeps_working_without():
     ar.testing.check_classifier(scenario.classifier, source())
     with pytest.raises(InputError, match="not linear in each number"):
         ar.Study(scenario.updated({"generator": "wachter"}), seeds=1).run()
+
+
+@pytest.mark.parametrize(("solver", "kept"), [("lbfgs", True), ("liblinear", False)])
+def test_a_linear_pipeline_is_fitted_again_unless_nothing_could_differ(solver, kept):
+    model = card(preprocessing.StandardScaler(), model=LogisticRegression(solver=solver))
+    scenario = ar.Scenario(data=source(), classifier=model, metrics=["cost"])
+    for control in (True, False):
+        world = ar.RecourseModel(scenario.updated({"behaviour.uptake": 1}), 0, control)
+        world.step()
+        first = world.institution.classifier
+        world.step()
+        assert (world.institution.classifier is first) == (kept and control)
