@@ -13,6 +13,7 @@ from abm_recourse.studies import grid
 # Without a `step`, a range has at least this many values, all of them round numbers.
 _FINENESS = {"levers": 100, "unknowns": 10_000}
 _MOST_VALUES = 10**12
+_LONGEST_LABEL = 500  # letters: the policy in words must name every feature that it discloses
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +144,7 @@ def read(key: str, given: Any, table: str, takes: Callable[[float], bool]) -> Fa
         values = grid.listed(given, where)
         ordered = all(map(is_number, values))
         values = sorted(values) if ordered else values
-        return Choices(key, values, grid.labels_for(where, values), ordered)
+        return Choices(key, values, grid.labels_for(where, values, _LONGEST_LABEL), ordered)
     numbers = bounds(given, ("low", "high", "step"), where)
     if not {"low", "high"} <= numbers.keys():
         raise InputError("a range needs both low and high", where)

@@ -123,6 +123,10 @@ class Findings(Reasons):
         for key, value in levers.items():
             given = self.question["as_given"][key]
             now = "as now" if value == given else f"now {setting(given)}"
+            if (
+                key == "institution.disclose" and now == "now none"
+            ):  # which would read as no feature
+                now = "now not set"
             steps.append((self.instruction(key, value), f"{key} = {setting(value)}; {now}"))
         return steps
 

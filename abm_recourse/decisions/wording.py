@@ -107,6 +107,9 @@ class Wording:
             whole = self.question["unknowns"][key]
             if "choices" in whole:
                 whole = {"low": whole["choices"][0], "high": whole["choices"][-1]}
+            else:  # a region's edges are rough, so a hundredth of the range is fine enough
+                digits = 2 - math.floor(math.log10(whole["high"] - whole["low"]))
+                part = {side: round(edge, digits) for side, edge in part.items()}
             conditions.append(f"{name(key)} is {self.span(whole | part)}")
         return listing(conditions) or "everywhere"
 

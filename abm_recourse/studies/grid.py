@@ -124,7 +124,7 @@ def _in_words(value: Any) -> str:
     return _in_words(value[head]) + (f"({rest})" if rest else "")
 
 
-def labels_for(key: str, values: list[Any]) -> list[Label]:
+def labels_for(key: str, values: list[Any], longest: int = 60) -> list[Label]:
     """One label for each value, all of one type, so that they make a column."""
     simple = Counter(value for value in values if isinstance(value, str | int | float))
     for value in (value for value, count in simple.items() if count > 1):
@@ -134,7 +134,7 @@ def labels_for(key: str, values: list[Any]) -> list[Label]:
         return values
     if types <= {int, float}:
         return [float(value) for value in values]
-    names = [name if len(name) <= 60 else f"{name[:57]}..." for name in map(describe, values)]
+    names = [x if len(x) <= longest else f"{x[: longest - 3]}..." for x in map(describe, values)]
     counts = Counter(names)
     return [name if counts[name] == 1 else f"{name} #{i + 1}" for i, name in enumerate(names)]
 

@@ -261,3 +261,14 @@ def test_the_interval_of_the_worst_tenth_covers_it(draws):
     assert 0.92 <= np.mean((ends[:, 0] < true) & (true < ends[:, 1])) <= 0.98
     gaps = [scores.estimate(a, "worst", less=b)[1:] for a, b in itertools.pairwise(samples)]
     assert np.mean([low < 0 < high for low, high in gaps]) >= 0.94
+
+
+@formulas
+def test_the_policy_in_words_names_every_feature_that_it_discloses():
+    def named(model):
+        return len(model.config.institution.disclose or ())
+
+    features = ["income", "debt", "savings", "years_employed", "late_payments", "housing"]
+    levers = {"institution.disclose": [None, features]}
+    said = ar.Decision(scenario(), levers=levers, maximise=named, runs=60, draws=1).run().findings()
+    assert f"name only {', '.join(features)} (" in said and "now not set" in said
