@@ -146,7 +146,7 @@ def _below_header(grid: pd.DataFrame, reading: Reading, target: str) -> pd.DataF
     headless = reading.header_row == 0 or (bool(reading.columns) and reading.header_row is None)
     header = 0 if headless else _header(grid, reading, target)
     body = grid[grid.index > header]
-    filled = body.fillna("").apply(lambda column: column.astype("string").str.strip() != "")
+    filled = body.apply(lambda column: column.astype("string").fillna("").str.strip() != "")
     filled = filled.astype(bool)
     anything = filled.any(axis=1)
     body = body[anything]

@@ -309,7 +309,7 @@ def test_a_hundred_resets_leave_nothing_behind(monkeypatch):
 
 
 def test_the_script_makes_a_page():
-    script = runpy.run_path(Path(__file__).parents[2] / "scenarios" / "dashboard.py")
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scenarios" / "dashboard.py"))
     context = rendered(script["Page"])
     assert context.find(ipyvuetify.Select, label="Acceptance rule").widget.v_model == "The best 50%"
     assert not solara.server.settings.telemetry.mixpanel_enable
