@@ -100,7 +100,7 @@ def test_the_page_is_redrawn_from_the_readings_alone(exhausted, tables, tmp_path
 
 def test_the_script_meets_the_first_published_figures(tables, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["thesis.py", "--quick", "--out", str(tmp_path)])
-    runpy.run_path(SCENARIOS / "thesis.py", run_name="__main__")
+    runpy.run_path(str(SCENARIOS / "thesis.py"), run_name="__main__")
     table = pd.read_csv(tmp_path / "replication.csv")
     assert list(table) == tables.ROW + tables.FIGURES
     assert table.drop(columns="variant").notna().all(axis=None)
