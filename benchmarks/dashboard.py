@@ -28,7 +28,7 @@ def time_steps(address: str, steps: int) -> list[float]:
                 "text => document.querySelector('.clock').textContent.startsWith(text)"
                 " && document.querySelector('.chart .area path').getAttribute('d')"
                 f".split(' ').length == {step + 1}",
-                arg=f"Step {step} of",
+                arg=f"Month {step} of",
             )
             page.evaluate(PAINTED)
             seconds.append(time.perf_counter() - began)

@@ -39,7 +39,7 @@ DATA = {
     "gmsc": {},
 }
 SHAPES = [(60, 3), (300, 6)]
-SOLVED = {60: 30, 300: 10}  # people, by the number of trees
+SOLVED = {60: 200, 300: 50}  # people, by the number of trees
 SECONDS = 60  # for each programme
 
 
