@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from abm_recourse import notebook
+
 Share = Annotated[float, Field(ge=0, le=1)]
 OpenShare = Annotated[float, Field(gt=0, lt=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -94,6 +96,16 @@ class Settings(BaseModel):
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._in_force() == other._in_force()
 
+    def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
+        """Only what was given, and makes a difference."""
+        fields = type(self).model_fields
+        given = self._given().items()
+        return [x for x in given if self._overrides or not _is_default(x[1], fields[x[0]].default)]
+
+    def _repr_html_(self) -> str:
+        given = notebook.by_key(plain(self, given=True))
+        return notebook.view(type(self).__name__, *[given] * bool(len(given)))
+
     def _given(self) -> dict[str, Any]:
         return {key: value for key, value in self if key in self.model_fields_set}
 
@@ -131,6 +143,10 @@ class Settings(BaseModel):
             if displace or values[key] == type(self).model_fields[key].default:
                 del values[key]
         return type(self)(**_merge(values, changes, dict(self), displace))
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return type(value) is type(default) and bool(value == default)
 
 
 def _merge(

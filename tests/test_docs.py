@@ -1,14 +1,17 @@
 """The manual's examples run, its scenario files load, and its links lead somewhere."""
 
 import re
+import shlex
 import sys
 import tomllib
 import types
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import abm_recourse as ar
+from abm_recourse.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,6 +35,23 @@ def test_examples_run(page, tmp_path, monkeypatch):
         exec(compile(code, str(page), "exec"), vars(script))
     failed = [x.failures for x in vars(script).values() if isinstance(x, ar.Results)]
     assert all(table.empty for table in failed), failed
+
+
+@pytest.mark.slow
+def test_the_analysts_guide_runs_from_the_spreadsheet_to_the_letter(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    guide = (ROOT / "docs" / "analyst.md").read_text("utf-8")
+    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", guide, re.S | re.M):
+        if language == "python":
+            exec(text, {})
+        elif language == "toml":
+            Path("loans.toml").write_text(text, "utf-8")
+        else:
+            for line in text.splitlines():
+                ran = CliRunner().invoke(app, shlex.split(line)[1:])
+                assert ran.exit_code == 0, ran.output
+    assert ar.load("results/loans").break_even("profit").seeds[0] == 5
+    assert ar.load("results/loans-decision").best
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")], ids=name)

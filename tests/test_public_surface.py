@@ -16,6 +16,7 @@ from pydantic import BaseModel
 import abm_recourse as ar
 from abm_recourse import cli
 from abm_recourse.generators.base import REASONS
+from abm_recourse.generators.terms import Point
 from abm_recourse.settings import plain
 from abm_recourse.simulation.measures.catalogue import MEASURES
 from abm_recourse.simulation.people.individual import STATES
@@ -27,9 +28,11 @@ PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = [ar, ar.data, ar.classifiers, ar.generators, ar.plots, ar.testing, thesis, dashboard]
 TABLES = "metrics effects features groups calibration timings failures ledger advice".split()  # noqa: SIM905
 MADE_BY_THE_FRAMEWORK = "Advice Choice Individual Institution Problem Results Training".split()  # noqa: SIM905
+GROUND = "start movable prices favourable encode tensor by_column problem classifier"
 # Of these classes only the documented members are public; of the others, all without an underscore.
 DOCUMENTED = {
     "Scenario": "updated to_dict",
+    "Data": "rows rules",
     "RecourseModel": "step change frame individuals ledger.frame institution.classifier.score "
     "outcomes people.rows now running control seed config datacollector",
     "Institution": "accept should_retrain",
@@ -43,7 +46,7 @@ DOCUMENTED = {
     "Classifier": "fit kinds differentiable linear retrainable",
     "Problem": "rows people step movers margin enforce uniform normal encoding.cost "
     "encoding.encode encoding.scale schema.names schema.mutable schema.box schema.frame "
-    "reference.rows reference.favourable reference.once",
+    "schema.numeric reference.rows reference.favourable reference.once",
 }
 
 
@@ -100,11 +103,21 @@ def surface():
             examples["Problem"] = problem
             return super().propose(problem)
 
+        def recipe(self, ground):
+            examples["ground"] = ground
+            return super().recipe(ground)
+
     scenario = ar.Scenario(data=ar.data.load("lending", size=100), classifier="logistic", steps=1)
     spies = {"generator": Spy(), "classifier": Trainee()}
     model = ar.RecourseModel(scenario.updated(spies), 0)
     model.run_model()
     yield from names(examples | {"RecourseModel": model})
+
+    ground = examples["ground"]
+    point = Point(ground, ground.start)
+    for name, given, members in (("ground", ground, GROUND), ("point", point, "x f distance")):
+        for part in members.split():
+            yield from member(f"{name}.{part}", getattr(given, part))
 
     for family in (ar.generators.Generator, ar.classifiers.Classifier):
         kinds = family.kinds().items()

@@ -14,7 +14,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
+from abm_recourse import notebook
 from abm_recourse.data import graph, karimi, lending, limits, public, synthetic
+from abm_recourse.data.about import about_features
 from abm_recourse.data.cells import typed
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.equations import drawn, hold_equations
@@ -157,6 +159,23 @@ class Data(Reading, Layout):
             array.setflags(write=False)
         dataset = replace(dataset, target=str(data.target))
         return graph.with_causes(dataset, causes) if causes else dataset
+
+    def rows(self, seed: int = 0) -> pd.DataFrame:
+        """The people as they are simulated: each one's features, and last their label."""
+        dataset = self.build(seed)
+        table = dataset.schema.frame(dataset.people.rows)
+        table[dataset.target] = pd.Series(dataset.classes).take(dataset.people.labels).array
+        return table
+
+    def rules(self, seed: int = 0) -> pd.DataFrame:
+        """A row for each feature, with the rules in force, a named set's own included."""
+        table = pd.DataFrame(about_features(self.build(seed).schema))
+        return table.drop(columns=["mutable", "direction"]).rename(columns={"name": "feature"})
+
+    def _repr_html_(self) -> str:
+        rows = self.rows()
+        rules = self.rules().map(lambda value: value or None).dropna(axis=1, how="all")
+        return notebook.view(f"Data of {len(rows):,} people", rows.head(), rules.fillna(""))
 
     def digest(self) -> str:
         """The SHA-256 of the file's bytes, the frame's content, or a drawn set's name and size."""

@@ -12,8 +12,8 @@ from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError, Settings, name_of, unknown
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import effects, grid, lean
+from abm_recourse.studies.effects import EFFECT
 
-EFFECT = "effect."
 _COLUMNS = ("policy", "advice", "draws", "meets_limits", "failed", "refused", "seed")
 _NOT_VARIED = ("metrics", "metrics.names", "metrics.custom", "metrics.agents")
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from abm_recourse.decisions.question import EFFECT
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.studies import effects, words
+from abm_recourse.studies.effects import EFFECT
 from abm_recourse.studies.names import label, listing, setting_name
 from abm_recourse.studies.period import Period
 

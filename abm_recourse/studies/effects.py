@@ -12,6 +12,7 @@ from abm_recourse.simulation.measures import twin
 from abm_recourse.simulation.measures.catalogue import describe
 from abm_recourse.studies.folder import Folder, Tables
 
+EFFECT = "effect."  # before a metric's name, it stands for the effect on that metric
 TWIN_METRICS = tuple(metric.name for metric in twin.METRICS)
 
 

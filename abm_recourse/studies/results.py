@@ -3,7 +3,7 @@
 import os
 import shutil
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,28 +11,75 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abm_recourse import notebook
 from abm_recourse.settings import InputError, unknown
-from abm_recourse.studies import advice, effects, grid, tables
+from abm_recourse.studies import advice, effects, paper, selection, tables
 from abm_recourse.studies.break_even import break_even
 from abm_recourse.studies.findings import find
 from abm_recourse.studies.findings.text import as_text
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.generator_pairs import Pair
 from abm_recourse.studies.stored import stored_cells
+from abm_recourse.studies.words import count
+
+_LEADS = ("effect.accept_rate", "effect.bad_rate", "reliability", "effect.profit")
 
 
 class Results:
     """Each table is read when it is first asked for. See docs/studies.md."""
 
-    def __init__(self, folder: Folder, manifest: dict[str, Any]) -> None:
+    def __init__(self, folder: Folder, manifest: dict[str, Any], whole: bool = True) -> None:
         self._folder, self.manifest = folder, manifest
+        self._whole = whole  # and under its own names
         self.path: Path = folder.path
         self.varied: list[str] = manifest["varied"]
         self.cells: list[dict[str, Any]] = tables.labels(manifest)  # as in `manifest["cells"]`
 
     def __repr__(self) -> str:
         cells, seeds = len(self.cells), len(self.manifest["seeds"])
-        return f"<Results of {cells} cells by {seeds} seeds, in {self.path}>"
+        return f"<Results of {count(cells, 'cell')} by {count(seeds, 'seed')}, in {self.path}>"
+
+    def _repr_html_(self) -> str:
+        leads = [x for x in _LEADS if x.removeprefix(effects.EFFECT) in self._metric_names]
+        return notebook.view(repr(self)[1:-1], self.table(leads or self._metric_names[:4]))
+
+    def select(self, cells: Mapping[str, Any]) -> "Results":
+        """Part of the study, for every table and plot.
+
+        Args:
+            cells: For some varied keys, one value or a list of values.
+        """
+        return Results(self._folder, selection.selected(self.manifest, cells), whole=False)
+
+    def rename(self, key: str, names: Mapping[Any, str]) -> "Results":
+        """The study with other names for some cells, in every table and plot.
+
+        Args:
+            key: A varied key. All of its values become text.
+            names: The new name of some of its values.
+        """
+        return Results(self._folder, selection.renamed(self.manifest, key, names), whole=False)
+
+    def table(
+        self, metrics: Sequence[str], step: int | None = None, digits: int = 3
+    ) -> paper.Table:
+        """Cells by metrics, as text with 95% intervals. It has `to_latex` and `to_markdown`.
+
+        Args:
+            metrics: A name gives the level with advice, and `effect.` before it the effect.
+            step: By default, the last.
+            digits: How many count, in a number that is no share.
+        """
+        estimates = []
+        for metric in [metrics] if isinstance(metrics, str) else metrics:
+            name = getattr(metric, "__name__", metric)
+            if name in self._metric_names:
+                estimates.append((name, self.summary(name, step)))
+            else:  # a metric of twins is an effect by itself
+                name = name.removeprefix(effects.EFFECT)
+                estimates.append((name, self.curve(name, step)))
+        own = {x for cell in stored_cells(self._folder, self.manifest) for x in cell.own_metrics}
+        return paper.table(self.cells, estimates, own, digits)
 
     def _read(self, name: str) -> pd.DataFrame:
         return tables.read(self._folder, self.manifest, name)
@@ -207,6 +254,8 @@ class Results:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a results folder, which `load` opens and a study can resume from."""
         folder = Folder(path)
+        if not self._whole and folder.path.resolve() == self.path.resolve():
+            raise InputError("holds the whole study. Save this in another folder.", "path")
         with folder.claimed():
             cells = self.manifest["cells"]
             places = (run[x] for cell in cells for run in cell["runs"] for x in tables.WORLDS)
@@ -230,14 +279,7 @@ class Results:
 
     def _position(self, cell: Mapping[str, Any]) -> int:
         """The one cell with these values. A part may be given as itself or by its label."""
-        fitting = list(range(len(self.cells)))
-        for key, value in cell.items():
-            if key not in self.varied:
-                raise unknown("varied key", key, self.varied)
-            names = value, grid.describe(value)
-            fitting = [at for at in fitting if self.cells[at][key] in names]
-            if not fitting:
-                raise unknown("value", value, {other[key]: None for other in self.cells}, key)
+        fitting = selection.positions(self.manifest, {key: [x] for key, x in cell.items()})
         if len(fitting) > 1:
             open_keys = ", ".join(key for key in self.varied if key not in cell)
             raise InputError(f"{len(fitting)} cells fit; also give a value for {open_keys}")

@@ -6,13 +6,17 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Self
 
-from abm_recourse.settings import InputError
+import pandas as pd
+
+from abm_recourse import notebook
+from abm_recourse.settings import InputError, plain
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import files, grid, tables
 from abm_recourse.studies.folder import STAMP, Folder
 from abm_recourse.studies.plan import Plan, Progress
 from abm_recourse.studies.results import Results
 from abm_recourse.studies.temporary import temporary_folder
+from abm_recourse.studies.words import count
 from abm_recourse.studies.workers import pool
 
 
@@ -46,6 +50,14 @@ class Study:
         self.vary = grid.read_vary({} if vary is None else vary)
         self.seeds = grid.read_seeds(seeds, self.vary)
         self._cells = grid.cells(self.scenario, self.vary)
+
+    def __repr__(self) -> str:
+        return f"<Study of {count(len(self._cells), 'cell')} by {count(len(self.seeds), 'seed')}>"
+
+    def _repr_html_(self) -> str:
+        settings = notebook.by_key(plain(self.scenario, given=True))
+        cells = pd.DataFrame([cell.labels for cell in self._cells])
+        return notebook.view(repr(self)[1:-1], *(x for x in (settings, cells) if not x.empty))
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from abm_recourse import notebook
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.data.schema import changed
@@ -114,3 +115,7 @@ class Advice:
 
     def __repr__(self) -> str:
         return f"Advice({self.changes}, cost={self.cost:.3g})"
+
+    def _repr_html_(self) -> str:
+        table = notebook.by_key(self.changes).set_axis(["feature", "advised"], axis=1)
+        return notebook.view(f"Advice that costs {self.cost:.3g}", table)

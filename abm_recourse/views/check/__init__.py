@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints
+from abm_recourse.data.about import about_features
 from abm_recourse.data.constraints import RULES
 from abm_recourse.data.schema import Schema, changed
 from abm_recourse.data.source import Data
@@ -18,7 +19,6 @@ from abm_recourse.simulation.lender.outlook import Outlook
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.start import limited_threads
 from abm_recourse.studies.advice import changes
-from abm_recourse.studies.manifest import about_features
 from abm_recourse.views.advice import first_world
 from abm_recourse.views.check.flags import Flag, find_flags, remedied
 from abm_recourse.views.check.result import Check
