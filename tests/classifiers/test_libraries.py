@@ -113,7 +113,7 @@ SLOW = {
     "catboost_booster": Kind(
         catboost_booster, lambda model, frame: model.predict(frame[OWN], "Probability")[:, 1]
     ),
-    "scorecard": Kind(scorecard),
+    "optbinning": Kind(scorecard),
     "formula": Kind(formula, lambda model, frame: model.predict(frame).to_numpy()),
     "probit": Kind(probit, lambda model, frame: model.predict(with_constant(frame)).to_numpy()),
 }
