@@ -3,6 +3,7 @@
 import gzip
 import lzma
 import resource
+import sys
 import zipfile
 
 import pandas as pd
@@ -62,7 +63,9 @@ def test_ten_gigabytes_are_refused_after_forty_megabytes(
     path.write_bytes(pack(suffix, first) + pack(suffix, piece * (MB // len(piece))) * 10_000)
     with pytest.raises(InputError, match=message):
         read(path, target="y", favourable=1)
-    assert 0 < sum(unpacked) < 40 * MB
+    # From Python 3.12, gzip reads 128 kB ahead. That hides the length until it has been unpacked.
+    ahead = 2**17 * 10_000 * MB / path.stat().st_size
+    assert 0 < sum(unpacked) < 40 * MB + ahead * (suffix == "gz" and sys.version_info >= (3, 12))
 
 
 @pytest.mark.parametrize("end", ["\n", "\r", "\r\n", "\r\r\n"])

@@ -44,7 +44,8 @@ def read_xgboost(model: Any) -> Grove:
     if grown["name"] == "gblinear":
         raise Unreadable("its booster is gblinear")
     body = grown.get("gbtree", grown)["model"]
-    weights = grown.get("weight_drop") or [1.0] * len(body["trees"])
+    # Newer versions keep the weights of DART inside the model, and older ones beside it.
+    weights = (grown | body).get("weight_drop") or [1.0] * len(body["trees"])
     trees = list(map(_xgboost_tree, body["trees"], weights, body["tree_info"]))
     if wrapped and booster.attr("best_iteration"):  # a bare booster predicts with every round
         trees = trees[: body["iteration_indptr"][booster.best_iteration + 1]]
