@@ -81,7 +81,7 @@ def uptake_study(data, seeds, out):
     folder = Path(out) / Path(ar.__file__).parents[1].name
     folder.mkdir()
     for name in ("metrics", "ledger", "differences"):
-        getattr(results, name).to_parquet(folder / name)
+        results._read(name).to_parquet(folder / name)  # the release has no `differences`
     return str(folder)
 
 
@@ -96,7 +96,7 @@ def numbers():
                 pd.testing.assert_frame_equal(
                     new, old, check_categorical=False, check_dtype=False, rtol=1e-6, atol=1e-9
                 )
-                gap = (new.select_dtypes("number") - old.select_dtypes("number")).abs().max(None)
+                gap = (new.select_dtypes("number") - old.select_dtypes("number")).abs().max(axis=None)
                 print(f"{title}: {len(old):,} rows of {name} differ by at most {gap:.1g}")
 
 
