@@ -96,7 +96,9 @@ def numbers():
                 pd.testing.assert_frame_equal(
                     new, old, check_categorical=False, check_dtype=False, rtol=1e-6, atol=1e-9
                 )
-                gap = (new.select_dtypes("number") - old.select_dtypes("number")).abs().max(axis=None)
+                gap = (
+                    (new.select_dtypes("number") - old.select_dtypes("number")).abs().max(axis=None)
+                )
                 print(f"{title}: {len(old):,} rows of {name} differ by at most {gap:.1g}")
 
 
