@@ -1,15 +1,36 @@
 """A user's Python object inside frozen settings."""
 
+import io
 import pickle
+import pkgutil
 import uuid
 from typing import Any
 
 import cloudpickle
+import numpy as np
+from scipy import special
 
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
 
 _PROCESS = uuid.uuid4().hex  # what cannot be looked into, such as a connection, equals only itself
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        # Functions such as `expit` name no module, so pickle takes the first that imported them.
+        # That may be the user's own, which a worker need not have.
+        name = value.__name__ if isinstance(value, np.ufunc) else None
+        if name and getattr(special, name, None) is value:
+            return pkgutil.resolve_name, (f"scipy.special:{name}",)
+        return super().reducer_override(value)
+
+
+def dumps(value: Any) -> bytes:
+    """As `cloudpickle.dumps`."""
+    content = io.BytesIO()
+    _Pickler(content).dump(value)
+    return content.getvalue()
 
 
 class Held:
@@ -35,7 +56,7 @@ class Held:
         return f"<{self.__name__}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "value": cloudpickle.dumps(self.value)}
+        return {**vars(self), "value": dumps(self.value)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, value=pickle.loads(state["value"]))

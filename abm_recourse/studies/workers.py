@@ -19,6 +19,7 @@ from typing import Any
 
 import cloudpickle
 
+from abm_recourse.held import dumps
 from abm_recourse.settings import InputError
 
 MAX_WORKERS = 256
@@ -74,7 +75,7 @@ def _dumps(value: Any, modules: Iterable[str]) -> bytes:
     for module in loaded:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(value))
+        return dumps(value)
     finally:
         for module in loaded:
             cloudpickle.unregister_pickle_by_value(module)
@@ -105,7 +106,7 @@ def _work(payload: bytes, source: str | None, modules: Iterable[str] = ()) -> An
             sys.modules.pop(name, None)
         function, *arguments = pickle.loads(payload)
         answer = function(*arguments)
-        return answer if isinstance(answer, bytes) else [cloudpickle.dumps(answer)]
+        return answer if isinstance(answer, bytes) else [dumps(answer)]
 
     with _ONE_AT_A_TIME:
         return _attempt(work)
