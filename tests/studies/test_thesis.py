@@ -70,7 +70,7 @@ def test_means_leave_out_networks_that_reject_nobody_and_stars_follow_the_median
 def test_every_published_figure_has_a_set_up(tables):
     ours = {(n, setup.data, setup.classifier) for n, listed in TABLES.items() for setup in listed}
     places = tables.published()[tables.ROW].drop_duplicates()
-    assert len(places) == 45
+    assert len(places) == 57
     assert {row[:3] for row in places.itertuples(index=False)} <= ours
 
 
