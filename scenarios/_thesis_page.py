@@ -1,4 +1,7 @@
-"""The tables of docs/replication.md. Each stands between <!-- NAME --> and <!-- end -->."""
+"""The tables of docs/replication.md and replication-tables.md.
+
+Each stands between <!-- NAME --> and <!-- end -->.
+"""
 
 import re
 from pathlib import Path
@@ -31,6 +34,11 @@ def redraw(page: Path, seeds: pd.DataFrame) -> None:
         "decisiveness": _decisiveness(runs),
         "causes": _causes(runs),
     }
+    for file in filter(Path.is_file, (page, page.with_stem(f"{page.stem}-tables"))):
+        _fill(file, blocks)
+
+
+def _fill(page: Path, blocks: dict[str, list[dict]]) -> None:
     text = page.read_text("utf-8")
     for name, rows in blocks.items():
         lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]

@@ -20,7 +20,8 @@ def beside_the_tables(setups: list[Setup]) -> dict[str, list[Setup]]:
     plain = [s for s in dict.fromkeys(setups) if s.classifier == "C2" and s.varied == "kind"]
     drawn = ar.data.Data(name="categorical").build()
     columns = pd.get_dummies(drawn.schema.frame(drawn.people.rows), dtype=int)
-    one_hot = ar.data.from_frame(columns.assign(y=drawn.people.labels), target="y", favourable=1)
+    labelled = columns.assign(y=drawn.people.labels)
+    one_hot = ar.data.from_frame(labelled, target="y", favourable=1, one_hot={})  # levels apart
     extras = {
         "history": (plain, {"institution.train_on": "history"}),
         "gap": (plain, {"metrics.clusters": "gap"}),
@@ -37,7 +38,7 @@ def beside_the_tables(setups: list[Setup]) -> dict[str, list[Setup]]:
 def main() -> None:
     parser = _common.parser(__doc__, seeds=20)
     parser.add_argument("--table", type=int, choices=list(TABLES), help="only this table")
-    parser.add_argument("--page", type=Path, help="redraw the tables in docs/replication.md")
+    parser.add_argument("--page", type=Path, help="redraw docs/replication.md and its tables")
     options = _common.parse(parser)
     if options.page and (options.table or options.quick or not options.page.is_file()):
         parser.error("--page needs an existing page, and neither --table nor --quick")

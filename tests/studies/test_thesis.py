@@ -86,11 +86,13 @@ def test_the_page_is_redrawn_from_the_readings_alone(exhausted, tables, tmp_path
     seeds = pd.concat([places, *extras]).merge(two_seeds.drop(columns=tables.ROW[1:]), "cross")
     seeds["mmd"] = 0.5 + 0.2 * (seeds.generator == "wachter") + 0.01 * seeds.seed
 
-    original = (SCENARIOS.parent / "docs" / "replication.md").read_text("utf-8")
-    page = tmp_path / "page.md"
-    page.write_text(re.sub(r"(?m)^\| .* ± .*$", "| stale |", original), "utf-8")
-    _thesis_page.redraw(page, seeds)
-    text = page.read_text("utf-8")
+    pages = [tmp_path / "replication.md", tmp_path / "replication-tables.md"]
+    original = ""
+    for page in pages:
+        original += (own := (SCENARIOS.parent / "docs" / page.name).read_text("utf-8"))
+        page.write_text(re.sub(r"(?m)^\| .* ± .*$", "| stale |", own), "utf-8")
+    _thesis_page.redraw(pages[0], seeds)
+    text = "".join(page.read_text("utf-8") for page in pages)
     assert "stale" not in text
     assert text.count("<!--") == original.count("<!--")
     assert "| linearly_separable C1 wachter | **0.705 ± 0.064" in text
