@@ -9,12 +9,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import typer.main
 from pydantic import BaseModel
 
 import abm_recourse as ar
 from abm_recourse import cli
+from abm_recourse.data.long_table import LongTable
 from abm_recourse.generators.base import REASONS
 from abm_recourse.generators.terms import Point
 from abm_recourse.settings import plain
@@ -28,6 +30,8 @@ PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = [ar, ar.data, ar.classifiers, ar.generators, ar.plots, ar.testing, thesis, dashboard]
 TABLES = "metrics effects features groups calibration timings failures ledger advice".split()  # noqa: SIM905
 MADE_BY_THE_FRAMEWORK = "Advice Choice Individual Institution Problem Results Training".split()  # noqa: SIM905
+DECISION_TABLES = "policies comparison levers sensitivity regions fresh failures"
+CHECKED = "rejected auc asked advised features flags advice rules scenario"
 GROUND = "start movable prices favourable encode tensor by_column problem classifier"
 # Of these classes only the documented members are public; of the others, all without an underscore.
 DOCUMENTED = {
@@ -136,6 +140,41 @@ def surface():
     tables = {name: getattr(results, name) for name in TABLES} | {"panel": results.panel()}
     yield from (f"column {name} {column}" for name, table in tables.items() for column in table)
     yield from (f"manifest {key}" for key in results.manifest)
+    yield from answers(everything.updated({"metrics": ["bad_rate"]}), model)
+
+
+def answers(scenario, model):
+    """The documented members of what the functions give back, and the columns of their tables."""
+    results = ar.Study(scenario, {"truth.real": [0, 1]}, seeds=2).run()
+    question = {"levers": {"institution.margin": [0, 0.1]}, "maximise": "profit"}
+    unknowns = {"behaviour.uptake": [0.2, 0.8]}
+    choice = ar.Decision(scenario, **question, unknowns=unknowns, runs=60, draws=2).run()
+    people = model.frame().assign(repaid=model.outcomes().label)
+    months = [people.assign(id=people.index, month=x, debt=people.debt + x) for x in range(5)]
+    natural = {"frame": pd.concat(months), "person": "id", "time": "month"}
+    backtest = ar.backtest(scenario.updated({"population.natural": natural}))
+    given = {
+        "ar.Choice": (choice, "best meets_limits " + DECISION_TABLES),
+        "check": (ar.check(scenario, 20), CHECKED),
+        "backtest": (backtest, "decisions features"),
+        "letter": (ar.advise(scenario, 0)[0], "applicant accepted reasons options steps text"),
+    }
+    tables = {
+        "curve": results.curve("bad_rate"),
+        "summary": results.summary("bad_rate"),
+        "compare": results.compare({"truth.real": 0}, {"truth.real": 1}),
+        "break_even": results.break_even("bad_rate"),
+        "differences": results.differences,
+        "outcomes": model.outcomes(),
+        "rules": scenario.data.rules(),
+    }
+    for name, (answer, members) in given.items():
+        for part in members.split():
+            yield f"{name}.{part}"
+            if isinstance(table := getattr(answer, part), pd.DataFrame):
+                tables[f"{name}.{part}"] = table
+    yield from (f"column {name} {column}" for name, table in tables.items() for column in table)
+    yield from (f"key population.natural.{key}" for key in LongTable.model_fields)
 
 
 def test_the_public_surface_is_as_pinned():

@@ -341,11 +341,8 @@ class Schema:
             return spec.levels[int(stored)]
         return int(stored) if spec.kind == "integer" else float(stored)
 
-    def frame(self, rows: Floats, dummies: bool = False) -> pd.DataFrame:
-        """Rows in the user's terms: real levels, and whole numbers as nullable integers.
-
-        With `dummies`, the columns of the categories that came one-hot follow.
-        """
+    def frame(self, rows: Floats) -> pd.DataFrame:
+        """Rows in the user's terms: real levels, and whole numbers as nullable integers."""
         columns: dict[str, Any] = {}
         for feature, values in zip(self.features, rows.T, strict=True):
             if feature.levels:
@@ -355,10 +352,15 @@ class Schema:
                 columns[feature.name] = pd.array(values, dtype="Int64")
             else:
                 columns[feature.name] = values
-        for name, values in (self.dummies(rows) if dummies else {}).items():
+        return pd.DataFrame(columns)
+
+    def frame_with_dummies(self, rows: Floats) -> pd.DataFrame:
+        """`frame`, and then the columns of the categories that came one-hot."""
+        frame, columns = self.frame(rows), {}
+        for name, values in self.dummies(rows).items():
             is_flag = self.features[self.columns[name]].dummy_type is bool
             columns[name] = pd.Series(values).astype("boolean" if is_flag else "Int64")
-        return pd.DataFrame(columns)
+        return pd.DataFrame({**frame, **columns}) if columns else frame
 
     def dummies(self, rows: Floats) -> dict[str, Floats]:
         """Each one-hot column of the user's table, as 0, 1 or NaN."""

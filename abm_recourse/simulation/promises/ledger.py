@@ -163,7 +163,7 @@ class Ledger:
         if "done" in self._columns:
             rows["done"] = self["done"]
         schema = self._dataset.schema
-        parts = [schema.frame(x, dummies=True).add_prefix(f"{name}.") for name, x in rows.items()]
+        parts = [schema.frame_with_dummies(x).add_prefix(f"{name}.") for name, x in rows.items()]
         return pd.concat([table, *parts], axis=1)
 
 
