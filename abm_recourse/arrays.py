@@ -1,5 +1,6 @@
 """Array types, the compiler for inner loops, and pieces that bound the memory of wide work."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -23,9 +24,14 @@ def pieces(count: int, width: int, most: int | None = None) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def compiled(function: Function) -> Function:
+def spaced(count: int, most: int) -> slice:
+    """Evenly spaced items out of `count`: all of them, or `most` at most."""
+    return slice(None, None, math.ceil(count / most))
+
+
+def compiled(function: Function, **options: Any) -> Function:
     """Compile with numba, keeping the function's type for the checker."""
-    options = {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # there is nowhere to write a cache, so each process compiles anew

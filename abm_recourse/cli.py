@@ -276,6 +276,13 @@ def init(
         typer.echo(f"Then: abm-recourse run {saved}")
 
 
+def _as_written(file: Path) -> "ar.Scenario":
+    study = ar.Study.from_file(file)
+    if study.vary:
+        typer.echo("This is the scenario as written, without what [vary] changes.\n")
+    return study.scenario
+
+
 @app.command()
 def check(
     file: Annotated[Path, Argument(help="A study in TOML.", metavar="FILE")],
@@ -284,10 +291,7 @@ def check(
 ) -> None:
     """Read a sample of the advice before running a study."""
     with _plain_errors():
-        study = ar.Study.from_file(file)
-        if study.vary:
-            typer.echo("This is the scenario as written, without what [vary] changes.\n")
-        typer.echo(ar.check(study.scenario, people, seed))
+        typer.echo(ar.check(_as_written(file), people, seed))
 
 
 @app.command()
@@ -298,10 +302,7 @@ def backtest(
 ) -> None:
     """Set natural change beside what really happened."""
     with _plain_errors():
-        study = ar.Study.from_file(file)
-        if study.vary:
-            typer.echo("This is the scenario as written, without what [vary] changes.\n")
-        typer.echo(ar.backtest(study.scenario, steps, seed))
+        typer.echo(ar.backtest(_as_written(file), steps, seed))
 
 
 @app.command()

@@ -19,12 +19,13 @@ def by_key(settings: Mapping[str, Any]) -> "DataFrame":
     """A row for each dotted key."""
     from pandas import DataFrame  # the command's help must not wait for it
 
-    return DataFrame(_dotted(settings, ""), columns=["setting", "value"])
+    rows = [(key, str(value)) for key, value in dotted(settings)]
+    return DataFrame(rows, columns=["setting", "value"])
 
 
-def _dotted(settings: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+def dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in settings.items():
         if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{key}.")
+            yield from dotted(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}", str(value)
+            yield f"{prefix}{key}", value

@@ -48,6 +48,15 @@ def unknown(what: str, name: object, known: Iterable[object], key: str = "") -> 
     return InputError(f"unknown {what} {name!r}. {hint}", key)
 
 
+def whole(value: Any, key: str, low: int = 0, high: int | None = None) -> int:
+    """An argument that must be a whole number, which may be one of numpy's."""
+    value = value.item() if getattr(value, "shape", None) == () else value
+    if type(value) is not int or value < low or (high is not None and value > high):
+        span = f", {low} or more" if high is None else f" from {low} to {high:,}"
+        raise InputError(f"should be a whole number{span}, not {value!r:.80}", key)
+    return value
+
+
 def _first_fault(error: ValidationError) -> InputError:
     faults = error.errors()
     # A union reports a fault for each member; one about the value says more than one about type.

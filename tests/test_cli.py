@@ -171,7 +171,7 @@ def test_a_mistake_exits_2_with_one_message_before_any_work(folder, text, messag
         ("report .", "not a results folder"),
         ("demo --out . --workers 1", "holds other files"),
         ("demo --workers 999", "from 1 to 256"),
-        ("run loans.csv", "not a TOML file"),
+        ("run loans.csv", "To write one: abm-recourse init loans.csv"),
         ("init loans.csv --target repayd --favourable 1", "'repaid'"),
         ("init loans.csv --target repaid --favourable 1 --classifier boost", "'boosting'"),
         ("dashboard lost.toml --port 0", "lost.toml"),

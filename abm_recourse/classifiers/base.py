@@ -14,7 +14,7 @@ from abm_recourse.data.encoding import Encoding
 from abm_recourse.settings import Count, Part
 
 _BATCH = 16_384  # rows scored at once, so that a network's layers stay in the processor's cache
-_CHECKED = 20_000
+TRIAL_ROWS = 20_000  # the most people that a user's model is checked on
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +29,6 @@ class Training:
     step: int = 0  # 0 for the first fit
     device: str = "cpu"
     origins: Ints | None = None  # for each record, the row of the data that its person began as
-
-
-def spaced(count: int) -> slice:
-    """Evenly spaced rows out of `count`: all of them, or enough to check a model on."""
-    return slice(None, None, -(-count // _CHECKED))
 
 
 def log_chances(chances: Floats) -> Floats:
@@ -80,6 +75,11 @@ class Differentiable(Fitted):
     def members(self, encoded: Tensor) -> Tensor:
         """The scores of an ensemble's members, one row each."""
         return self.forward(encoded)[None]
+
+    def _score_of(self, logits: Tensor) -> Tensor:
+        """`score`, from logits whose second axis is the class."""
+        good = torch.as_tensor(self.favourable.copy(), device=self.device)
+        return logits[:, good].logsumexp(1) - logits[:, ~good].logsumexp(1)
 
     def tensor(self, array: Floats) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self.device)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from abm_recourse.arrays import Floats, Ints
+from abm_recourse.arrays import Floats, Ints, spaced
 from abm_recourse.data.schema import Feature, Schema
 
 _PROBES = 1024  # of a feature's values in the data, at most
@@ -30,7 +30,7 @@ def probes(schema: Schema, rows: Floats, wide: bool = False) -> list[Floats]:
         ends = ends[np.isfinite(ends)]
         values = np.unique(np.append(values[~np.isnan(values)], ends))
         low, high = values[0], values[-1]
-        values = values[:: -(-len(values) // _PROBES)]
+        values = values[spaced(len(values), _PROBES)]
         far = _FAR * (high - low + 1) * np.array([-1, 1]) + (low, high) if wide else ()
         beside = [x for x in _around_codes(feature) if low < x < high]
         values = np.concatenate([values, ends, [high], far, feature.codes, beside])

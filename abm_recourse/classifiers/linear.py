@@ -8,7 +8,7 @@ import torch
 from scipy.special import softmax
 from torch import Tensor
 
-from abm_recourse.arrays import Floats, Ints, compiled
+from abm_recourse.arrays import Floats, Ints, compiled, spaced
 from abm_recourse.classifiers.base import Differentiable, Fitted, Training
 from abm_recourse.classifiers.feed import Feed
 from abm_recourse.classifiers.libraries import parts
@@ -58,7 +58,7 @@ class LinearPredictor(Predictor, Differentiable):
         super().__init__(training, model, feed, classes)
         self._task = task
         self.linear = len(self.favourable) == 2
-        self._rows = training.rows[:: -(-len(training.rows) // _CHECKED)].copy()
+        self._rows = training.rows[spaced(len(training.rows), _CHECKED)].copy()
 
     def is_best_for(self, task: str | None, training: Training) -> bool:
         """Whether fitting again would change nothing. `task` digests the records."""
@@ -158,9 +158,7 @@ class LinearPredictor(Predictor, Differentiable):
             return encoded @ (weights[:, good] - weights[:, bad]) + (
                 intercepts[good] - intercepts[bad]
             )
-        logits = torch.addmm(intercepts, encoded, weights)
-        favourable = torch.as_tensor(self.favourable.copy(), device=self.device)
-        return logits[:, favourable].logsumexp(1) - logits[:, ~favourable].logsumexp(1)
+        return self._score_of(torch.addmm(intercepts, encoded, weights))
 
 
 @compiled

@@ -166,13 +166,9 @@ class _Wrapped(Differentiable):
         values = torch.cat([1 - values, values], 1) if values.shape[1] == 1 else values
         return (values + 1e-12).log()
 
-    def _favour(self, logits: Tensor) -> Tensor:
-        good = torch.as_tensor(self.favourable.copy(), device=self.device)
-        return logits[:, good].logsumexp(1) - logits[:, ~good].logsumexp(1)
-
     def forward(self, encoded: Tensor) -> Tensor:
         inputs = (encoded @ self.weight + self.offset).to(self.dtype)
-        return self._favour(self.outputs(inputs)).float()
+        return self._score_of(self.outputs(inputs)).float()
 
     def logits(self, rows: Floats) -> Floats:
         logits = np.empty((len(rows), len(self.favourable)))

@@ -138,10 +138,7 @@ class Network(Differentiable):
 
     def members(self, encoded: Tensor | Sparse) -> Tensor:
         outputs = self._outputs(self._scoring, encoded)
-        if len(self.favourable) == 2:
-            return outputs.squeeze(1)
-        good = torch.as_tensor(self.favourable.copy(), device=self.device)
-        return outputs[:, good].logsumexp(1) - outputs[:, ~good].logsumexp(1)
+        return outputs.squeeze(1) if len(self.favourable) == 2 else self._score_of(outputs)
 
     def forward(self, encoded: Tensor | Sparse) -> Tensor:
         scores = self.members(encoded)

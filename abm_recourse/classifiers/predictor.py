@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.classifiers.base import Differentiable, Fitted, Training, log_chances, spaced
+from abm_recourse.arrays import Floats, Ints, Mask, spaced
+from abm_recourse.classifiers.base import TRIAL_ROWS, Differentiable, Fitted, Training, log_chances
 from abm_recourse.classifiers.feed import Feed
 from abm_recourse.classifiers.libraries import parts
 from abm_recourse.classifiers.libraries.cut_off import cut_off
@@ -49,7 +49,7 @@ class Predictor(Fitted):
     @cached_property
     def cut_off(self) -> float:  # type: ignore[override]
         people = self._dataset.people.rows
-        rows = people[spaced(len(people))]
+        rows = people[spaced(len(people), TRIAL_ROWS)]
         if len(self.classes) != 2 or (accepted := self.accepts(self.feed(rows))) is None:
             return 0.0
         return cut_off(self.model, self.score(rows), accepted, self.favourable[self.classes[1]])

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 from scipy.special import expit
 
-from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.arrays import Floats, Ints, Mask, spaced
 from abm_recourse.classifiers.base import Classifier, Fitted, log_chances
 from abm_recourse.classifiers.cuts import cut_points, probes, side_by_side
 from abm_recourse.classifiers.estimator import Estimator
@@ -56,7 +56,7 @@ def read_leaves(fitted: Fitted, rows: Floats, gaps: Mask) -> Leaves:
                     raise Unreadable(problem) from error
     edges, values, trees = lay_out(grove.trees, columns, lowest, len(grove.intercepts))
     leaves = Leaves(edges, joints, values, trees, grove.intercepts, score)
-    some = rows[:: -(-len(rows) // _CHECKED)]
+    some = rows[spaced(len(rows), _CHECKED)]
     if not np.allclose(expit(score(leaves.sums(some))), expit(fitted.score(some)), atol=1e-4):
         raise Unreadable("its trees, as they were read, do not give its own chances")
     return leaves

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from abm_recourse.arrays import Floats, Mask
-from abm_recourse.classifiers.base import Classifier, Fitted, spaced
+from abm_recourse.arrays import Floats, Mask, spaced
+from abm_recourse.classifiers.base import TRIAL_ROWS, Classifier, Fitted
 from abm_recourse.classifiers.estimator import Estimator
 from abm_recourse.classifiers.frames import raw_frame, with_numbers
 from abm_recourse.classifiers.libraries.native import AS_A_FUNCTION
@@ -43,7 +43,7 @@ def doubts(
     classifier: Classifier, fitted: Fitted, dataset: Dataset, file: Path | None = None
 ) -> Iterator[str]:
     """Warnings about a step-0 classifier. What would make every result wrong is refused."""
-    some = spaced(len(dataset.people.rows))
+    some = spaced(len(dataset.people.rows), TRIAL_ROWS)
     rows = dataset.people.rows[some]
     scores = fitted.score(rows)
     if np.isnan(scores).any():

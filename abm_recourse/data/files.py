@@ -17,6 +17,8 @@ from abm_recourse.settings import InputError, Settings, Whole, unknown
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FORMATS = "CSV, Excel, OpenDocument, Parquet, Stata, SAS or ARFF"
+_PLAIN = (".csv", ".tsv", ".data", ".gz", ".bz2", ".xz", ".zst", ".zip", ".tar")
+SUFFIXES = (*_PLAIN, *_WORKBOOKS, *formats.READERS)  # that show a file to hold a table
 _TOP = 100  # rows in which the header is looked for
 _DAMAGE = (OSError, EOFError, ValueError, BadZipFile, TarError, LZMAError, zlib.error)
 
@@ -39,6 +41,11 @@ class Reading(Settings):
     columns: Names | None = None  # in place of the header, if there is one
     sheet: str | None = None
     missing: Labels | None = None
+
+    def _refuse_without_file(self) -> None:
+        for key, spec in Reading.model_fields.items():
+            if getattr(self, key) != spec.default:
+                raise InputError("is for reading a file, so it needs path", key)
 
 
 def tidy(cell: str) -> str:

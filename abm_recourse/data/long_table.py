@@ -46,9 +46,8 @@ class LongTable(Reading):
             raise InputError("needs a table: set path or frame")
         if self.person == self.time:
             raise InputError("person and time should be two different columns")
-        for key, spec in Reading.model_fields.items():
-            if self.path is None and getattr(self, key) != spec.default:
-                raise InputError("is for reading a file, so it needs path", key)
+        if self.path is None:
+            self._refuse_without_file()
         return self
 
     def timelines(self, schema: Schema) -> Timelines:

@@ -85,9 +85,8 @@ class Data(Reading, Layout):
     def _check_source(self) -> Self:
         if all(getattr(self, key) is None for key in self._exclusive[0]):
             raise InputError("needs a source: set name, path or frame")
-        for key, spec in Reading.model_fields.items():
-            if self.path is None and getattr(self, key) != spec.default:
-                raise InputError("is for reading a file, so it needs path", key)
+        if self.path is None:
+            self._refuse_without_file()
         if self.name is None:
             if self.size is not None and self.equations is None:
                 raise InputError("is only for a data set given by name, or by equations", "size")

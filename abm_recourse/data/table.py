@@ -180,7 +180,7 @@ def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = Fal
             amounts = sum(bool(re.match(r"\W*\d[\d.,]* \w", text)) for text in texts)
             if amounts > len(feature.levels) / 2 and name not in (*layout.categorical, *ruled):
                 notes.append(f"{name!r} has words beside its numbers, so it is a category.")
-    if not features:
+    if all(feature.direction == "none" for feature in features):
         raise InputError(" ".join(["no column is left to use as a feature.", *notes]))
     schema = layout.constrain(features, (f.name for f in features if _ranked(table[f.name], f)))
     if layout.one_hot:

@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from abm_recourse.decisions.question import Question
-from abm_recourse.settings import InputError
+from abm_recourse.settings import InputError, whole
 from abm_recourse.studies.grid import MAX_RUNS
 
 DRAWS = {"mean": 8, "worst": 20}  # on which the search scores each policy
@@ -15,14 +15,6 @@ _LEAST_POLICIES = 5
 _LEAST_PAIRS = {"mean": 6, "worst": 15}
 _FRESH_SHARE = 0.35
 _FINAL_SHARE = 0.1
-
-
-def whole(value: Any, key: str, low: int, high: int) -> int:
-    value = value.item() if getattr(value, "shape", None) == () else value
-    if type(value) is not int or not low <= value <= high:
-        problem = f"should be a whole number from {low} to {high:,}, not {value!r:.80}"
-        raise InputError(problem, key)
-    return value
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from importlib.metadata import version
 from typing import Any, Self
 
 from abm_recourse.decisions import fresh, record
-from abm_recourse.decisions.budget import Budget, whole
+from abm_recourse.decisions.budget import Budget
 from abm_recourse.decisions.choice import Choice, publish
 from abm_recourse.decisions.draws import MAX_SEED
 from abm_recourse.decisions.folder import DecisionFolder, for_json
 from abm_recourse.decisions.question import Question
 from abm_recourse.decisions.runner import Runner
 from abm_recourse.decisions.search import Search
-from abm_recourse.settings import InputError, unknown
-from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.settings import InputError, unknown, whole
+from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.studies import files
 from abm_recourse.studies.lean import LeanWork
 from abm_recourse.studies.plan import Progress
@@ -63,10 +63,9 @@ class Decision:
         draws: int | None = None,
         seed: int = 0,
     ) -> None:
-        if scenario is not None and not isinstance(scenario, Scenario):
-            raise InputError(f"should be a Scenario, not {type(scenario).__name__}", "scenario")
+        self.scenario = Scenario() if scenario is None else scenario
+        check_is_scenario(self.scenario)
         levers, unknowns, limits = ({} if x is None else x for x in (levers, unknowns, limits))
-        self.scenario = scenario or Scenario()
         self._question = Question(self.scenario, levers, unknowns, maximise, minimise, by, limits)
         self._budget = Budget.of(self._question, runs, draws)
         self._seed = whole(seed, "seed", 0, MAX_SEED)

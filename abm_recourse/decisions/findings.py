@@ -4,14 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from abm_recourse.decisions import scores
 from abm_recourse.decisions.reasons import Reasons
-from abm_recourse.decisions.wording import POLICIES, Figure, Row, name, real, setting
+from abm_recourse.decisions.wording import POLICIES, Figure, Row, name, real
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.studies import words
-from abm_recourse.studies.names import listing
+from abm_recourse.studies.findings.text import block
+from abm_recourse.studies.names import listing, setting
 
 _MOST_CAUSES = 5
 
@@ -77,7 +78,10 @@ class Findings(Reasons):
         if not self.meets_limits:
             return "The search's best policy breaks a limit on fresh runs"
         if not self.chosen["changed"]:
-            return "The search found nothing better than the scenario as given"
+            loses = self._verdict("no_advice") == "worse" and not self._broken("no_advice")
+            if not loses:
+                return "The search found nothing better than the scenario as given"
+            return "The scenario as given is the best with advice, and does worse than no advice"
         # A rival that breaks a limit is no alternative.
         rivals = {"as_given": POLICIES["as_given"], "no_advice": "giving no advice"}
         verdicts = {text: self._verdict(x) for x, text in rivals.items() if not self._broken(x)}
@@ -123,10 +127,8 @@ class Findings(Reasons):
         for key, value in levers.items():
             given = self.question["as_given"][key]
             now = "as now" if value == given else f"now {setting(given)}"
-            if (
-                key == "institution.disclose" and now == "now none"
-            ):  # which would read as no feature
-                now = "now not set"
+            if key == "institution.disclose" and now == "now none":
+                now = "now not set"  # "none" would read as no feature
             steps.append((self.instruction(key, value), f"{key} = {setting(value)}; {now}"))
         return steps
 
@@ -196,10 +198,6 @@ class Findings(Reasons):
         return text
 
     def text(self) -> str:
-        def block(heading: str, lines: Any) -> str:
-            lines = list(filter(None, lines))
-            return "\n  ".join([heading, *lines]) if lines else ""
-
         assumed = self.manifest["scenario"]["assumptions"]
         causes = Counter(failure["cause"] for failure in self.manifest["failures"])
         blocks = [

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.studies import effects, words
 from abm_recourse.studies.effects import EFFECT
-from abm_recourse.studies.names import label, listing, setting_name
+from abm_recourse.studies.names import listing, setting, setting_name
 from abm_recourse.studies.period import Period
 
 Row = Mapping[str, Any]
@@ -143,9 +143,3 @@ def name(key: str) -> str:
     if key.startswith(("behaviour.", "institution.", "changes.")):
         return setting_name(key)
     return known.get(key, key)
-
-
-def setting(value: Any) -> str:
-    if isinstance(value, bool) or value is None:
-        return {True: "true", False: "false", None: "not set"}[value]
-    return label(value)

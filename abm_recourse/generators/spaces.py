@@ -49,14 +49,14 @@ class _Siblings:
 class FeatureSpace:
     """The change to each column. A category may be a mixture of levels until it is rounded."""
 
-    def __init__(self, ground: Ground, categories: bool = True) -> None:
+    def __init__(self, ground: Ground) -> None:
         problem, encoding = ground.problem, ground.problem.encoding
         rules, owner = problem.schema.rules, encoding.owner
         one_hot = rules.levels[owner] > 0
         level = np.arange(len(owner)) - encoding.first[owner]
         low, high = (limit[:, owner] for limit in problem.schema.box(problem.rows))
         own = problem.rows[:, owner]
-        open_levels = (low <= level) & (level <= high) & (level != own) & categories
+        open_levels = (low <= level) & (level <= high) & (level != own)
         open_levels[:, one_hot] &= rules.permitted[owner[one_hot], level[one_hot]]
         down = np.where(one_hot, 0, (low - own) / encoding.scale[owner])
         up = np.where(one_hot, open_levels, (high - own) / encoding.scale[owner])

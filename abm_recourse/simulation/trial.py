@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
+from abm_recourse.arrays import spaced
 from abm_recourse.classifiers import Classifier, Fitted, ScoringFunction, TorchModule
-from abm_recourse.classifiers.base import spaced
+from abm_recourse.classifiers.base import TRIAL_ROWS
 from abm_recourse.classifiers.estimator import KEEP_IT, REMEDIES, Estimator
 from abm_recourse.classifiers.vetting import doubts
 from abm_recourse.settings import InputError
@@ -43,7 +44,7 @@ class Trial:
         if config.generator.kind not in self._generators:
             rows = self._start.dataset.people.rows
             with limited_threads(config.threads):
-                config.generator._try(self._start.classifier, rows[spaced(len(rows))])
+                config.generator._try(self._start.classifier, rows[spaced(len(rows), TRIAL_ROWS)])
             self._generators.add(config.generator.kind)
         found = list(self._doubts)
         own = expit(self._start.classifier.cut_off)
@@ -93,7 +94,7 @@ class Trial:
         if policy.by_rank:
             return
         rows = self._start.dataset.people.rows
-        rows = rows[spaced(len(rows))]
+        rows = rows[spaced(len(rows), TRIAL_ROWS)]
         with limited_threads(self._config.threads):
             before, after = (
                 np.mean(fitted.score(rows) > policy.threshold_for(fitted))

@@ -37,14 +37,14 @@ def interval(values: Floats, centre: str = "effect") -> dict[str, Any]:
     return {centre: mean, "low": mean - half, "high": mean + half, "seeds": count}
 
 
-def _traces(table: Any) -> list[twin.Trace]:
+def traces(table: Any) -> list[twin.Trace]:
     """A world's stored `decisions` table, step by step."""
     return list(table.to_pandas(use_threads=False).to_dict("records"))
 
 
 def _twin_metrics(ours: Any, control: Any, names: Sequence[str]) -> Floats:
     """A row for each step that both worlds reached."""
-    steps = (twin.compare(*pair) for pair in zip(_traces(ours), _traces(control), strict=False))
+    steps = (twin.compare(*pair) for pair in zip(traces(ours), traces(control), strict=False))
     return np.array([[values[name] for name in names] for values in steps])
 
 

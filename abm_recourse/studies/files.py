@@ -1,6 +1,7 @@
 """A study or a decision as a TOML file."""
 
 import os
+import shlex
 import tomllib
 from collections.abc import Callable
 from pathlib import Path, PurePath
@@ -8,6 +9,7 @@ from typing import Any
 
 import tomlkit
 
+from abm_recourse.data.files import SUFFIXES
 from abm_recourse.settings import InputError, Settings, is_object, plain, unknown
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies.grid import Vary
@@ -24,6 +26,9 @@ _PATH_KEYS = [
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The arguments of `Study`, and any table `decide`."""
     path = Path(path).expanduser()
+    if path.suffix.lower() in SUFFIXES:
+        command = f"abm-recourse init {shlex.quote(str(path))} --target COLUMN --favourable LABEL"
+        raise InputError(f"{path} holds data, and this needs a scenario. To write one: {command}")
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:

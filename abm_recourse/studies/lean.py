@@ -10,6 +10,7 @@ from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures import twin
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.start import Start, limited_threads
+from abm_recourse.studies.effects import traces
 from abm_recourse.studies.folder import Folder, pack
 from abm_recourse.studies.jobs import Kept, Unit
 from abm_recourse.studies.recording import World
@@ -85,5 +86,4 @@ class LeanWork(Work):
         (metrics,) = folder.read(key, 0, "end").to_pylist()
         if not self._traced:
             return End(metrics, None)
-        trace = folder.read(key, 0, "trace").to_pandas(use_threads=False)
-        return End(metrics, trace.to_dict("records")[0])
+        return End(metrics, traces(folder.read(key, 0, "trace"))[0])

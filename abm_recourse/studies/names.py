@@ -55,5 +55,12 @@ def label(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
+def setting(value: object) -> str:
+    """A setting's value, with true and false as a file has them."""
+    if isinstance(value, bool) or value is None:
+        return {True: "true", False: "false", None: "not set"}[value]
+    return label(value)
+
+
 def listing(items: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)

@@ -268,7 +268,7 @@ class Results:
 
     @cached_property
     def _metric_names(self) -> list[str]:
-        return list({name: None for cell in self.manifest["cells"] for name in cell["metrics"]})
+        return tables.metric_names(self.manifest)
 
     @staticmethod
     def _known(metric: str, names: list[str]) -> str:

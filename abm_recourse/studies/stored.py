@@ -20,6 +20,11 @@ from abm_recourse.studies.folder import Folder
 PROMISED = [outcome.name for outcome in (Outcome.kept, *BROKEN)]  # all that was asked was done
 
 
+def paired(cell: dict[str, Any]) -> list[dict[str, Any]]:
+    """The runs of a manifest's cell in which both worlds finished."""
+    return [run for run in cell["runs"] if run["recourse"] and run["control"]]
+
+
 class Requests(NamedTuple):
     """A cell's ledgers, summed over its runs."""
 
@@ -61,7 +66,7 @@ class StoredCell:
 
     @cached_property
     def runs(self) -> list[dict[str, Any]]:
-        return [run for run in self.entry["runs"] if run["recourse"] and run["control"]]
+        return paired(self.entry)
 
     @property
     def own_metrics(self) -> list[str]:

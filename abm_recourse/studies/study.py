@@ -10,7 +10,7 @@ import pandas as pd
 
 from abm_recourse import notebook
 from abm_recourse.settings import InputError, plain
-from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.studies import files, grid, tables
 from abm_recourse.studies.folder import STAMP, Folder
 from abm_recourse.studies.plan import Plan, Progress
@@ -42,11 +42,11 @@ class Study:
         seeds: int | Iterable[int] = 10,
         matched: bool = False,
     ) -> None:
-        if scenario is not None and not isinstance(scenario, Scenario):
-            raise InputError(f"should be a Scenario, not {type(scenario).__name__}", "scenario")
+        self.scenario = Scenario() if scenario is None else scenario
+        check_is_scenario(self.scenario)
         if not isinstance(matched, bool):
             raise InputError(f"should be true or false, not {matched!r}", "matched")
-        self.scenario, self.matched = scenario or Scenario(), matched
+        self.matched = matched
         self.vary = grid.read_vary({} if vary is None else vary)
         self.seeds = grid.read_seeds(seeds, self.vary)
         self._cells = grid.cells(self.scenario, self.vary)

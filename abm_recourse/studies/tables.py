@@ -36,6 +36,11 @@ def labels(manifest: dict[str, Any]) -> list[dict[str, Any]]:
     return rows
 
 
+def metric_names(manifest: dict[str, Any]) -> list[str]:
+    """Those that any cell recorded."""
+    return list({name: None for cell in manifest["cells"] for name in cell["metrics"]})
+
+
 def within(rows: pd.DataFrame, cell: Mapping[str, Any]) -> pd.DataFrame:
     """The rows of one cell."""
     for key, value in cell.items():
@@ -80,8 +85,8 @@ def _chunks(folder: Folder, manifest: dict[str, Any], name: str) -> Iterator[pd.
 
 
 def _header(manifest: dict[str, Any], name: str) -> list[str]:
-    metrics = {metric: None for cell in manifest["cells"] for metric in cell["metrics"]}
-    return [*manifest["varied"], *_COLUMNS[name].split(), *(metrics if name == "metrics" else ())]
+    metrics = metric_names(manifest) if name == "metrics" else []
+    return [*manifest["varied"], *_COLUMNS[name].split(), *metrics]
 
 
 def read(folder: Folder, manifest: dict[str, Any], name: str) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from abm_recourse.data.titles import level_title
 from abm_recourse.simulation.config.metrics import Metrics
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.model import RecourseModel
@@ -28,15 +29,16 @@ class Asked(NamedTuple):
     level: str
 
 
-def asked(advice: pd.DataFrame) -> list[Asked]:
+def asked(advice: pd.DataFrame, source: str | None = None) -> list[Asked]:
     """From a table like `Results.advice`; the features that are advised most come first."""
-    return [_asked(row) for row in by_feature(advice).to_dict("records")]
+    return [_asked(row, source) for row in by_feature(advice).to_dict("records")]
 
 
-def _asked(row: dict[Any, Any]) -> Asked:
+def _asked(row: dict[Any, Any], source: str | None) -> Asked:
     name, share = row["feature"], words.share(row["share"])
     if not pd.isna(row["level"]):
-        return Asked(name, share, "", "", "", f"{row['level']}{_unless_all(row['level_share'])}")
+        level = level_title(source, row["level"]) + _unless_all(row["level_share"])
+        return Asked(name, share, "", "", "", level)
     raised, lowered = _way(row["up"], row["rise"]), _way(row["down"], row["fall"])
     return Asked(name, share, raised, lowered, words.number(row["largest"], signed=True), "")
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from abm_recourse.settings import InputError
-from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.settings import whole
+from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.studies import words
 from abm_recourse.studies.backtest import compare
 from abm_recourse.studies.period import Period
@@ -55,11 +54,9 @@ def backtest(scenario: Scenario, steps: int | None = None, seed: int = 0) -> Bac
         steps: How many periods to follow them for; by default half of them, from 3 to 12.
         seed: It decides the halves and the draws.
     """
-    if not isinstance(scenario, Scenario):
-        raise InputError(f"should be a Scenario, not {type(scenario).__name__}", "scenario")
-    for name, value, least in (("steps", 1 if steps is None else steps, 1), ("seed", seed, 0)):
-        if not isinstance(value, int | np.integer) or value < least:
-            raise InputError(f"should be a whole number, {least} or more, not {value!r}", name)
+    check_is_scenario(scenario)
+    steps = None if steps is None else whole(steps, "steps", 1)
+    seed = whole(seed, "seed")
     return Backtest(compare(scenario, scenario.data.build(seed), seed, steps))
 
 

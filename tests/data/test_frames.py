@@ -168,3 +168,9 @@ def test_a_function_may_ask_for_a_number_or_its_text(name):
 
     advice = step_twice(classifier=lambda x: (x[name] / 100).clip(0, 1), generator=earn_more)
     assert advice[7].between(50, 80).all()
+
+
+def test_a_table_with_nothing_to_act_on_is_told_why():
+    table = pd.DataFrame({"customer_id": range(100), "repaid": [0, 1] * 50})
+    with pytest.raises(ar.InputError, match=r"no column is left.*'customer_id' is an identifier"):
+        ar.data.from_frame(table, target="repaid", favourable=1)

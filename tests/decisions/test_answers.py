@@ -80,6 +80,16 @@ def test_a_limit_holds_the_search_back_and_minimising_mirrors_maximising():
 
 
 @formulas
+def test_the_headline_says_so_if_even_the_best_advice_loses():
+    def earnings(model):
+        return 0.0 if model.control else -1 - model.config.institution.margin
+
+    chosen = ar.Decision(scenario(), levers={MARGIN: [0, 0.1]}, maximise=earnings, runs=100).run()
+    assert chosen.best == {MARGIN: 0} and row(chosen, "no_advice").difference == -1
+    assert "does worse than no advice" in chosen.findings().splitlines()[0]
+
+
+@formulas
 def test_the_rival_without_advice_has_its_own_best_levers():
     def earnings(model):
         best = 0.7 if model.control else 0.4

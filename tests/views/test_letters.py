@@ -187,3 +187,13 @@ def test_the_command_says_how_often_such_advice_held(tmp_path, monkeypatch):
         other = ar.advise(loans.scenario.updated({"institution.margin": 0.1}), person, results)
     assert "simulations" not in flat(other)
     assert CliRunner().invoke(app, command[:2]).exit_code == 2
+
+
+def test_germans_codes_are_words_for_readers_and_stay_codes_in_tables(public_data, tmp_path):
+    scenario = ar.Scenario(data=ar.data.load("german"), classifier="logistic", steps=2)
+    results = ar.Study(scenario.updated({"metrics": ["cost"]}), seeds=1).run()
+    assert "A14" in set(results.advice.advised_level)
+    report = results.report(tmp_path / "report.html").read_text("utf-8")
+    stories = report[report.index("Stories") : report.rindex("Every measure")]
+    for text in (str(ar.advise(scenario, list(range(20)))), stories):
+        assert "no account" in text and not re.search(r"\bA\d\d\b", text)

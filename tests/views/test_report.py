@@ -10,11 +10,10 @@ import pytest
 from browser import open_page
 
 import abm_recourse as ar
-from abm_recourse.simulation.measures.catalogue import columns
+from abm_recourse.simulation.measures.catalogue import columns, describe
 from abm_recourse.studies import thesis
 from abm_recourse.views.report import people
 from abm_recourse.views.report.scope import Scope
-from abm_recourse.views.style import describe
 
 ODD = ["<script>", "$x$", "=1+1"]
 TINY = ar.Scenario(

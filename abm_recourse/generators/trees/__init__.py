@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit
 
-from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.arrays import Floats, Ints, Mask, spaced
 from abm_recourse.classifiers import tree_reader
 from abm_recourse.classifiers.base import Classifier, Fitted
 from abm_recourse.classifiers.leaves import Leaves
@@ -160,7 +160,7 @@ def _read(fitted: Fitted, reference: Floats, rows: Floats) -> _Model:
     except Unreadable as error:
         problem = f"trees cannot read the classifier, as {error}"
         raise InputError(f"{problem}. growing_spheres would work.", "generator") from error
-    sums = leaves.sums(reference[:: -(-len(reference) // _SAMPLE)])
+    sums = leaves.sums(reference[spaced(len(reference), _SAMPLE)])
     _READ[fitted] = _Model(leaves, reference, gaps, _mergers(leaves, sums))
     return _READ[fitted]
 

@@ -7,17 +7,14 @@ from typing import cast
 
 import numba
 
-from abm_recourse.arrays import Function
+from abm_recourse.arrays import Function, compiled
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def compiled_entry(function: Function) -> Function:
     """For a function that Python calls. Its cache holds all that it calls in turn."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # there is nowhere to write a cache
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    return compiled(function, **_OPTIONS)
 
 
 def compiled_inner(function: Function) -> Function:

@@ -21,6 +21,7 @@ from abm_recourse.simulation.config.population import Population
 from abm_recourse.simulation.config.profiles import Profiles
 from abm_recourse.simulation.config.truth import Truth
 
+MAX_STEPS = 10_000
 _CHANGEABLE = ("behaviour", "institution", "population")
 _NETWORK = ("network", "degree", "rewiring")
 _FIXED = ("institution.agent", *(f"population.{key}" for key in ("natural", *_NETWORK)))
@@ -105,7 +106,7 @@ class Scenario(Settings):
     population: Population = Population()
     changes: tuple[Annotated[dict[str, Any], BeforeValidator(_change)], ...] = ()
     metrics: Annotated[Metrics, BeforeValidator(_metrics)] = Metrics()
-    steps: Annotated[int, Field(ge=0, le=10_000)] = 20
+    steps: Annotated[int, Field(ge=0, le=MAX_STEPS)] = 20
     period: Annotated[str, Field(min_length=1, max_length=30)] = "step"
     labels: LabelRule | None = None
     truth: Truth | None = Field(default=None, validate_default=True)
@@ -282,3 +283,8 @@ class Scenario(Settings):
             self.generator.check(self.classifier, replace(dataset, schema=rules))
             Profiles(stage.behaviour, dataset)
             stage.population.check(dataset)
+
+
+def check_is_scenario(value: object) -> None:
+    if not isinstance(value, Scenario):
+        raise InputError(f"should be a Scenario, not {type(value).__name__}", "scenario")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abm_recourse.arrays import Floats, Ints, Mask, compiled
+from abm_recourse.arrays import Floats, Ints, Mask, compiled, spaced
 from abm_recourse.data.schema import Feature
 
 _MOST_AXES = 24
@@ -84,7 +84,7 @@ def fit_axes(values: Floats, features: list[Feature], changing: Ints, later: Flo
         changing: The columns with the present values of the features that change.
         later: Those values one period on.
     """
-    some = slice(None, None, -(-len(values) // _SAMPLE))
+    some = spaced(len(values), _SAMPLE)
     values, after = values[some], values[some].copy()
     after[:, changing] = later[some]
     axes = _standard_axes(values, features)

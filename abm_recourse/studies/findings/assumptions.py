@@ -10,7 +10,7 @@ from abm_recourse.generators import Generator
 from abm_recourse.settings import Part, plain
 from abm_recourse.simulation.config.labels import LABEL_RULES
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.studies.names import label, listing
+from abm_recourse.studies.names import label, listing, setting
 from abm_recourse.studies.period import Period
 from abm_recourse.studies.stored import StoredCell
 from abm_recourse.studies.words import number, percent
@@ -62,9 +62,7 @@ def _written(value: Any, form: Callable[[Any], str] = label) -> str:
         return "(" + ", ".join(f"{key}: {_written(x, form)}" for key, x in value.items()) + ")"
     if isinstance(value, list):
         return listing([_written(x, form) for x in value])
-    if isinstance(value, bool) or value is None:
-        return {True: "true", False: "false", None: "not set"}[value]
-    return form(value) if isinstance(value, int | float) else str(value)
+    return form(value) if type(value) in (int, float) else setting(value)
 
 
 def _any_of(texts: Iterable[str]) -> str:

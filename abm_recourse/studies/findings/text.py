@@ -14,9 +14,9 @@ from abm_recourse.studies.words import Estimate, share
 _MOST_LINES = 12
 
 
-def _block(heading: str, lines: Iterable[str], rest: str = "") -> str:
+def block(heading: str, lines: Iterable[str], rest: str = "") -> str:
     """`rest` names the file that has what a long list leaves out."""
-    lines = list(lines)
+    lines = list(filter(None, lines))
     if rest and len(lines) > _MOST_LINES + 1:
         lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES:,} more, in {rest}"]
     return "\n  ".join([heading, *lines]) if lines else ""
@@ -41,7 +41,7 @@ def _lead(lead: Lead) -> str:
         shown = lead.ends
         table = "effects.csv" if lead.question.is_effect else "metrics.csv"
         more = [f"... and {len(lead.readings) - len(shown):,} between these, in {table}"]
-    return _block(heading.strip(), [*lead.break_even, *map(_reading, shown), *more])
+    return block(heading.strip(), [*lead.break_even, *map(_reading, shown), *more])
 
 
 def _estimate(name: str, estimate: Estimate) -> str:
@@ -57,7 +57,7 @@ def _breakdown(table: Breakdown | None) -> str:
         + "; ".join(_estimate(*x) for x in zip(table.columns, row, strict=True) if x[1].seeds)
         for name, row in table.rows.items()
     )
-    return _block(f"{table.heading}. {table.note}".strip(), lines, "metrics.csv")
+    return block(f"{table.heading}. {table.note}".strip(), lines, "metrics.csv")
 
 
 def _pair(pair: Pair) -> str:
@@ -82,19 +82,19 @@ def as_text(found: Findings | None, manifest: dict[str, Any]) -> str:
     if found is None:
         total = len(manifest["cells"]) * len(manifest["seeds"])
         heading = f"{total:,} of {total:,} runs failed, so nothing is known:"
-        return _block(heading, _failures(manifest), "failures.csv")
+        return block(heading, _failures(manifest), "failures.csv")
     blocks = [
-        _block("Take care:", found.cautions),
+        block("Take care:", found.cautions),
         found.opening,
         *map(_lead, found.leads),
         _breakdown(found.money),
-        _block("Groups:", found.flagged),
+        block("Groups:", found.flagged),
         _breakdown(found.gaming),
-        _block("Generators compared:", map(_pair, found.generators), "ledger.parquet"),
-        _block("How sure it is:", found.certainty),
-        _block("What was assumed:", (f"{name}: {text}" for name, text in found.assumptions)),
-        _block("Notes on the data:", found.notes, "manifest.json"),
-        _block("Runs that failed:", _failures(manifest), "failures.csv"),
+        block("Generators compared:", map(_pair, found.generators), "ledger.parquet"),
+        block("How sure it is:", found.certainty),
+        block("What was assumed:", (f"{name}: {text}" for name, text in found.assumptions)),
+        block("Notes on the data:", found.notes, "manifest.json"),
+        block("Runs that failed:", _failures(manifest), "failures.csv"),
     ]
     # Not every terminal or file has a true minus or times sign.
     return "\n\n".join(filter(None, blocks)).replace("−", "-").replace(" × ", " x ")

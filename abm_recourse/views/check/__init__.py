@@ -13,8 +13,8 @@ from abm_recourse.data.schema import Schema, changed
 from abm_recourse.data.source import Data
 from abm_recourse.generators.problem import Problem
 from abm_recourse.metrics.scores import performance
-from abm_recourse.settings import InputError, plain
-from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.settings import InputError, plain, whole
+from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.simulation.lender.outlook import Outlook
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.start import limited_threads
@@ -48,11 +48,9 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
         people: How many of the rejected to advise, at most.
         seed: As in a study.
     """
-    if not isinstance(scenario, Scenario):
-        raise InputError(f"should be a Scenario, not {type(scenario).__name__}", "scenario")
-    if not isinstance(people, int | np.integer) or people < 1:
-        raise InputError(f"should be a whole number, 1 or more, not {people!r}", "people")
-    model = first_world(scenario, seed)
+    check_is_scenario(scenario)
+    people = whole(people, "people", 1)
+    model = first_world(scenario, whole(seed, "seed"))
     rejected = np.flatnonzero(~model.institution.decisions.accepted)
     problem = model.institution.problem(rejected[model.streams.sample("check", rejected, people)])
     usual = Usual(model.dataset)

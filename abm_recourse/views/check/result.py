@@ -1,6 +1,6 @@
 """What `check` found, and how it is printed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from abm_recourse.data.inline import inline
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import words
 from abm_recourse.studies.advice import by_feature
+from abm_recourse.studies.names import listing
 from abm_recourse.views.advice import asked
 from abm_recourse.views.terminal import table, wrapped
 
@@ -81,7 +82,7 @@ class Check:
             yield _flags(self.flags)
         if self.unclear:
             yield wrapped(
-                f"The data has no clear trend in {_listed(self.unclear)}, so judge for "
+                f"The data has no clear trend in {listing(self.unclear, 'or')}, so judge for "
                 "yourself which way makes sense, and set "
                 "increase_only, decrease_only or immutable."
             )
@@ -163,8 +164,3 @@ def _flags(flags: pd.DataFrame) -> str:
         for row in flags.to_dict("records")
     ]
     return table(("flag", "in advice", "why"), rows)
-
-
-def _listed(names: Iterable[str]) -> str:
-    *most, last = names
-    return f"{', '.join(most)} or {last}" if most else last

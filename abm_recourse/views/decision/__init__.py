@@ -6,6 +6,7 @@ from typing import Any
 from abm_recourse.decisions import wording
 from abm_recourse.decisions.findings import Findings
 from abm_recourse.studies.files import beside_data
+from abm_recourse.studies.names import setting
 from abm_recourse.views.decision import figures
 from abm_recourse.views.report.page import templates, write_page
 
@@ -21,7 +22,7 @@ def write_report(manifest: dict[str, Any], path: str | os.PathLike[str]) -> None
 def _render(manifest: dict[str, Any]) -> str:
     found = Findings(manifest)
     pages = templates("decision")
-    pages.filters |= {"name": wording.name, "setting": wording.setting, "describe": found.metric}
+    pages.filters |= {"name": wording.name, "setting": setting, "describe": found.metric}
     return pages.get_template("decision.html.jinja").render(
         manifest=manifest,
         question=manifest["question"],

@@ -10,11 +10,12 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from abm_recourse.decisions.findings import Findings
-from abm_recourse.decisions.wording import Row, name, real, setting
+from abm_recourse.decisions.wording import Row, name, real
 from abm_recourse.studies import words
+from abm_recourse.studies.names import setting
 from abm_recourse.views.plots.canvas import canvas, legend
 from abm_recourse.views.report.figures import LOOK, Drawing, drawing, new_panel
-from abm_recourse.views.style import BLUE, FAINT, GREY, INK, VERMILION, literal
+from abm_recourse.views.style import BLUE, FAINT, GREY, INK, VERMILION, literal, shortened
 
 _MOST_PANELS = 12
 _MOST_NAMED = 12  # choices along an axis
@@ -96,7 +97,8 @@ def _name_axis(ax: Axes, key: str, factor: Row) -> None:
     texts = [setting(choices[at]) for at in shown]
     width = max(36 // len(shown), 5)
     upright = len(shown) > 5 and max(map(len, texts)) > width
-    texts = [x[:20] if upright else textwrap.fill(x, width, max_lines=4) for x in texts]
+    texts = shortened(texts, 20 if upright else 4 * width)
+    texts = texts if upright else [textwrap.fill(x, width) for x in texts]
     ax.set_xticks(shown, [literal(x) for x in texts], rotation=90 * upright, fontsize="small")
     ax.set_xlim(-0.5, len(choices) - 0.5)
 

@@ -11,8 +11,8 @@ from abm_recourse.data.schema import changed
 from abm_recourse.generators.base import REASONS, Counterfactuals
 from abm_recourse.generators.problem import Problem
 from abm_recourse.generators.reasons import Reasons
-from abm_recourse.settings import InputError
-from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.settings import whole
+from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.simulation.lender.institution import Institution
 from abm_recourse.simulation.start import limited_threads
 from abm_recourse.studies.results import Results
@@ -40,10 +40,8 @@ def advise(
         results: A study of this scenario, or its folder, to say how often such advice held.
         seed: As in a study.
     """
-    if not isinstance(scenario, Scenario):
-        raise InputError(f"should be a Scenario, not {type(scenario).__name__}", "scenario")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"should be a whole number, 0 or more, not {seed!r}", "seed")
+    check_is_scenario(scenario)
+    seed = whole(seed, "seed")
     dataset = scenario.data.build(seed)
     found = find_applicants(applicants, scenario.data, dataset)
     record = "" if results is None else track_record(results, scenario, dataset)

@@ -9,6 +9,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats
 from abm_recourse.data.schema import Schema, changed
+from abm_recourse.data.titles import level_title
 from abm_recourse.generators.reasons import Explanation
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import words
@@ -192,7 +193,9 @@ class Writer:
         return float(stored) if stored % 1 else self._schema.value(f, stored)
 
     def _text(self, f: int, stored: float) -> str:
-        return "missing" if np.isnan(stored) else str(self._schema.value(f, stored))
+        if np.isnan(stored):
+            return "missing"
+        return level_title(self._scenario.data.name, self._schema.value(f, stored))
 
     def _time(self, steps: int) -> str:
         return Period(self._scenario.period).span(steps)

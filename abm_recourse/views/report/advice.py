@@ -21,7 +21,7 @@ def table(scope: Scope) -> dict[str, Any]:
     if sampled:
         ledger = ledger.take(np.arange(_REQUESTS) * len(ledger) // _REQUESTS)
     advice = changes(ledger.to_pandas(), scope.cell["data"]["features"])
-    rows = asked(advice)
+    rows = asked(advice, scope.cell["data"]["source"])
     return {
         "rows": rows[:_FEATURES],
         "more": len(rows[_FEATURES:]),

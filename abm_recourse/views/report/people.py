@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abm_recourse.data.titles import level_title
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import OUTCOMES
 from abm_recourse.studies import words
@@ -42,15 +43,19 @@ def features(scope: Scope) -> dict[str, Any]:
             moved[name].append((both["ours"] != both["theirs"]).sum() / len(ours))
     order = sorted(moved, key=lambda name: -np.mean(moved[name]))
     changed = [name for name in order if any(moved[name])]
+    source = scope.cell["data"]["source"]
+    rows = [_feature(specs[x], np.mean(moved[x]), means[x], source) for x in changed[:_FEATURES]]
     return {
-        "rows": [_feature(specs[x], np.mean(moved[x]), means[x]) for x in changed[:_FEATURES]],
+        "rows": rows,
         "more": max(len(changed) - _FEATURES, 0),
         "still": [name for name in specs if name not in changed],
         "seeds": len(seeds),
     }
 
 
-def _feature(spec: dict[str, Any], moved: Any, means: list[pd.DataFrame]) -> dict[str, Any]:
+def _feature(
+    spec: dict[str, Any], moved: Any, means: list[pd.DataFrame], source: str
+) -> dict[str, Any]:
     """A number's mean, or the share with the level that gained most."""
     levels = sorted({level for table in means for level in table.index})
     cube = np.stack([table.reindex(levels, fill_value=0).to_numpy(float) for table in means])
@@ -60,7 +65,7 @@ def _feature(spec: dict[str, Any], moved: Any, means: list[pd.DataFrame]) -> dic
     return {
         "name": spec["name"],
         "rule": spec["rule"],
-        "level": levels[at] if is_level else None,
+        "level": level_title(source, levels[at]) if is_level else None,
         "moved": float(moved),
         "means": map(words.share, (theirs, ours)) if is_level else words.values(theirs, ours),
         "effect": words.estimate(gains.iloc[at], _SHARE if is_level else _NUMBER),
@@ -89,7 +94,7 @@ def requests(scope: Scope) -> dict[str, Any]:
             "heading": heading,
             "who": _who(entry, scope.cell["data"]["people"]),
             "ending": _ENDINGS[entry["outcome"]].story,
-            "changes": _changes(entry, scope.cell["data"]["features"]),
+            "changes": _changes(entry, scope.cell["data"]),
             "history": {_ENDINGS[x].title: n for x, n in Counter(history).items()},
         }
         stories.append(entry)
@@ -111,13 +116,12 @@ def _who(entry: dict[str, Any], first_people: int) -> str:
     return f"The person in row {entry['person'] + 1:,} of the data"
 
 
-def _changes(entry: dict[str, Any], specs: list[dict[str, Any]]) -> list[list[str]]:
+def _changes(entry: dict[str, Any], data: dict[str, Any]) -> list[list[str]]:
     """The features that the advice names: each one's value before, as advised, and after."""
     rows = []
-    for spec in specs:
+    for spec in data["features"]:
         cells = [entry.get(f"{when}.{spec['name']}") for when in ("before", "advised", "after")]
         if not pd.isna(cells[1]) and cells[0] != cells[1]:
-            rows.append(
-                [spec["name"], *(map(str, cells) if spec["levels"] else words.values(*cells))]
-            )
+            levels = [level_title(data["source"], cell) for cell in cells]
+            rows.append([spec["name"], *(levels if spec["levels"] else words.values(*cells))])
     return rows

@@ -13,17 +13,12 @@ from abm_recourse.studies.findings import Findings, find
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
-from abm_recourse.studies.stored import StoredCell
+from abm_recourse.studies.stored import StoredCell, paired
 from abm_recourse.views.backtest import Table, wording
 from abm_recourse.views.plots.curves import MOST_LINES, recorded
 from abm_recourse.views.style import colour
 
 _MOST_PANELS = 9  # for one metric
-
-
-def paired(cell: dict[str, Any]) -> list[dict[str, Any]]:
-    """A cell's runs of which both worlds finished."""
-    return [run for run in cell["runs"] if run["recourse"] and run["control"]]
 
 
 def _some(values: list[Any], chosen: Any, most: int) -> list[Any]:

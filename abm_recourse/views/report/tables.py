@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from abm_recourse.notebook import dotted
 from abm_recourse.studies.effects import comparable, twin_metrics
 from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
+from abm_recourse.studies.stored import paired
 from abm_recourse.studies.words import UNMEASURED, Estimate, about, estimate
 from abm_recourse.views.plots.curves import recorded
-from abm_recourse.views.report.scope import Scope, paired
+from abm_recourse.views.report.scope import Scope
 from abm_recourse.views.style import OUTCOMES, WORLDS
 
 _MOST_ROWS = 40  # of a table; the CSV files have the rest
@@ -83,7 +85,7 @@ def failures(results: Results) -> dict[str, Any]:
 def settings(manifest: dict[str, Any]) -> dict[str, Any]:
     """The study's own file, if it has one, and what every cell resolved it to."""
     cells = manifest["cells"]
-    flat = [dict(_flat(cell["settings"])) for cell in cells]
+    flat = [_flat(cell["settings"]) for cell in cells]
     keys = {key: None for each in flat for key in each}
     found = {key: list(dict.fromkeys(each.get(key, "not set") for each in flat)) for key in keys}
     return {
@@ -92,11 +94,5 @@ def settings(manifest: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _flat(table: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:
-    pairs = []
-    for key, value in table.items():
-        if isinstance(value, dict):
-            pairs += _flat(value, f"{prefix}{key}.")
-        elif value != []:
-            pairs.append((prefix + key, json.dumps(value, ensure_ascii=False)))
-    return pairs
+def _flat(settings: dict[str, Any]) -> dict[str, str]:
+    return {key: json.dumps(x, ensure_ascii=False) for key, x in dotted(settings) if x != []}
