@@ -94,5 +94,5 @@ for ax, what in zip(figure.subplots(1, 3, sharey=True), DRAWN, strict=True):
     ax.set_xticks(places, list(ADVICE), rotation=25, ha="right")
     ax.set_title(what.capitalize())
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-ax.legend(title="with 95% intervals")
+ax.legend(title="with 95% intervals", loc="upper left", bbox_to_anchor=(1, 1))
 _common.save(figure, options.out / "improvement.png")

@@ -45,5 +45,5 @@ for (kind, rows), form in zip(table.groupby("classifier.kind"), ["o-", "s--", "^
     ax.errorbar(rows["invalidation_rate"], rows["cost"], y, x, form, mfc="none", lw=1, label=kind)
 ax.set(xlabel="simulated invalidation rate", ylabel="mean cost of advice")
 ax.set_title("Cost against robustness, with 95% intervals")
-ax.legend()
+ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 _common.save(figure, options.out / "probe_cost.png")

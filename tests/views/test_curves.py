@@ -115,3 +115,20 @@ def test_the_band_of_a_share_stays_within_0_and_100_percent(results, plot):
     bands = getattr(ar.plots, plot)(results, "share_kept", axes()).collections
     heights = np.concatenate([path.vertices[:, 1] for x in bands for path in x.get_paths()])
     assert heights.min() >= 0 and heights.max() <= 1
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+@pytest.mark.parametrize("plot", ["effect_curve", "metric_curve", "over_time"])
+def test_a_legend_is_on_the_page_and_covers_no_curve(results, plot, layout):
+    figure = Figure(layout=layout)
+    ax = getattr(ar.plots, plot)(results, "accept_rate", figure.subplots())
+    figure.draw_without_rendering()
+    box = ax.get_legend().get_window_extent()
+    assert ax.get_window_extent().x1 <= box.x0 and box.x1 <= figure.bbox.x1
+
+
+def test_a_key_that_was_narrowed_to_one_value_is_no_axis(results):
+    ax = ar.plots.metric_curve(results.select({"behaviour.uptake": 0.5}), "cost", axes())
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == KINDS
+    means = [by_seed(results, "cost", 0.5, kind).mean() for kind in KINDS]
+    assert [bar.get_height() for bar in ax.patches] == pytest.approx(means)

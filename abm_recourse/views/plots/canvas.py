@@ -1,5 +1,6 @@
 """Axes to draw on, in the house style."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from abm_recourse.settings import InputError
-from abm_recourse.views.style import FAINT, GREY, literal
+from abm_recourse.views.style import GREY, literal
+
+_LEGEND_LETTERS = 26  # in a line
 
 
 def canvas(ax: Axes | None, size: tuple[float, float] = (5.6, 3.8)) -> Axes:
@@ -40,9 +43,21 @@ def title(ax: Axes, text: str) -> None:
 
 
 def legend(ax: Axes, **placing: Any) -> None:
-    if ax.get_legend_handles_labels()[0]:
-        look = {"fontsize": "small", "edgecolor": FAINT}
-        ax.legend(**(look | placing))
+    """Beside the axes, where it hides nothing, unless `placing` says otherwise."""
+    handles, names = ax.get_legend_handles_labels()
+    if not handles:
+        return
+    has_room = ax.get_legend() is not None
+    names = [textwrap.fill(name, _LEGEND_LETTERS, break_on_hyphens=False) for name in names]
+    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    drawn = ax.legend(handles, names, fontsize="small", frameon=False, **(placing or beside))
+    figure = ax.get_figure(root=True)
+    if figure and not (placing or has_room or figure.get_layout_engine()):
+        # Nothing else will keep it off the next plot, or on the page.
+        box = ax.get_position()
+        width = box.width - drawn.get_window_extent().width / figure.bbox.width
+        ax.set_position((box.x0, box.y0, max(width, box.width / 3), box.height))
+        ax.set_in_layout(True)  # as it was, should the user lay the figure out later
 
 
 def say(ax: Axes, text: str) -> Axes:

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
+from abm_recourse.arrays import spaced
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES
@@ -17,7 +18,7 @@ from abm_recourse.studies.effects import TWIN_METRICS, interval
 from abm_recourse.studies.names import axis_name, cell_name, label
 from abm_recourse.studies.period import Period
 from abm_recourse.studies.results import Results
-from abm_recourse.studies.tables import within
+from abm_recourse.studies.tables import metric_names, within
 from abm_recourse.views import style
 from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
 from abm_recourse.views.style import FAINT, GREY, INK, colour, literal
@@ -25,7 +26,6 @@ from abm_recourse.views.style import FAINT, GREY, INK, colour, literal
 MOST_LINES = 6  # that a small plot can tell apart
 _MARKERS = "osD^vPX"  # as well as colours, for print in black and white
 _MOST_NAMED = 16  # a longer legend would hide the plot
-_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 _QUALITY = (
     *("success_rate", "probability", "cost", "features_changed", "redundancy"),
     *("euclidean", "thesis_euclidean"),
@@ -44,7 +44,7 @@ def effect_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
         ax.axhline(0, color=GREY, lw=0.8, zorder=1)
         ax.set_ylabel("" if only_an_effect(results, metric) else "with recourse less without")
     described = about(results, metric)
-    _against(ax, table, results.varied, described, _period(results))
+    _against(ax, table, _keys(results), described, _period(results))
     if described.unit == "share" and described.signed and table["seeds"].any():
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.number(100 * value, 4)))
         ax.set_ylabel("change, in percentage points")
@@ -56,7 +56,7 @@ def metric_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
     if only_an_effect(results, metric):
         return effect_curve(results, metric, ax)
     table = results.summary(metric)
-    return _against(canvas(ax), table, results.varied, about(results, metric), _period(results))
+    return _against(canvas(ax), table, _keys(results), about(results, metric), _period(results))
 
 
 def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
@@ -76,7 +76,7 @@ def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
             rows = within(results.metrics, cell)
             course, control = (_course(rows[rows["world"] == w], described) for w in style.WORLDS)
             controls += [control] if len(control) else []
-        name = cell_name(cell) or "with recourse"
+        name = cell_name({key: cell[key] for key in _keys(results)}) or "with recourse"
         dots = _dots(index, len(course))
         _line(ax, course.index, course, name, lines, color=colour(index), **dots)
         drawn |= bool(course["mean"].notna().any())
@@ -116,7 +116,7 @@ def promises(results: Results, ax: Axes | None = None) -> Axes:
     ax.set_yticks(range(count), names)
     ax.set(xlim=(0, 1), ylim=(count - 0.5, -0.5), xlabel="share of finished moves")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    legend(ax, **_BESIDE)
+    legend(ax)
     return ax
 
 
@@ -133,7 +133,7 @@ def advice_quality(
     names = metrics or [name for name in _QUALITY if name in recorded(results)][:4]
     if not names:
         raise InputError(f"the study recorded none of {', '.join(_QUALITY)}", "metrics")
-    keys = sorted(results.varied, key=lambda key: not key.startswith("generator"))
+    keys = sorted(_keys(results), key=lambda key: not key.startswith("generator"))
     tables = [results.summary(name) for name in names]
     axes = row(ax, len(names), (3.2, 3.6))
     for each, table, name in zip(axes, tables, names, strict=True):
@@ -144,7 +144,7 @@ def advice_quality(
 
 
 def recorded(results: Results) -> list[str]:
-    return list({name: None for cell in results.manifest["cells"] for name in cell["metrics"]})
+    return metric_names(results.manifest)
 
 
 def only_an_effect(results: Results, metric: str) -> bool:
@@ -156,6 +156,12 @@ def about(results: Results, metric: str) -> Metric:
     name = getattr(metric, "__name__", metric)  # a user's own may be given as itself
     metric_words = words.about(name, [name for names in own for name in names])
     return _period(results).reworded(metric_words)
+
+
+def _keys(results: Results) -> list[str]:
+    """The varied keys, but for those that `select` has narrowed to one value."""
+    telling = [key for key in results.varied if len({cell[key] for cell in results.cells}) > 1]
+    return results.varied if results._whole or not telling else telling
 
 
 def _period(results: Results) -> Period:
@@ -209,7 +215,7 @@ def _against(
         ax.bar(x, rows["mean"], width, color=shades, label=literal(name))
         ax.vlines(x, rows["low"], rows["high"], color=INK, lw=1.2)
     if not numeric:
-        many, shown = len(places) > 4, list(places)[:: -(-len(places) // 30)]
+        many, shown = len(places) > 4, list(places)[spaced(len(places), 30)]
         names = [_tick(label(value), 24 if many else 36 // len(places)) for value in shown]
         slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if many else {}
         ax.set_xticks([places[value] for value in shown], names, **slant)
@@ -220,7 +226,7 @@ def _against(
     elif across.dtype.kind == "i":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
     ax.set_xlabel(literal(axis_name(keys[0], period.plural)) if keys else "")
-    return _finish(ax, metric, bool(table["seeds"].any()), **({} if numeric else _BESIDE))
+    return _finish(ax, metric, bool(table["seeds"].any()))
 
 
 def _tick(text: str, width: int) -> str:
@@ -242,7 +248,7 @@ def _line(ax: Axes, x: Any, rows: pd.DataFrame, name: str, lines: int, **look: A
         ax.vlines(x[alone], low[alone], high[alone], color=look["color"], lw=1.2)
 
 
-def _finish(ax: Axes, metric: Metric, measured: bool, **placing: Any) -> Axes:
+def _finish(ax: Axes, metric: Metric, measured: bool) -> Axes:
     title(ax, metric.title)
     if not measured:
         return say(ax, "Nothing to measure")
@@ -252,5 +258,5 @@ def _finish(ax: Axes, metric: Metric, measured: bool, **placing: Any) -> Axes:
     elif metric.unit == "money":
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.number(value, 4)))
     if len(ax.get_legend_handles_labels()[0]) <= _MOST_NAMED:
-        legend(ax, **placing)
+        legend(ax)
     return ax

@@ -13,7 +13,7 @@ from matplotlib.colors import to_rgba
 from scipy.spatial import KDTree
 
 from abm_recourse import generators as kinds
-from abm_recourse.arrays import Floats
+from abm_recourse.arrays import Floats, spaced
 from abm_recourse.data import Data
 from abm_recourse.data.schema import Schema
 from abm_recourse.generators import Generator
@@ -24,7 +24,7 @@ from abm_recourse.streams import Streams
 from abm_recourse.studies.period import Period
 from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
 from abm_recourse.views.plots.recording import Atlas, Frame, Recording, on_axes
-from abm_recourse.views.style import BLUE, GREEN, INK, ORANGE, colour, literal
+from abm_recourse.views.style import BLUE, GREEN, INK, ORANGE, colour, literal, shortened
 
 _SQUARE = (4.4, 4.2)
 _GRID = 160  # points a side at which the decision is shaded
@@ -193,11 +193,7 @@ def _key(ax: Axes) -> None:
         "bbox_to_anchor": (0.5, -0.14 if ax.get_xlabel() else 0),
     }
     place |= {"columnspacing": 0.8, "handletextpad": 0.3, "handlelength": 1.2}
-    legend(ax, ncols=3, frameon=False, markerscale=1.4, **place)
-
-
-def _brief(name: object, most: int) -> str:
-    return text if len(text := str(name)) <= most else f"{text[: most - 1]}…"
+    legend(ax, ncols=3, markerscale=1.4, **place)
 
 
 def _frame_axes(ax: Axes, schema: Schema | None, points: Floats) -> None:
@@ -210,10 +206,11 @@ def _frame_axes(ax: Axes, schema: Schema | None, points: Floats) -> None:
         if index >= len(features):
             axis.set_ticks([])
             continue
-        axis.set_label_text(literal(_brief(features[index].name, 40)))
+        axis.set_label_text(literal(shortened([each.name for each in features], 40)[index]))
         if levels := features[index].levels:
-            named = range(0, len(levels), -(-len(levels) // _NAMED_LEVELS))
-            if not index and sum(len(_brief(levels[i], 14)) for i in named) > 30:
+            named = range(len(levels))[spaced(len(levels), _NAMED_LEVELS)]
+            names = shortened([str(levels[i]) for i in named], 14)
+            if not index and sum(map(len, names)) > 30:
                 axis.set_tick_params(labelrotation=90)
-            axis.set_ticks(named, [literal(_brief(levels[i], 14)) for i in named])
+            axis.set_ticks(named, list(map(literal, names)))
     ax.set(xlim=(low[0] - room[0], high[0] + room[0]), ylim=(low[1] - room[1], high[1] + room[1]))
