@@ -4,6 +4,7 @@ import gc
 import io
 import re
 import runpy
+import shlex
 import socket
 import threading
 import weakref
@@ -19,11 +20,18 @@ from ipywidgets.widgets.widget import _instances as open_widgets
 
 import abm_recourse as ar
 from abm_recourse.views import demo
-from abm_recourse.views.dashboard import drawing, page, story
-from abm_recourse.views.dashboard.projection import SCORE, Projection, axis_names, default_axes
+from abm_recourse.views.dashboard import charts, drawing, page, story
+from abm_recourse.views.dashboard.projection import (
+    CURRENT_SCORE,
+    SCORE,
+    Projection,
+    axis_names,
+    default_axes,
+)
 from abm_recourse.views.dashboard.run import METRICS, SHOWN, Run
 from abm_recourse.views.dashboard.server import serve
 from abm_recourse.views.dashboard.session import Playback, Session
+from abm_recourse.views.style import shortened
 
 SMALL = ar.Scenario(
     data={"name": "lending", "size": 150},
@@ -51,12 +59,13 @@ def saved(session, tmp_path):
 
 def projection(run, axes=None):
     world = run.world
-    return Projection(world.start, world.streams, axes or default_axes(world.dataset))
+    return Projection(world.start, world.streams, axes or default_axes(world.dataset), run.decider)
 
 
 def test_the_menu_offers_generators_as_published(tmp_path):
     session = started()
     session.edit("generator", "roar, as published")
+    session.restart()
     assert saved(session, tmp_path).scenario.generator == ar.generators.Roar.published()
 
 
@@ -78,6 +87,7 @@ def test_settings_that_no_control_can_express_survive(tmp_path):
         session.edit(key, menu.shown(unusual))
     session.edit("seed", "7")
     session.edit("steps", "9")
+    session.restart()
     study = saved(session, tmp_path)
     assert (study.scenario, study.seeds) == (unusual.updated({"steps": 9}), (7,))
 
@@ -106,7 +116,9 @@ def test_the_default_runs_in_months_with_advice_that_can_be_followed_in_a_year()
     session = started(demo.scenario().updated({"data.size": 300}), steps=3)
     run = session.run
     top = drawing.cycle(run, run.table())
-    assert "Month 3 of 24" in top and f"{run.table()['profit'][3]:,.0f}</b> of profit" in top
+    assert "Month 3 of 24" in top
+    for profit in run.table().query("step == 3").profit:
+        assert f"<b>{profit:,.0f}</b>" in charts.charts(run, run.table())
     assert "<b>Month 1.</b>" in drawing.life(run, story.protagonist(run))
 
     ledger = run.world.ledger.frame().query("status == 'found'")
@@ -143,6 +155,9 @@ def test_the_saved_scenario_replays_sliders_moved_in_mid_run(tmp_path):
     again = results.metrics.astype({"world": str}).set_index(["world", "step"]).loc[shown.index]
     np.testing.assert_allclose(shown[list(METRICS)], again[list(METRICS)].astype(float), 1e-12)
     assert "accuracy" in again
+    tightening = results.effects.query("metric == 'twin_tightening'").effect
+    np.testing.assert_allclose(world.twin_tightening, tightening, atol=1e-12)
+    assert tightening.any()
     outcomes = results.ledger.outcome.value_counts()
     assert world.promises_kept[4] == outcomes["kept"] > 0
     assert world.promises_broken[4] == outcomes["model_changed"] + outcomes["bar_raised"]
@@ -153,10 +168,11 @@ def test_the_saved_scenario_replays_sliders_moved_in_mid_run(tmp_path):
     [
         ("generator", "trees", "These would work"),
         ("labels", "True outcome", "true outcomes are unknown"),
-        ("seed", "-1", "seed"),
-        ("seed", "", "seed"),
-        ("steps", "many", "steps"),
-        ("steps", "10001", "steps"),
+        ("seed", "-1", "The seed should be a whole number"),
+        ("seed", "", "The seed should be a whole number"),
+        ("steps", "many", "steps should be a whole number, from 0 to 10,000"),
+        ("steps", "10001", "steps should be a whole number"),
+        ("institution.margin", 0.6, "add up to 1 or more"),
     ],
 )
 def test_an_impossible_setting_keeps_the_run(key, value, message, tmp_path):
@@ -169,6 +185,66 @@ def test_an_impossible_setting_keeps_the_run(key, value, message, tmp_path):
     assert saved(session, tmp_path).scenario == TWO_FEATURES
     session.restore()
     assert not session.refusal and not session.waiting
+
+
+def test_margin_guarantee_and_real_share_give_the_run_that_a_file_would(tmp_path):
+    session = started(steps=1)
+    session.edit("institution.margin", 0.2)
+    session.edit("institution.guarantee", 2)
+    session.step()
+    assert not session.waiting
+    ledger = session.run.world.ledger.frame().query("status == 'found'")
+    assert ledger.query("step == 1").probability.min() < 0.7
+    assert ledger.query("step == 2").probability.min() > 0.7
+    assert saved(session, tmp_path).scenario.changes == (
+        {"step": 2, "institution.margin": 0.2, "institution.guarantee": 2},
+    )
+
+    session.edit("truth.real", 0.0)
+    assert session.waiting
+    session.restart()
+    session.step()
+    world = session.run.world
+    assert world.moves.acted.any()
+    np.testing.assert_array_equal(world.people.chances, session.run.control.people.chances)
+
+
+def test_a_real_share_fits_a_truth_and_gives_way_to_a_later_label_rule():
+    session = started(TWO_FEATURES.updated({"labels": "unchanged"}))
+    for key, value, rule in [
+        ("truth.real", 0.5, "truth"),
+        ("labels", "Assumed good after following advice", "assumed"),
+        ("truth.real", 0.25, "truth"),
+    ]:
+        session.edit(key, value)
+        session.restart()
+        assert (session.refusal, session.run.world.people.label_rule) == ("", rule)
+        assert session.run.world.dataset.truth_is_fitted == (rule == "truth")
+
+
+def test_restoring_puts_back_what_no_slider_can_express(tmp_path):
+    behaviour = {"requests_per_step": 5, "uptake": {"A": 0.2, "B": 0.9}}
+    changes = [{"step": 2, "behaviour.effort": 0.7}]
+    session = started(SMALL.updated({"behaviour": behaviour, "changes": changes}), steps=1)
+    for key in ("request", "uptake", "effort"):
+        session.edit(f"behaviour.{key}", 1.0)
+    session.step()
+    session.edit("behaviour.request", 0.9)
+    session.restore()
+    assert not session.waiting and not session.is_edited
+    session.step()
+    assert session.run.world.config_now.behaviour == ar.Behaviour(**behaviour, effort=0.7)
+    again = saved(session, tmp_path).run().metrics.query("world == 'recourse' and step <= 3")
+    assert again.applied.tolist() == session.run.table().applied[:4].tolist()
+
+
+def test_on_the_current_score_the_boundary_is_the_bar():
+    run = started(SMALL.updated({"institution.threshold": 0.7}), steps=3).run
+    view, world = projection(run), run.world
+    assert view.axes[0] == CURRENT_SCORE
+    bar = world.institution.decisions.threshold
+    (line,) = view.boundary(run.decider, bar, world.people.rows).lines
+    np.testing.assert_allclose(view.scales[0].value(line[:, 0]), 0.7)
 
 
 def test_a_failed_step_stops_the_run_until_reset():
@@ -219,8 +295,8 @@ def test_with_two_features_the_boundary_is_where_the_score_meets_the_bar(axes):
 def test_an_estimated_boundary_moves_only_with_the_model():
     def lines(every):
         run = started(SMALL.updated({"institution.retrain_every": every}), steps=3).run
-        view, world = projection(run), run.world
-        assert view.axes[0] == SCORE and world.moves.acted.any()
+        view, world = projection(run, (SCORE, 0)), run.world
+        assert world.moves.acted.any()
         models = world.start.classifier, run.decider
         return [np.concatenate(view.boundary(m, 0, world.people.rows).lines) for m in models]
 
@@ -245,7 +321,7 @@ def test_a_story_agrees_with_the_ledger():
     request = run.world.ledger.frame().query("person == @person").iloc[0]
     episode = story.episodes(run.world, person)[-1]
     assert episode.changes and episode.ending.startswith("Fell short")
-    for name, *values in episode.changes:
+    for name, values, _ in episode.changes:
         expected = [request[f"{stage}.{name}"] for stage in ("before", "advised", "after")]
         assert [x.replace(",", "") for x in values] == list(map(str, expected))
 
@@ -276,7 +352,7 @@ def test_a_world_that_empties_is_still_drawn():
     run = started(SMALL.updated(leaving), steps=2).run
     assert "data-person" not in drawing.people(run, projection(run), 0)
     assert "nobody is left" in drawing.cycle(run, run.table())
-    assert not re.search("nan", drawing.charts(run, run.table()))
+    assert not re.search("nan", charts.charts(run, run.table()))
 
 
 def rendered(component):
@@ -323,6 +399,11 @@ def refusal(*arguments):
     return str(caught.value)
 
 
+def test_a_page_refuses_a_bad_seed_at_once():
+    with pytest.raises(ar.InputError, match="seed: should be a whole number"):
+        page(SMALL, seed="first")
+
+
 def test_a_busy_or_impossible_port_gets_one_line():
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]
@@ -351,3 +432,23 @@ def test_a_missing_extra_gets_one_line(monkeypatch):
 def test_a_bad_file_is_refused_before_serving(tmp_path, text, message):
     (tmp_path / "bad.toml").write_text(text)
     assert message in refusal(tmp_path / "bad.toml", "127.0.0.1", 0)
+
+
+@pytest.mark.parametrize("name", ["my loans.csv", "loans.XLSX", "loans.csv.gz"])
+def test_a_data_file_is_pointed_to_init(tmp_path, name):
+    (tmp_path / name).write_text("income,repaid\n1,0\n")
+    message = refusal(tmp_path / name, "127.0.0.1", 0)
+    assert shlex.split(message.partition("To write one: ")[2])[:3] == [
+        *("abm-recourse", "init"),
+        str(tmp_path / name),
+    ]
+
+
+def test_shortened_labels_fit_and_can_be_told_apart():
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        parts = random.choice(["Permanent employment ", "in the ", "a", "b"], (12, 5))
+        names = list(dict.fromkeys(map("".join, parts)))
+        labels = shortened(names, 16)
+        assert len(set(labels)) == len(names) and max(map(len, labels)) <= 16
+    assert shortened(["rent", "own"], 16) == ["rent", "own"]

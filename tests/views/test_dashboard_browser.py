@@ -1,16 +1,13 @@
 """The dashboard in headless Chromium, served by the real command."""
 
-import os
 import re
-import signal
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 from browser import open_page
 from playwright.sync_api import expect
+from served import at_step, choose, download, play, press, reading, second_tab, served, step_to
 from typer.testing import CliRunner
 
 import abm_recourse as ar
@@ -24,32 +21,16 @@ data = { name = "lending", size = 300 }
 classifier = { kind = "mlp", hidden = [4] }
 generator = "wachter"
 behaviour = { request = 0.6, uptake = 0.333, pace = 3 }
+money = { amount = 1000, gain = 0.1, loss = 0.2 }
 metrics = { names = ["accuracy"] }
 """
-COMMAND = [sys.executable, "-m", "abm_recourse.cli", "dashboard"]
-
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dashboard")
-    (folder / "scenario.toml").write_text(SCENARIO)
-    # A new home, since Solara calls its makers on a first run, except under pytest.
-    environment = os.environ | {"HOST": "127.0.0.2", "SOLARA_HOME": str(folder)}
-    environment.pop("PYTEST_CURRENT_TEST")
-    command = [*COMMAND, folder / "scenario.toml", "--port", "0"]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            line = server.stderr.readline()
-            found = re.search(r"http://127\.0\.0\.1:\d+", line)
-            assert found, line
-            yield found[0]
-        finally:
-            server.send_signal(signal.SIGINT)
-            rest = server.communicate(timeout=30)[1]
-    assert (server.returncode, rest) == (0, "")
+    with served(tmp_path_factory.mktemp("dashboard"), SCENARIO) as found:
+        yield found
 
 
 @pytest.fixture(scope="module")
@@ -64,32 +45,6 @@ def page(window, address):
     at_step(window, 0)
     yield window
     assert (window.errors, window.outside) == ([], [])
-
-
-def at_step(page, step):
-    expect(page.locator(".clock")).to_have_text(f"Step {step} of 12")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def step_to(page, *steps):
-    for step in steps:
-        press(page, "Step")
-        at_step(page, step)
-
-
-def choose(page, label, option):
-    page.get_by_role("button", name=label).click()
-    page.get_by_role("option", name=option, exact=True).click()
-
-
-def download(page, label, folder):
-    with page.expect_download() as started:
-        press(page, label)
-    started.value.save_as(path := folder / started.value.suggested_filename)
-    return path
 
 
 def pictures(page):
@@ -113,12 +68,12 @@ def test_a_run_is_drawn_and_its_download_gives_the_same_numbers(page, tmp_path):
     before = pictures(page)
     step_to(page, 1, 2, 3, 4)
     after = pictures(page)
-    assert len(after) == 4 and all(old != new for old, new in zip(before, after, strict=True))
+    assert len(after) == 7 and all(old != new for old, new in zip(before, after, strict=True))
     assert painted(page, ".map circle[data-person]") == 300
     for mark in ("circle.moving", "path.recent", "path.first", "path.current"):
         assert painted(page, f".map .area {mark}")
-    assert painted(page, ".chart .area path.recourse") == 3
-    assert painted(page, ".chart .area path.control") == 3
+    assert painted(page, ".chart .area path.recourse") == 6
+    assert painted(page, ".chart .area path.control") == 5
 
     scenario, shown = (download(page, label, tmp_path) for label in ("Scenario", "Metrics"))
     assert ar.Study.from_file(scenario).scenario.behaviour.uptake == 0.333
@@ -129,9 +84,10 @@ def test_a_run_is_drawn_and_its_download_gives_the_same_numbers(page, tmp_path):
     assert len(shown) == 10
     np.testing.assert_allclose(shown[list(METRICS)], again.loc[shown.index, list(METRICS)], 1e-9)
     world, control = again.loc[5, "recourse", 4], again.loc[5, "control", 4]
-    assert page.locator(".chart .legend b").all_inner_texts()[:4] == [
-        *(f"{row.domain_mmd:.4f}" for row in (world, control)),
-        *(f"{row.disagreement:.1%}" for row in (world, control)),
+    assert page.locator(".chart .legend b").all_inner_texts()[:6] == [
+        *(f"{row.accept_rate:.1%}" for row in (world, control)),
+        *(f"{row.bad_rate:.1%}" for row in (world, control)),
+        *(f"{row.profit:,.0f}" for row in (world, control)),
     ]
     expect(page.locator(".cycle")).to_contain_text(f"{world.reliability:.1%} of promises kept")
 
@@ -148,24 +104,24 @@ def test_a_run_is_drawn_and_its_download_gives_the_same_numbers(page, tmp_path):
         return box.right > innerWidth || box.bottom > innerHeight
             || part.scrollWidth > part.clientWidth + 1 || part.scrollHeight > part.clientHeight + 1;
     }).map(part => part.innerText)"""
-    parts = ".panel, .cycle ol, .plot span, .x-label, .y-label, .v-select__selection, .controls"
+    page.evaluate("document.querySelector('.cycle').scrollIntoView({block: 'end'})")
+    first_screen = ".people, .story, .chart:nth-child(-n + 3)"
+    inside = ":is(.scroller, .x-label, .y-label, .v-select__selection)"
+    parts = f"{first_screen}, :is({first_screen}) {inside}, .cycle ol, .controls"
     assert page.locator(parts).evaluate_all(cut_off) == []
 
 
-def test_uptake_moves_in_mid_run_and_tabs_are_independent(page, address):
+def test_uptake_moves_in_mid_run_and_tabs_are_independent(page):
     step_to(page, 1)
     acting = page.locator(".cycle li", has_text="act on it").locator("b")
     assert int(acting.inner_text()) > 0
     page.get_by_role("slider", name="Uptake").press("Home")
-    expect(page.locator(".share", has_text="Uptake").locator("b")).to_have_text("0%")
+    expect(reading(page, "Uptake")).to_have_text("0%")
     step_to(page, 2)
     expect(acting).to_have_text("0")
 
-    with page.context.expect_page() as opened:  # a tab of the same browser, so with its cookies
-        page.evaluate("address => { window.open(address) }", address)
-    other = opened.value
-    at_step(other, 0)
-    expect(other.locator(".share", has_text="Uptake").locator("b")).to_have_text("33.3%")
+    other = second_tab(page)
+    expect(reading(other, "Uptake")).to_have_text("33.3%")
     step_to(other, 1)
     step_to(page, 3)
     press(page, "Reset")
@@ -185,7 +141,123 @@ def test_an_impossible_setting_leaves_the_page_usable(page):
     press(page, "Reset")
     at_step(page, 0)
     expect(page.get_by_role("alert")).to_have_count(0)
-    press(page, "▶")
+    play(page)
     expect(page.locator(".clock")).to_have_text(re.compile(r"Step ([2-9]|1\d) of"))
     press(page, "Reset")
     at_step(page, 0)
+
+
+def test_margin_guarantee_and_the_real_share_are_controls(page, tmp_path):
+    for label, key, shown in [
+        ("Margin", "End", "40 points"),
+        ("Guarantee", "End", "24 steps"),
+        ("Real share", "Home", "0%"),
+    ]:
+        page.get_by_role("slider", name=label).press(key)
+        expect(reading(page, label)).to_have_text(shown)
+    press(page, "Reset")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    scenario = ar.Study.from_file(download(page, "Scenario", tmp_path)).scenario
+    assert (scenario.institution.margin, scenario.institution.guarantee) == (0.4, 24)
+    assert scenario.truth.real == 0
+
+
+def test_a_run_that_has_ended_says_so_and_cannot_go_on_after_a_refused_reset(page):
+    play(page)
+    expect(page.get_by_role("alert")).to_have_text("The run has ended.")
+    at_step(page, 12)
+    choose(page, "Generator", "trees")
+    press(page, "Reset")
+    expect(page.get_by_role("alert")).to_contain_text(["The run has ended.", "trees cannot read"])
+    expect(page.get_by_role("button", name=re.compile("^Step$|Play|Pause"))).to_have_count(0)
+    press(page, "Restore settings")
+    press(page, "Reset")
+    at_step(page, 0)
+    step_to(page, 1)
+
+
+def test_restoring_in_mid_run_takes_the_run_back_with_the_slider(page, tmp_path):
+    step_to(page, 1)
+    page.get_by_role("slider", name="Uptake").press("End")
+    expect(reading(page, "Uptake")).to_have_text("100%")
+    step_to(page, 2)
+    press(page, "Restore settings")
+    expect(reading(page, "Uptake")).to_have_text("33.3%")
+    step_to(page, 3)
+    world = pd.read_csv(download(page, "Metrics", tmp_path)).query("world == 'recourse'")
+    assert world.applied[2] == world.advised[2] > 0
+    assert world.applied[3] < 0.5 * world.advised[3]
+
+
+def test_after_the_end_the_download_is_still_the_run_on_the_page(page, tmp_path):
+    step_to(page, 1)
+    page.get_by_role("slider", name="Uptake").press("End")
+    expect(reading(page, "Uptake")).to_have_text("100%")
+    play(page)
+    expect(page.get_by_role("alert")).to_have_text("The run has ended.")
+    page.get_by_role("slider", name="Effort").press("Home")
+    expect(reading(page, "Effort")).to_have_text("0%")
+    expect(page.get_by_role("alert").last).to_contain_text("Press Reset")
+    scenario = ar.Study.from_file(download(page, "Scenario", tmp_path)).scenario
+    assert (scenario.behaviour.uptake, scenario.behaviour.effort) == (0.333, 1)
+    assert scenario.changes == ({"step": 2, "behaviour.uptake": 1},)
+
+
+def test_a_seed_typed_during_play_arrives_whole(page, tmp_path):
+    page.get_by_label("Steps", exact=True).fill("1000")
+    expect(page.get_by_role("alert")).to_contain_text("Press Reset")
+    press(page, "Reset")
+    expect(page.locator(".clock")).to_have_text("Step 0 of 1000")
+    page.get_by_role("slider").first.press("Home")  # Mesa's pause between steps
+    play(page)
+    seed = page.get_by_label("Seed")
+    for pause in (0, 20, 45, 70, 110, 160, 250):  # so that keys fall in every part of a step
+        seed.fill("")
+        seed.press_sequentially("4711", delay=pause)
+        clock = page.locator(".clock")
+        for _ in range(2):
+            expect(clock).not_to_have_text(clock.inner_text())
+        assert seed.input_value() == "4711"
+    press(page, "Reset")
+    at_step(page, 0)
+    assert ar.Study.from_file(download(page, "Scenario", tmp_path)).seeds == (4711,)
+
+
+@pytest.mark.parametrize(
+    ("label", "words"), [("Seed", "such as 0 or 4711"), ("Steps", "from 0 to 10,000")]
+)
+def test_a_bad_number_gets_plain_words(page, label, words):
+    field = page.get_by_label(label, exact=True)
+    field.fill("1.5x")
+    expect(page.get_by_role("alert")).to_contain_text(f"should be a whole number, {words}.")
+    press(page, "Restore settings")
+    expect(field).to_have_value({"Seed": "5", "Steps": "12"}[label])
+
+
+@pytest.mark.parametrize("width", [800, 375])
+def test_a_narrow_window_has_the_player_and_the_board_in_view(page, width):
+    def is_uncovered(part):
+        return part.evaluate(
+            """part => {
+                const box = part.getBoundingClientRect();
+                const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
+                return box.left >= 0 && box.right <= innerWidth
+                    && part.contains(document.elementFromPoint(x, y));
+            }"""
+        )
+
+    page.set_viewport_size({"width": width, "height": 700})
+    try:
+        page.reload()
+        at_step(page, 0)
+        assert is_uncovered(page.locator(".clock"))
+        for name in ("^Reset$", "Play$", "^Step$"):
+            assert is_uncovered(page.get_by_role("button", name=re.compile(name)))
+        play(page)
+        page.get_by_role("slider", name="Uptake").scroll_into_view_if_needed()
+        pause = page.get_by_role("button", name="Pause")
+        assert is_uncovered(pause)
+        pause.click()
+        expect(page.get_by_role("button", name="Play")).to_be_enabled()
+    finally:
+        page.set_viewport_size({"width": 1366, "height": 768})

@@ -10,18 +10,32 @@ from abm_recourse.generators import Generator, Trees, recommended
 from abm_recourse.generators.presets import WithPreset
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.labels import LABEL_RULES
-from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.config.scenario import MAX_STEPS, Scenario
 from abm_recourse.studies.period import Period
 
 Changes = dict[str, Any]
 
+
+class Slider(NamedTuple):
+    label: str
+    meaning: str
+    most: int = 100  # its far end, unless the scenario goes further
+    is_share: bool = True  # set in whole percent; or else a number of steps
+
+
 # These also act in the middle of a run.
-SLIDERS = {
-    "behaviour.request": ("Request rate", "Chance that someone asks for advice after a rejection"),
-    "behaviour.uptake": ("Uptake", "Share of people who act on advice"),
-    "behaviour.effort": ("Effort", "How much of the advised change they make"),
+LIVE = {
+    "behaviour.request": Slider("Request rate", "Chance of asking for advice after a rejection"),
+    "behaviour.uptake": Slider("Uptake", "Share of people who act on advice"),
+    "behaviour.effort": Slider("Effort", "How much of the advised change they make"),
+    "institution.margin": Slider("Margin", "How far above the bar advice aims", 40),
+    "institution.guarantee": Slider("Guarantee", "How long advice is honoured", 24, False),
 }
-_LABEL_RULES = {None: "True outcome if known, else assumed"} | {
+REAL = "truth.real"
+SLIDERS = LIVE | {REAL: Slider("Real share", "How much of a change truly improves the outcome")}
+_MOST_SEED = 2**63 - 1
+_WITHOUT_TRUTH = ("assumed", "unchanged")  # label rules
+_LABEL_RULES = {None: "Truth if known, else assumed"} | {
     rule: wording.title for rule, wording in LABEL_RULES.items()
 }
 
@@ -75,7 +89,10 @@ def menus(base: Scenario) -> dict[str, Menu]:
         "labels": menu(
             "Label rule",
             lambda scenario: _LABEL_RULES[scenario.labels],
-            [{"labels": rule} for rule in _LABEL_RULES],
+            [
+                {"labels": rule} | ({"truth": None} if rule in _WITHOUT_TRUTH else {})
+                for rule in _LABEL_RULES
+            ],
         ),
     }
 
@@ -119,6 +136,16 @@ def _rule(scenario: Scenario) -> str:
     return f"Score above {100 * policy.threshold:g}%"
 
 
+def edited(offered: Mapping[str, Menu], edits: Changes, key: str, value: Any) -> Changes:
+    """`edits` and one more. Of a real share and a label rule without a truth, the later holds."""
+    edits = edits | {key: value}
+    if REAL in edits and "labels" in edits:
+        rule = offered["labels"].options[edits["labels"]].get("labels", "the scenario's")
+        if rule not in (None, "truth"):
+            del edits["labels" if key == REAL else REAL]
+    return edits
+
+
 def applied(
     base: Scenario, offered: Mapping[str, Menu], edits: Mapping[str, Any]
 ) -> tuple[Scenario, int]:
@@ -126,21 +153,40 @@ def applied(
     changes: Changes = {}
     for key, value in edits.items():
         changes |= offered[key].options[value] if key in offered else {key: value}
-    seed = str(changes.pop("seed")).strip()
-    if not (seed.isdecimal() and len(seed) <= 18):
-        raise InputError("should be a whole number from 0, of at most 18 digits", "seed")
+    seed = _typed(changes.pop("seed"), "The seed", _MOST_SEED)
+    if "steps" in changes:
+        changes["steps"] = _typed(changes["steps"], "The number of steps", MAX_STEPS)
+    if REAL in changes and base.labels in _WITHOUT_TRUTH:
+        changes.setdefault("labels", None)
     scenario = base.updated(changes, displace=True)
     if "classifier" in changes and "generator" not in changes:
         generator = recommended(scenario.classifier)
         free = "generator" not in base.model_fields_set or base.generator.needs_gradients
         if free and isinstance(generator, Trees):
             scenario = scenario.updated({"generator": generator})
-    return scenario, int(seed)
+    return scenario, seed
 
 
-def share(scenario: Scenario, key: str) -> float | None:
-    """A slider's setting; None where it is a table, a function or a fixed count."""
-    behaviour, name = scenario.behaviour, key.removeprefix("behaviour.")
-    value = getattr(behaviour, name)
-    counted = name == "request" and behaviour.requests_per_step
-    return value if isinstance(value, float) and not counted else None
+def _typed(text: object, what: str, most: int) -> int:
+    digits = str(text).strip()
+    if not (digits.isdecimal() and len(digits) < 20 and int(digits) <= most):
+        limit = f"from 0 to {most:,}" if most < _MOST_SEED else "such as 0 or 4711"
+        raise InputError(f"{what} should be a whole number, {limit}.")
+    return int(digits)
+
+
+def setting(scenario: Scenario, key: str) -> Changes:
+    """What stands in a live slider's place in a scenario, as a change that puts it back."""
+    if key == "behaviour.request" and scenario.behaviour.requests_per_step:
+        key = "behaviour.requests_per_step"
+    part, name = key.split(".")
+    return {key: getattr(getattr(scenario, part), name)}
+
+
+def position(scenario: Scenario, key: str) -> float | None:
+    """A slider's setting; None where it is a table, a function or a fixed count, or has none."""
+    if key == REAL:
+        real = scenario.truth and scenario.truth.real
+        return real if isinstance(real, float) else None
+    value = setting(scenario, key).get(key)
+    return value if isinstance(value, int | float) else None

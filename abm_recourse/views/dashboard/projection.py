@@ -11,17 +11,19 @@ from scipy.special import expit
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers import Fitted
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.titles import level_title
 from abm_recourse.simulation.start import Start
 from abm_recourse.streams import Streams
 from abm_recourse.views.dashboard.scales import Scale
 
-# An axis is a feature's position, or one of these, all fixed at step 0.
-SCORE, FIRST_COMPONENT, SECOND_COMPONENT = -1, -2, -3
+# An axis is a feature's position, or one of these. All but the current score are fixed at step 0.
+SCORE, FIRST_COMPONENT, SECOND_COMPONENT, CURRENT_SCORE = -1, -2, -3, -4
+_SCORES = (SCORE, CURRENT_SCORE)
 CROWD = 1_500  # the most people that the axes and an estimated boundary rest on
 
 
 def axis_names(dataset: Dataset) -> dict[int, str]:
-    names = {SCORE: "Score from the first model"}
+    names = {CURRENT_SCORE: "Current score", SCORE: "Score from the first model"}
     if len(dataset.schema.features) > 2:
         names[FIRST_COMPONENT] = "Principal component 1"
         names[SECOND_COMPONENT] = "Principal component 2"
@@ -29,12 +31,12 @@ def axis_names(dataset: Dataset) -> dict[int, str]:
 
 
 def default_axes(dataset: Dataset) -> tuple[int, int]:
-    """Both features if there are two. Otherwise the score, against the most finely measured."""
+    """Both features if there are two. Else the current score, and the most finely measured."""
     schema, rows = dataset.schema, dataset.people.rows[:CROWD]
     if len(schema.features) == 2:
         return 0, 1
     distinct = np.array([len(np.unique(column)) for column in rows.T])
-    return SCORE, int((distinct * schema.mutable).argmax())
+    return CURRENT_SCORE, int((distinct * schema.mutable).argmax())
 
 
 class Boundary(NamedTuple):
@@ -43,10 +45,14 @@ class Boundary(NamedTuple):
 
 
 class Projection:
-    """Places run from 0 to 1 along each of two axes."""
+    """Places run from 0 to 1 along each of two axes. The current score is that of `decider`."""
 
-    def __init__(self, start: Start, streams: Streams, axes: tuple[int, int]) -> None:
+    def __init__(
+        self, start: Start, streams: Streams, axes: tuple[int, int], decider: Fitted
+    ) -> None:
+        self._scorers = {SCORE: start.classifier, CURRENT_SCORE: decider}
         self._start, self._streams, self.axes = start, streams, axes
+        self._source = start.made_from["data"].get("name")
         rows, self._features = start.dataset.people.rows, start.dataset.schema.features
         self._support = rows[streams.sample("shown", np.arange(len(rows)), CROWD)]
         self.scales = [self._scale(axis) for axis in axes]
@@ -69,8 +75,8 @@ class Projection:
             return self._start.dataset.schema.without_codes(rows)[:, axis]
         if not len(rows):
             return np.empty(0)
-        if axis == SCORE:
-            return np.asarray(expit(self._start.classifier.score(rows)))
+        if axis in _SCORES:
+            return np.asarray(expit(self._scorers[axis].score(rows)))
         return np.asarray(self._tamed(rows) @ self._components[FIRST_COMPONENT - axis])
 
     def _tamed(self, rows: Floats) -> Floats:
@@ -83,10 +89,10 @@ class Projection:
 
     def _scale(self, axis: int) -> Scale:
         name = axis_names(self._start.dataset)[axis]
-        if axis == SCORE:
+        if axis in _SCORES:
             return Scale.numbers(name, -0.01, 1.01, percent=True)
         if axis >= 0 and (levels := self._features[axis].levels):
-            return Scale.levels(name, levels)
+            return Scale.levels(name, [level_title(self._source, level) for level in levels])
         values = self._values(axis, self._support)
         known = values[~np.isnan(values)]
         low, high = np.quantile(known, [0.003, 0.99]) if len(known) else (0, 1)
@@ -97,14 +103,16 @@ class Projection:
     def boundary(self, classifier: Fitted, bar: float, crowd: Floats) -> Boundary:
         """Where the score crosses the bar.
 
-        Unless the map shows every feature, the score at a place is that of the people near it: the
-        first model's at step 0, plus how much this one differs for today's `crowd`. So the line
-        stays put for as long as the model and the bar do.
+        Unless the map shows that score or every feature, the score at a place is that of the people
+        near it: the first model's at step 0, plus how much this one differs for today's `crowd`. So
+        the line stays put for as long as the model and the bar do.
         """
         first = self._start.classifier
         chances: Floats
         if self.exact:
             chances = expit(classifier.score(self._grid_rows))
+        elif (at := self.axis_of(classifier)) is not None:
+            chances = self.scales[at].value(self._mesh[at].ravel())
         elif classifier is first or not len(crowd):
             chances = self._first_chances
         else:
@@ -119,11 +127,16 @@ class Projection:
         ]
         return Boundary([np.asarray(line) for line in tracer.lines(0)], rings)
 
+    def axis_of(self, classifier: Fitted) -> int | None:
+        """Which of the two axes, if any, is this classifier's score."""
+        found = (at for at, axis in enumerate(self.axes) if self._scorers.get(axis) is classifier)
+        return next(found, None)
+
     @cached_property
     def _grid_rows(self) -> Floats:
         rows = np.empty((self._mesh[0].size, 2))
         for axis, scale, places in zip(self.axes, self.scales, self._mesh, strict=True):
-            values = scale.low + places.ravel() * (scale.high - scale.low)
+            values = scale.value(places.ravel())
             feature = self._features[axis]
             rows[:, axis] = np.rint(values).clip(*feature.span) if feature.levels else values
         return rows
@@ -137,7 +150,7 @@ class Projection:
         places = self.place(rows)
         inside = (np.abs(places - 0.5) < 0.6).all(axis=1)
         places, points = places[inside], np.column_stack([x.ravel() for x in self._mesh])
-        widths = np.array([0.05 if axis == SCORE else 0.18 for axis in self.axes])
+        widths = np.array([0.05 if axis in _SCORES else 0.18 for axis in self.axes])
         near = np.exp(-0.5 * cdist(points / widths, places / widths, "sqeuclidean"))
         design, wanted = (np.column_stack([np.ones(len(x)), x]) for x in (places, points))
         products = (design[:, :, None] * design[:, None, :]).reshape(-1, 9)

@@ -1,7 +1,8 @@
 """A world and its control, stepped together, with what the page needs of their past."""
 
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,23 @@ import pandas as pd
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.simulation import twins
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.measures import twin
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
-from abm_recourse.simulation.start import Start
+from abm_recourse.simulation.start import Start, limited_threads
+from abm_recourse.studies.lean import only
 
 # The others, above all the permutation tests, would take most of a step.
 METRICS = (
     *("domain_mmd", "disagreement", "reliability"),
-    *("accept_rate", "advised", "applied", "retrained"),
+    *("accept_rate", "advised", "applied", "retrained", "bad_rate", "domain_excess"),
 )
+_ASKING = {"behaviour.request", "behaviour.requests_per_step"}  # each displaces the other
 SHOWN, _STEPS_OF_PATHS = 600, 50
+
+
+def metrics_of(scenario: Scenario) -> tuple[str, ...]:
+    return (*METRICS, "profit") if scenario.money else METRICS
 
 
 class Strides(NamedTuple):
@@ -32,10 +40,8 @@ class Strides(NamedTuple):
 class Run:
     def __init__(self, scenario: Scenario, seed: int, previous: "Run | None" = None) -> None:
         self.scenario, self.seed = scenario, seed  # with the changes made in mid-run, to replay it
-        names = (*METRICS, "profit") if scenario.money else METRICS
-        lean = scenario.updated(
-            {"metrics.names": names, "metrics.custom": {}, "metrics.agents": False}
-        )
+        scenario = scenario.updated({"metrics.custom": {}})  # one may have a built-in's name
+        lean = only(scenario, metrics_of(scenario))
         start = previous._start_for(scenario, seed) if previous else None
         self.world = world = RecourseModel(lean, seed, start=start)
         self.control = RecourseModel(lean.control(), seed, control=True, start=world.start)
@@ -43,14 +49,18 @@ class Run:
         self.decider = world.start.classifier  # the one that made the latest decisions
         self.paths: deque[Strides] = deque(maxlen=_STEPS_OF_PATHS)
         self.followed: int | None = None  # the person whom the user picked
-        self.due: dict[str, float] = {}  # settings that change at the next step
+        self._due: dict[str, Any] = {}  # settings that change at the next step
+        self._tightening = [self._compared()]
         draws = np.sort(world.streams.uniform("shown", np.arange(len(world.people))))
         self._cutoff = draws[SHOWN - 1] if len(draws) > SHOWN else 1.0
 
     def _start_for(self, scenario: Scenario, seed: int) -> Start | None:
-        parts = ("data", "classifier", "device", "threads")
-        same = all(getattr(scenario, part) == getattr(self.scenario, part) for part in parts)
-        return self.world.start if same and seed == self.seed else None
+        def origin(of: Scenario) -> tuple[Any, ...]:
+            truth = of.truth and [of.truth.chance]  # the real share plays no part in step 0
+            return of.data, of.classifier, of.device, of.threads, truth
+
+        same = origin(scenario) == origin(self.scenario) and seed == self.seed
+        return self.world.start if same else None
 
     def shown(self) -> Ints:
         """The people on the map: a fixed share of them, within a limit if entrants pour in."""
@@ -58,25 +68,46 @@ class Run:
         chosen = present[streams.uniform("shown", present) <= self._cutoff]
         return chosen[streams.sample("shown", chosen, 2 * SHOWN)]
 
+    @property
+    def in_force(self) -> Scenario:
+        """The settings as the scenario's changes and the user's have left them."""
+        return self.world.config_now.changed(self._due)
+
+    def change(self, changes: Mapping[str, Any]) -> None:
+        """From the next step on. What would make a later step fail is refused now."""
+        rivals = _ASKING if changes.keys() & _ASKING else ()
+        due = {key: value for key, value in self._due.items() if key not in rivals} | {**changes}
+        self._with(due).check(self.world.dataset)
+        self._due = due
+
     def step(self) -> None:
         world, people = self.world, self.world.people
-        if self.due:
-            world.change(self.due)
-            self.scenario, self.due = self.replay(), {}
+        if self._due:
+            world.change(self._due)
+            self.scenario, self._due = self.replay(), {}
         shown, decider = self.shown(), world.institution.classifier
         before, spent = people.rows[shown], world.moves.spent[shown]
         twins.advance([world, self.control])
         self.decider, moved = decider, world.moves.spent[shown] > spent
         self.paths.append(Strides(shown[moved], before[moved], people.rows[shown[moved]]))
+        self._tightening.append(self._compared())
+
+    def _compared(self) -> float:
+        with limited_threads(self.scenario.threads):
+            traces = (twin.trace(x.observer.snapshot) for x in (self.world, self.control))
+            return twin.compare(*traces)["twin_tightening"]
 
     def replay(self) -> Scenario:
         """The scenario that gives this run, with every change made so far."""
-        if not self.due:
+        return self._with(self._due)
+
+    def _with(self, due: Mapping[str, Any]) -> Scenario:
+        if not due:
             return self.scenario
         if not self.world.now:
-            return self.scenario.updated(self.due, displace=True)
+            return self.scenario.updated(due, displace=True)
         # It goes first, since a change that the scenario has for the same step is applied later.
-        change = {"step": self.world.now + 1, **self.due}
+        change = {"step": self.world.now + 1, **due}
         return self.scenario.updated({"changes": [change, *self.scenario.changes]})
 
     def table(self) -> pd.DataFrame:
@@ -96,4 +127,5 @@ class Run:
         }.items():
             settled = ledger["settled"][np.isin(ledger["outcome"], outcomes)]
             columns[column] = np.bincount(settled, minlength=steps)[:steps].cumsum()
-        return pd.DataFrame(columns)
+        gaps = pd.Series(self._tightening) * (model is self.world)
+        return pd.DataFrame(columns).assign(twin_tightening=gaps)

@@ -2,9 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import mesa
 
@@ -12,21 +12,35 @@ from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies.study import Study
 from abm_recourse.views.dashboard import choices
-from abm_recourse.views.dashboard.run import METRICS, Run
+from abm_recourse.views.dashboard.run import Run, metrics_of
 
 # A model limits the whole process's threads while it works, and threads change rounding.
 _COMPUTING = threading.Lock()
 
 
+class _Refused(NamedTuple):
+    """What only a reset could find out. It holds until one of these controls moves."""
+
+    edits: dict[str, Any]
+    message: str
+
+
 class Session:
     def __init__(self, base: Scenario, seed: int) -> None:
-        self.base, self._first_seed, self.menus = base, seed, choices.menus(base)
+        self.base = base
+        self.menus = choices.menus(base)
         self.lock = threading.RLock()  # Mesa plays in one thread while another handles clicks
-        self.edits: dict[str, Any] = {"seed": seed}
-        self.chosen = self._started = base, seed  # the latest possible settings, and the run's
+        self._first_edits: dict[str, Any] = {"seed": seed}
+        self.edits = dict(self._first_edits)
+        self.restores = 0
+        self.chosen = base, seed  # the latest possible settings
+        self._taken: dict[str, Any] = {}  # the edits that the run has
+        self._ahead: set[str] = set()  # live sliders that moved when the run could not follow
+        self._refused: _Refused | None = None
         self.run: Run | None = None
         self.stepper: threading.Thread | None = None  # the one that took the latest step
-        self.refusal = self.failure = ""  # about the settings, and about the run
+        self.refusal = ""  # about the settings
+        self.failure = ""  # about the run
 
     @property
     def running(self) -> bool:
@@ -35,36 +49,96 @@ class Session:
     @property
     def waiting(self) -> bool:
         """Whether some control takes effect only at the next reset."""
-        return self.chosen != self._started
+        if not self.run or self.refusal:
+            return False
+        # The run's own edits can contradict each other only if a file's change lies between them.
+        with suppress(InputError):
+            return bool(self._ahead) or self.chosen != self._applied(self._taken)
+        return True
+
+    @property
+    def is_edited(self) -> bool:
+        return self.edits != self._first_edits
+
+    def position(self, key: str) -> float | None:
+        """Where a slider stands. A live one shows what the run is doing, whoever set that."""
+        if key in choices.LIVE and self.run and key not in self._ahead:
+            return choices.position(self.run.in_force, key)
+        position: float | None = self.edits.get(key, choices.position(self.chosen[0], key))
+        return position
 
     def edit(self, key: str, value: Any) -> None:
         with self.lock:
-            self.edits[key] = value
-            if key in choices.SLIDERS and self.run and self.running:
-                with self._refusing():
-                    scenario, seed = self._started
-                    self._started = scenario.updated({key: value}, displace=True), seed
-                    self.run.due[key] = value
+            self.edits = choices.edited(self.menus, self.edits, key, value)
+            if key in choices.LIVE and self._pass_on(key, {key: value}):
+                self._taken[key] = value
             self._choose()
 
     def restore(self) -> None:
-        """Put every control back where it began."""
+        """Put every control back where it began, and the run's live settings with them."""
         with self.lock:
-            self.edits = {"seed": self._first_seed}
+            self.edits = dict(self._first_edits)
+            self.restores += 1
+            self._ahead = set()
+            for key in choices.LIVE.keys() & self._taken.keys():
+                if self._pass_on(key, choices.setting(self._unedited_now(), key)):
+                    del self._taken[key]
             self._choose()
 
+    def _pass_on(self, key: str, change: dict[str, Any]) -> bool:
+        """Whether the run has taken a live slider's change."""
+        self._ahead.add(key)
+        if self.run and self.running:
+            with suppress(InputError):  # `_choose` words what is impossible
+                self.run.change(change)
+                self._ahead.remove(key)
+        return key not in self._ahead
+
+    def _unedited_now(self) -> Scenario:
+        """The first scenario, as its own changes would have left it by this step."""
+        now = self.run.world.now if self.run else 0
+        past = {change["step"] for change in self.base.changes if change["step"] <= now}
+        return list(self.base.stages())[len(past)]
+
+    def _applied(self, edits: dict[str, Any]) -> tuple[Scenario, int]:
+        return choices.applied(self.base, self.menus, edits)
+
     def _choose(self) -> None:
-        with self._refusing():
-            scenario, _ = self.chosen = choices.applied(self.base, self.menus, self.edits)
+        if self._refused and self._edits_of(self._refused.edits) != self._refused.edits:
+            self._refused = None
+        self.refusal = self._refused.message if self._refused else ""
+        try:
+            scenario, _ = self.chosen = self._applied(self.edits)
             if self.run and scenario.data == self.run.scenario.data:
                 scenario.check(self.run.world.dataset)
+        except Exception as error:  # also from a user's own parts; it must not take the page down
+            self.refusal = _explain(error)
+
+    def _edits_of(self, keys: Iterable[str]) -> dict[str, Any]:
+        return {key: self.edits.get(key) for key in keys}
 
     def restart(self) -> None:
         """A new run. If the settings are impossible, the old one stays."""
-        with self.lock, _COMPUTING, self._refusing():
-            chosen = choices.applied(self.base, self.menus, self.edits)
-            self.run = Run(*chosen, previous=self.run)
-            self._started, self.failure = chosen, ""
+        with self.lock:
+            self._refused = None
+            self._choose()
+            if self.refusal:
+                return
+            scenario, seed = self.chosen
+            at_fault = ["data"]
+            try:
+                scenario.data._file()  # any download, for which other tabs need not wait
+                with _COMPUTING:
+                    scenario.data.build(seed)
+                    at_fault = [*self.menus, choices.REAL, "seed"]
+                    self.run = Run(scenario, seed, previous=self.run)
+            except Exception as error:
+                self.refusal = _explain(error)
+                self._refused = _Refused(self._edits_of(at_fault), self.refusal)
+            else:
+                self._taken = dict(self.edits)
+                self._ahead = set()
+                self.failure = ""
 
     def step(self) -> None:
         with self.lock, _COMPUTING:
@@ -74,26 +148,17 @@ class Session:
                 except Exception as error:
                     self.failure = _explain(error)
 
-    @contextmanager
-    def _refusing(self) -> Iterator[None]:
-        self.refusal = ""
-        try:
-            yield
-        except Exception as error:  # also from a user's own parts; it must not take the page down
-            self.refusal = _explain(error)
-
     def metrics_file(self) -> str:
         with self.lock:
             return self.run.table().to_csv(index=False) if self.run else ""
 
     def scenario_file(self) -> str:
-        """The run on the page or, if some control awaits a reset, the run that it will start."""
+        """The run on the page, whatever the controls say of the next one."""
         with self.lock:
-            scenario, seed = self.chosen
-            if self.run and (self.refusal or not self.waiting):
-                scenario, seed = self.run.replay(), self.run.seed
+            scenario, seed = (self.run.replay(), self.run.seed) if self.run else self.chosen
         if (names := scenario.metrics.names) is not None:
-            scenario = scenario.updated({"metrics.names": tuple(dict.fromkeys(names + METRICS))})
+            names = tuple(dict.fromkeys(names + metrics_of(scenario)))
+            scenario = scenario.updated({"metrics.names": names})
         return Study(scenario, seeds=[seed]).to_toml()
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.data.schema import Schema, changed
+from abm_recourse.data.schema import changed
+from abm_recourse.data.titles import level_title
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, OUTCOMES, Outcome
 from abm_recourse.studies import words
@@ -15,9 +16,15 @@ from abm_recourse.views.dashboard.run import Run
 _MOST_EPISODES = 20
 
 
+class Change(NamedTuple):
+    feature: str
+    values: list[str]  # what the person had, was told and reached
+    is_number: bool
+
+
 class Episode(NamedTuple):
     step: int
-    changes: list[tuple[str, ...]]  # a feature, with what the person had, was told and reached
+    changes: list[Change]
     ending: str
     state: str  # the one whose colour it takes
 
@@ -29,13 +36,13 @@ def episodes(model: RecourseModel, person: int) -> list[Episode]:
 
 
 def _episode(model: RecourseModel, entry: int) -> Episode:
-    ledger, schema = model.ledger, model.dataset.schema
+    ledger = model.ledger
     outcome, before = Outcome(ledger["outcome"][entry]), ledger["before"][entry]
     advised = before if ledger["reason"][entry] else ledger["advised"][entry]
     unsettled = outcome == Outcome.open
     after = model.people.rows[ledger["person"][entry]] if unsettled else ledger["after"][entry]
     changes = [
-        (schema.names[f], *_written(schema, f, np.array([before[f], advised[f], after[f]])))
+        _change(model, f, np.array([before[f], advised[f], after[f]]))
         for f in np.flatnonzero(changed(before, advised)).tolist()
     ]
     verdict = "accepted" if ledger["accepted"][entry] else "rejected"
@@ -51,11 +58,34 @@ def _episode(model: RecourseModel, entry: int) -> Episode:
     return Episode(int(ledger["step"][entry]), changes, ending, state)
 
 
-def _written(schema: Schema, feature: int, values: Floats) -> list[str]:
+def _change(model: RecourseModel, feature: int, values: Floats) -> Change:
     """In the user's units, with enough figures to show that the advice is a change."""
-    if schema.features[feature].levels:
-        return [str(schema.value(feature, value)) for value in values]
-    return words.values(*values.tolist())
+    schema = model.dataset.schema
+    if schema.numeric[feature]:
+        return Change(schema.names[feature], words.values(*values.tolist()), is_number=True)
+    titles = [level_title(model.config.data.name, schema.value(feature, x)) for x in values]
+    return Change(schema.names[feature], titles, is_number=False)
+
+
+def since_then(model: RecourseModel, person: int) -> str:
+    """What happened after their latest request ended, if that turned the decision round."""
+    ledger, decisions = model.ledger, model.institution.decisions
+    entries = np.flatnonzero(ledger["person"] == person)
+    if not len(entries) or not model.people.present[person]:
+        return ""
+    entry, accepted = entries[-1], decisions.accepted[person]
+    if ledger["outcome"][entry] == Outcome.open or ledger["accepted"][entry] == accepted:
+        return ""
+    if accepted:
+        turn = "Since then, they have been accepted."
+    else:
+        first = model.now - decisions.rejections[person] + 1
+        turn = f"Since {Period(model.config.period).one} {first}, they have been rejected again."
+    if not accepted and ledger["settled"][entry] <= decisions.guaranteed_until[person] < model.now:
+        return f"{turn} Their guarantee has run out."
+    if changed(ledger["after"][entry], model.people.rows[person]).any():
+        return f"{turn} Their own figures have changed."
+    return f"{turn} Their figures are the same, so the lender's model or bar has moved."
 
 
 def moved_on_hearsay(model: RecourseModel, person: int) -> bool:

@@ -1,0 +1,108 @@
+"""The column of controls.
+
+Each is a component whose arguments change only when its value does. Otherwise every step of a
+playing run would write the old value back, over what the user is typing or dragging.
+"""
+
+# Solara's components are untyped, and reach its namespace through star imports.
+# mypy: disable-error-code="attr-defined, name-defined, no-untyped-call"
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import solara
+
+from abm_recourse.settings import InputError
+from abm_recourse.studies import words
+from abm_recourse.studies.period import Period, capital
+from abm_recourse.views.dashboard import choices
+from abm_recourse.views.dashboard.session import Session
+from abm_recourse.views.dashboard.widgets import BOX, text, then_redraw, watch
+
+_BUTTON: dict[str, Any] = {"outlined": True, "small": True, "color": "primary"}
+
+
+@solara.component
+def Controls(session: Session, model: Any) -> None:
+    watch(model)
+    with session.lock, solara.Div(classes=["controls"]):
+        scenario, _ = session.chosen
+        run_period = Period((session.run.scenario if session.run else scenario).period)
+        text("h2", "These apply from the next " + run_period.one)
+        for key in choices.LIVE:
+            value = session.position(key)
+            Slider(session, key, value, _reading(key, value, run_period))
+
+        text("h2", "These apply at Reset")
+        real = session.position(choices.REAL)
+        unset = "by feature" if scenario.truth and scenario.truth.real else "not set"
+        Slider(session, choices.REAL, real, unset if real is None else words.percent(real))
+        for key, menu in session.menus.items():
+            Menu(session, key, session.edits.get(key, menu.shown(scenario)))
+        Typed(session, "seed", "Seed", session.restores)
+        Typed(session, "steps", capital(Period(scenario.period).plural), session.restores)
+
+        with solara.Div(classes=["buttons"]):
+            restore = partial(then_redraw, session.restore)
+            solara.Button("Restore settings", restore, disabled=not session.is_edited, **_BUTTON)
+            _download("Metrics", "metrics.csv", session.metrics_file)
+            try:
+                _download("Scenario", "scenario.toml", session.scenario_file())
+            except InputError as error:
+                text("p", f"These settings cannot be saved as a file. {error}")
+
+
+def _reading(key: str, value: float | None, period: Period) -> str:
+    if value is None:
+        return "as in the scenario"
+    if key == "institution.guarantee":
+        return period.span(int(value)) if value else "none"
+    if key == "institution.margin":
+        return f"{words.number(100 * value)} points"
+    return words.percent(value)
+
+
+@solara.component
+def Slider(session: Session, key: str, value: float | None, reading: str) -> None:
+    label, meaning, most, is_share = choices.SLIDERS[key]
+    unset = 1 if key == choices.REAL else 0
+    # The browser rounds a slider to its step and reports that, which is no move by the user.
+    notch = round((unset if value is None else value) * (100 if is_share else 1))
+
+    def move(to: int) -> None:
+        if to != notch:
+            then_redraw(session.edit, key, to / 100 if is_share else to)
+
+    with solara.Div(classes=["share"]):
+        text("label", label)
+        text("b", reading)
+        text("small", meaning)
+        solara.v.Slider(
+            v_model=notch,
+            on_v_model=move,
+            max=max(most, notch),
+            dense=True,
+            hide_details=True,
+            attributes={"aria-label": label},
+        )
+
+
+@solara.component
+def Menu(session: Session, key: str, value: str) -> None:
+    label, _, options = session.menus[key]
+    items = list(dict.fromkeys([*options, value]))
+    choose = partial(then_redraw, session.edit, key)
+    solara.v.Select(label=label, items=items, v_model=value, on_v_model=choose, **BOX)
+
+
+@solara.component
+def Typed(session: Session, key: str, label: str, restores: int) -> None:
+    """The browser owns the text. It is written from here only at first, and after a restore."""
+    first = str(session.edits.get(key, session.base.steps))
+    change = partial(then_redraw, session.edit, key)
+    solara.v.TextField(label=label, v_model=first, on_v_model=change, class_=key, **BOX)
+
+
+def _download(label: str, filename: str, data: str | Callable[[], str]) -> None:
+    with solara.FileDownload(data, filename):
+        solara.Button(label, icon_name="mdi-download", **_BUTTON)
