@@ -1,5 +1,7 @@
 """A true chance for any table, and the share of a change that is real."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from scipy.special import expit, logit
 
 import abm_recourse as ar
 from abm_recourse.simulation import start
+from abm_recourse.studies.break_even import break_even
 
 
 def as_table(size, seed=0):
@@ -175,8 +178,26 @@ def test_break_even_on_paper():
     assert (row.break_even, row.low, row.high) == pytest.approx((0.4, 0.4 - half, 0.4 + half))
     assert (row.above, row.seeds, row.crossed) == ("negative", 3, 3)
     (row,) = ar.Study(config, vary, 4).run().break_even("planted").itertuples()
-    assert (row.break_even, row.high, row.crossed) == (pytest.approx(0.55), 1, 3)
+    assert (row.break_even, row.low, row.high, row.crossed) == (pytest.approx(0.675), 0, 1, 3)
     assert ar.Study(config, vary, [3]).run().break_even("planted").break_even.isna().all()
+
+
+@pytest.mark.parametrize("zero", [0.5, 0.95])
+def test_the_break_evens_interval_covers_even_if_many_seeds_never_cross(zero):
+    random, tried, found = np.random.default_rng(0), np.array([0, 0.5, 1]), []
+    for _ in range(400):
+        effects = (tried - zero) * random.normal(1, 0.3, (30, 1)) + random.normal(0, 0.6, (30, 1))
+        cells = [
+            SimpleNamespace(values={"x": x}, effect_by_seed=lambda _, own=own: pd.Series(own))
+            for x, own in zip(tried.tolist(), effects.T, strict=True)
+        ]
+        row = break_even(cells, "any", "x").iloc[0]
+        if row.above:
+            assert np.interp(row.break_even, tried, effects.mean(0)) == pytest.approx(0, abs=1e-9)
+            at_low = [np.interp(row.low, tried, seed) for seed in effects]
+            assert row.low == 0 or stats.ttest_1samp(at_low, 0).pvalue == pytest.approx(0.05)
+            found.append(row.low <= zero <= row.high)
+    assert len(found) > 200 and found.count(False) <= stats.binom.ppf(0.999, 400, 0.05)
 
 
 @pytest.mark.slow

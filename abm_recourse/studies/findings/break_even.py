@@ -70,8 +70,11 @@ def _sentence(metric: str, sweep: list[StoredCell], key: str) -> str:
     if row["seeds"] == 1:
         return f"{text} (one run only)."
     text += f" (95% interval {row['low']:.0%} to {row['high']:.0%})"
-    if not (effects[0].clear and effects[-1].clear):
-        text += ", though the change of sign may be chance"
+    bad_end, good_end = (effects[0], effects[-1])[:: 1 if side == "at least" else -1]
+    if not good_end.clear:
+        text += ", but it may not do so at any share tried"
+    elif not bad_end.clear:
+        text += ", and it may do so at every share tried"
     if never := row["seeds"] - row["crossed"]:
         text += f". In {never} of {row['seeds']} runs the sign never changed"
     return f"{text}."
