@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import abm_recourse as ar
 from abm_recourse import classifiers, generators
 from abm_recourse.classifiers import Classifier, Differentiable, Logistic
 from abm_recourse.generators import Generator
@@ -136,3 +137,38 @@ def test_what_is_no_part_fails():
         check_classifier(3)
     with pytest.raises(AssertionError, match="no generator"):
         check_generator(classifiers.MLP())
+
+
+class Penalised(ar.generators.GradientGenerator):
+    how: str
+
+    def recipe(self, ground):
+        def squares(point):
+            return (point.x - ground.start).square().sum(-1)
+
+        penalties = {
+            "norm": lambda point: 10 * squares(point).sqrt(),  # its slope at the start is NaN
+            "smooth norm": lambda point: 10 * (squares(point) + 1e-14).sqrt(),
+            "nan": lambda point: squares(point) * np.nan,
+            "total": lambda point: squares(point).sum(),
+        }
+        return ar.generators.Recipe(penalties=(penalties[self.how],))
+
+
+def test_a_penalty_with_no_slope_at_the_start_still_steers_the_advice():
+    def costs(generator):
+        data = ar.data.load("lending", size=200)
+        scenario = ar.Scenario(data=data, classifier="logistic", generator=generator)
+        model = ar.RecourseModel(scenario, 0)
+        model.step()
+        return model.ledger.frame().cost.to_numpy()
+
+    norm, smooth = costs(Penalised(how="norm")), costs(Penalised(how="smooth norm"))
+    assert norm == pytest.approx(smooth, rel=0.01)
+    assert norm.mean() > 1.1 * costs("wachter").mean()  # it spreads the change over the features
+
+
+@pytest.mark.parametrize(("how", "message"), [("nan", "is NaN"), ("total", "has 0 axes")])
+def test_a_broken_term_is_warned_of(how, message):
+    with pytest.warns(UserWarning, match=message):
+        check_generator(Penalised(how=how))

@@ -131,16 +131,26 @@ class GradientGenerator(Generator):
 
     def _objective(
         self, point: Point, recipe: Recipe, trade: torch.Tensor, distance: bool
-    ) -> torch.Tensor:
-        """Without the `distance` where a proximal step sees to it."""
-        objective = recipe.loss(point)
+    ) -> list[torch.Tensor]:
+        """Its terms. Without the `distance` where a proximal step sees to it."""
+        parts = [recipe.loss(point)]
         if self.invalidation_rate is not None:
             noise = self._noise_by_column(point.ground)
             excess = terms.invalidation(point, noise) - self.invalidation_rate
-            objective = objective + torch.relu(excess)
-        for penalty in recipe.penalties:
-            objective = objective + trade * penalty(point)
-        return objective + trade * recipe.distance * point.distance if distance else objective
+            parts.append(torch.relu(excess))
+        parts += [trade * penalty(point) for penalty in recipe.penalties]
+        return [*parts, trade * recipe.distance * point.distance] if distance else parts
+
+    def _warn_of_broken_terms(self, point: Point, recipe: Recipe) -> None:
+        """The walk would still find advice, and so hide that the recipe had no part in it."""
+        for term in (recipe.loss, *recipe.penalties):
+            values = torch.as_tensor(term(point))
+            name = f"{self.kind}: the term {getattr(term, '__name__', type(term).__name__)}"
+            if values.ndim != 2:
+                fault = f"has {values.ndim} axes, and should be (person, option)"
+                warnings.warn(f"{name} {fault}", stacklevel=2)
+            elif values.isnan().all():
+                warnings.warn(f"{name} is NaN, so it cannot steer the advice", stacklevel=2)
 
     def _descend(self, ground: Ground, recipe: Recipe, goal: Term) -> Floats:
         """Proximal descent, with every candidate as its own problem. Gives permitted rows."""
@@ -162,8 +172,10 @@ class GradientGenerator(Generator):
             x = space.decode(variables.requires_grad_())
             point = Point(ground, ground.follow(x, ground.start))
             short = goal(point).detach()[..., None] < SAFE
+            if not done and not type(self).recipe.__module__.startswith("abm_recourse."):
+                self._warn_of_broken_terms(point, recipe)
             objective = self._objective(point, recipe, trade[..., 0], space.prices is None)
-            gradient = torch.autograd.grad(objective.sum(), variables)[0].nan_to_num_(0, 0, 0)
+            gradient = _gradient(objective, variables)
             variables = variables.detach()
             if not settle and not (short & (gradient != 0)).any():
                 break  # everyone has arrived or stalled
@@ -192,6 +204,22 @@ class Settling(GradientGenerator):
 
     rate: Positive = 0.5
     iterations: Iterations = 30
+
+
+def _gradient(parts: list[torch.Tensor], variables: torch.Tensor) -> torch.Tensor:
+    """Of their sum. A part counts as flat where it has no slope, as a norm has none at 0."""
+
+    def slope(values: torch.Tensor) -> torch.Tensor:
+        return torch.autograd.grad(
+            values.sum(), variables, retain_graph=True, materialize_grads=True
+        )[0]
+
+    total = sum(parts[1:], parts[0])
+    gradient = slope(total)
+    if gradient.isnan().any():
+        each = [slope(x.expand_as(total)).nan_to_num_(0, 0, 0) for x in parts if x.requires_grad]
+        return sum(each[1:], each[0])
+    return gradient.nan_to_num_(0, 0, 0)
 
 
 def _ranges(rows: Floats, schema: Schema) -> Floats:
