@@ -76,7 +76,7 @@ def test_roar_costs_what_a_linear_programme_over_the_corners_does(radius):
 
 @pytest.mark.parametrize("classifier", ["logistic", "mlp"])
 def test_probe_keeps_to_its_rate_under_a_tenth_of_each_range(classifier):
-    problem = lending(classifier).subset(slice(30))
+    problem = lending(classifier)
     everyone = ar.data.load("lending", size=600).build(0).people.rows
     noise = 0.1 * np.ptp(everyone, axis=0) / problem.encoding.scale
     published = invalidation(problem, advice(Probe.published(), problem), noise)
