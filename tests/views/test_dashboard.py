@@ -69,6 +69,18 @@ def test_the_menu_offers_generators_as_published(tmp_path):
     assert saved(session, tmp_path).scenario.generator == ar.generators.Roar.published()
 
 
+def test_a_users_generator_that_needs_a_setting_is_offered_only_where_it_has_one():
+    class Needy(ar.generators.GradientGenerator):
+        weight: float
+
+        def recipe(self, ground):
+            return ar.generators.Recipe(distance=self.weight)
+
+    own = started(SMALL.updated({"generator": Needy(weight=0.2)}), steps=1)
+    assert "needy" in own.menus["generator"].options
+    assert "needy" not in started().menus["generator"].options
+
+
 def test_settings_that_no_control_can_express_survive(tmp_path):
     unusual = SMALL.updated(
         {

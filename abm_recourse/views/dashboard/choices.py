@@ -74,12 +74,12 @@ def menus(base: Scenario) -> dict[str, Menu]:
         "classifier": menu(
             "Classifier",
             lambda scenario: scenario.classifier.kind,
-            [{"classifier": kind} for kind in Classifier.kinds()],
+            [{"classifier": kind} for kind in _ready_made(Classifier)],
         ),
         "generator": menu(
             "Generator",
             _generator,
-            [{"generator": _as_published(kind)} for kind in Generator.kinds()],
+            [{"generator": _as_published(kind)} for kind in _ready_made(Generator)],
             generator=base.generator,  # left unset, it would follow the classifier
         ),
         "retraining": menu(
@@ -95,6 +95,15 @@ def menus(base: Scenario) -> dict[str, Menu]:
             ],
         ),
     }
+
+
+def _ready_made(family: type[Classifier | Generator]) -> list[str]:
+    """The kinds that a name alone can make. A user's own may need a setting."""
+    return [
+        name
+        for name, kind in family.kinds().items()
+        if not any(field.is_required() for field in kind.model_fields.values())
+    ]
 
 
 def _data(scenario: Scenario) -> str:
