@@ -261,6 +261,7 @@ def _scenario(
         "",
         "# Every other feature may take any value within the range of the data. To limit that:",
         *examples,
+        "# Further rules are decrease_only, step and permitted.",
         "",
         "[institution]",
         f"accept_rate = {_accept_rate(dataset)}  # for a fixed cut-off, set threshold instead",
@@ -281,5 +282,11 @@ def _scenario(
         "",
         "[vary]",
         '"behaviour.uptake" = [0.1, 0.3, 0.6]  # the share of people who act on it',
+        "",
+        "# For `abm-recourse decide`, which searches for the best policy. This one needs [money]:",
+        "# [decide]",
+        '# maximise = "profit"',
+        '# levers = { "institution.margin" = [0, 0.05, 0.1] }',
+        '# unknowns = { "behaviour.uptake" = { low = 0.1, high = 0.6 } }',
     ]
     return "\n".join(lines) + "\n"

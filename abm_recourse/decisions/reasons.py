@@ -92,6 +92,8 @@ class Reasons(Wording):
         if first["total_high"] - first["total_low"] > _ROUGH:
             chance += " These shares are rough; more runs would narrow them."
         most = f"The unknown most worth measuring is {name(first['unknown'])}"
+        if first["total"] < _NEGLIGIBLE or not first["total_low"]:
+            most = f"No unknown is shown to matter. The likeliest is {name(first['unknown'])}"
         return f"{most}: {share}.{doubt} {chance}"
 
     @cached_property
@@ -102,11 +104,15 @@ class Reasons(Wording):
         pairs = zip(*(values[x][self.objective] for x in ("chosen", "no_advice")), strict=True)
         lost = [self.sign * (ours - theirs) < 0 for ours, theirs in pairs]
         text = f"It did worse than no advice in {sum(lost) or 'none'} of {len(lost):,} fresh draws."
-        for region in self.fresh["regions"][:1]:
-            gap = self.difference(region)
-            if region["where"] and self.sign * region["difference"] < 0:
-                verb = "loses" if gap.verdict == "worse" else "may lose"
-                return f"{text} It {verb} where {self.where(region)}: {gap}."
+        regions = self.fresh["regions"]  # the worst first
+        losing = [x for x in regions if x["where"] and self.sign * x["difference"] < 0]
+        if losing:
+            gap = self.difference(losing[0])
+            if len(losing) == len(regions) > 1:
+                text += " On average it is behind in every region of the unknowns."
+            verb = "loses" if gap.verdict == "worse" else "may lose"
+            verb += " most" * (len(losing) > 1)
+            return f"{text} It {verb} where {self.where(losing[0])}: {gap}."
         scattered = self.unknowns and 0 < sum(lost) < len(lost) / 2
         return (
             f"{text} No region of the unknowns was found where it loses on average."

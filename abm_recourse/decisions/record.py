@@ -9,8 +9,10 @@ from abm_recourse.decisions.question import Positions, Question
 from abm_recourse.settings import InputError
 from abm_recourse.studies import files, manifest
 from abm_recourse.studies.findings.assumptions import assumptions
+from abm_recourse.studies.findings.cautions import rosy_profit
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.grid import Cell
+from abm_recourse.studies.period import capital
 from abm_recourse.studies.stored import StoredCell
 from abm_recourse.studies.work import Work
 
@@ -61,7 +63,11 @@ def about_scenario(question: Question, positions: Positions, work: Work) -> dict
         if part in _LISTED and rest:
             table = entry["settings"][part]
             table[setting] = table[setting] | {whose: "unknown"} if whose else "unknown"
-    assumed = assumptions([_Unmeasured(Folder(""), entry, dict.fromkeys(question.unknowns))])
+    cell = _Unmeasured(Folder(""), entry, dict.fromkeys(question.unknowns))
+    assumed, notes = assumptions([cell]), list(work.notes(scenario))
+    outcomes_vary = any(key.startswith(("labels", "truth")) for key in question.unknowns)
+    if not outcomes_vary and (caution := rosy_profit(cell)):
+        notes.append(capital(caution.text))
     if "labels" in question.unknowns:
         assumed = [(heading, text) for heading, text in assumed if not heading.startswith("Labels")]
     return {
@@ -69,5 +75,5 @@ def about_scenario(question: Question, positions: Positions, work: Work) -> dict
         "steps": scenario.steps,
         "period": scenario.period,
         "assumptions": assumed,
-        "notes": work.notes(scenario),
+        "notes": notes,
     }

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+import textwrap
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from abm_recourse.studies import words
 from abm_recourse.studies.names import label, setting_name
+from abm_recourse.studies.period import capital
 
 # A heading or a name means nothing to LaTeX. The braces keep `[` and `*` from joining a `\\`.
 _LATEX = str.maketrans(
@@ -20,6 +22,8 @@ _LATEX = str.maketrans(
     | {"−": "$-$", "–": "--", "∞": r"$\infty$", "²": "$^2$", "\n": " ", "\r": " "}
 )
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&$~]")
+_ESTIMATE = re.compile(r"(.*\d.*) (\(\S+ to \S+\))")
+_HEADING = 12  # letters in a line
 
 Target = str | os.PathLike[str] | None
 
@@ -32,12 +36,27 @@ class Table(pd.DataFrame):
         return Table
 
     def to_latex(self, buf: Any = None, **options: Any) -> Any:
-        """A `tabular` for the booktabs package. Options are pandas', such as `caption`."""
+        """A `tabular` for the booktabs package. Options are pandas', such as `caption`.
 
-        def escaped(value: Any) -> str:
-            return str(value).translate(_LATEX)
+        With `escape=False`, what stands between two `$` is left as mathematics.
+        """
+        maths = options.get("escape") is False
 
-        plain = pd.DataFrame(self).map(escaped).rename(columns=escaped)
+        def escaped(text: str) -> str:
+            pieces = re.split(r"(\$[^$]+\$)", text) if maths else [text]
+            return "".join(x if at % 2 else x.translate(_LATEX) for at, x in enumerate(pieces))
+
+        def heading(value: Any) -> str:
+            lines = textwrap.wrap(text := str(value), _HEADING, break_long_words=False)
+            is_plain = len(lines) > 1 and "$" not in text
+            return _stacked(map(escaped, lines), "b") if is_plain else escaped(text)
+
+        def cell(value: Any) -> str:
+            if found := _ESTIMATE.fullmatch(str(value)):  # on two lines, so that a page holds more
+                return _stacked([escaped(found[1]), rf"\scriptsize{escaped(found[2])}"], "t")
+            return escaped(str(value))
+
+        plain = self._with_row_names().map(cell).rename(columns=heading)
         options = {"index": False} | options | {"escape": False}
         return plain.to_latex(buf, **options)
 
@@ -48,12 +67,24 @@ class Table(pd.DataFrame):
             texts = (_MARKDOWN.sub(r"\\\g<0>", " ".join(str(cell).split())) for cell in cells)
             return f"| {' | '.join(texts)} |\n"
 
-        rows = [list(self.columns), ["---"] * self.shape[1], *self.to_numpy().tolist()]
+        plain = self._with_row_names()
+        rows = [list(plain.columns), ["---"] * plain.shape[1], *plain.to_numpy().tolist()]
         text = "".join(map(line, rows))
         if buf is None:
             return text
         Path(buf).write_text(text, "utf-8")
         return None
+
+    def _with_row_names(self) -> pd.DataFrame:
+        """An index that says something, as after `set_index` or `.T`, becomes columns."""
+        plain, index = pd.DataFrame(self), self.index
+        if index.dtype.kind == "i" and not index.name:
+            return plain
+        return plain.reset_index(names=[x or "" for x in index.names], allow_duplicates=True)
+
+
+def _stacked(lines: Iterable[str], align: str) -> str:
+    return rf"\begin{{tabular}}[{align}]{{@{{}}l@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
 
 
 def table(
@@ -75,5 +106,5 @@ def table(
 
 
 def _key_headings(cell: Mapping[str, Any]) -> list[str]:
-    names = [setting_name(key).removeprefix("the ") for key in cell]
+    names = [capital(setting_name(key).removeprefix("the ")) for key in cell]
     return names if len(set(names)) == len(names) else list(cell)

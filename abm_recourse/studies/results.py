@@ -19,6 +19,7 @@ from abm_recourse.studies.findings import find
 from abm_recourse.studies.findings.text import as_text
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.generator_pairs import Pair
+from abm_recourse.studies.known import known_metric
 from abm_recourse.studies.stored import stored_cells
 from abm_recourse.studies.words import count
 
@@ -154,13 +155,13 @@ class Results:
     ) -> pd.DataFrame:
         """A metric's own mean in each cell, with a 95% interval. By default at the last step."""
         rows = self.metrics[self.metrics["world"] == _world(world)]
-        return self._by_cell(rows, self._known(metric, self._metric_names), step, "mean")
+        return self._by_cell(rows, known_metric(metric, self._metric_names), step, "mean")
 
     def curve(self, metric: str, step: int | None = None) -> pd.DataFrame:
         """The effect in each cell, with a paired 95% interval. By default at the last step."""
         if metric in self._metric_names and not effects.comparable([metric]):
             raise InputError(f"{metric} is a p-value, which has no effect; use summary", "metric")
-        known = self._known(metric, [*self._metric_names, *effects.TWIN_METRICS])
+        known = known_metric(metric, [*self._metric_names, *effects.TWIN_METRICS])
         return self._by_cell(self.differences, known, step, "effect")
 
     def largest_within(self, metric: str, limit: float, over: str = "behaviour.uptake") -> Any:
@@ -192,10 +193,10 @@ class Results:
     def break_even(self, metric: str, over: str = "truth.real") -> pd.DataFrame:
         """The value of a varied key at which the effect on a metric changes sign.
 
-        It is interpolated in each seed, and has a 95% interval across them. The table has a row for
-        each combination of the other varied keys. `above` is the effect's sign beyond that value,
-        and `crossed` counts the seeds in which the sign changed. If the mean effect has one sign
-        over all the values tried, the break-even is missing.
+        It is interpolated in the mean effect. Its 95% interval spans the values at which the effect
+        cannot be told from 0. The table has a row for each combination of the other varied keys.
+        `above` is the effect's sign beyond that value, and `crossed` counts the seeds in which the
+        sign changed. If the mean effect has one sign at both ends, the break-even is missing.
 
         Args:
             metric: One that has an effect, such as `"bad_rate"`.
@@ -269,13 +270,6 @@ class Results:
     @cached_property
     def _metric_names(self) -> list[str]:
         return tables.metric_names(self.manifest)
-
-    @staticmethod
-    def _known(metric: str, names: list[str]) -> str:
-        metric = getattr(metric, "__name__", metric)  # a user's own may be given as itself
-        if metric not in names:
-            raise unknown("metric", metric, names)
-        return metric
 
     def _position(self, cell: Mapping[str, Any]) -> int:
         """The one cell with these values. A part may be given as itself or by its label."""

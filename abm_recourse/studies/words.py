@@ -114,7 +114,12 @@ def estimate(row: Any, metric: Metric, digits: int = 3) -> Estimate:
         text, *ends = map(share, (value, low, high))
     elif has_interval:
         places = _places(max(abs(low), abs(high)), digits)
-        text, *ends = (_fixed(x, places, signed) for x in (value, low, high))
+        text = _fixed(value, places, signed)
+        # An end that rounded to 0 would hide which side of 0 it is on.
+        ends = [
+            _fixed(x, places, signed) if round(x, places) or not x else number(x, 1, signed)
+            for x in (low, high)
+        ]
     else:
         text, ends = number(value, digits, signed), []
     # A squared distance below its floor is no shift.

@@ -22,6 +22,7 @@ from scipy.stats import binom, norm
 
 import abm_recourse as ar
 from abm_recourse.decisions import scores
+from abm_recourse.decisions.findings import Findings
 
 formulas = pytest.mark.usefixtures("unsimulated")
 
@@ -282,3 +283,19 @@ def test_the_policy_in_words_names_every_feature_that_it_discloses():
     levers = {"institution.disclose": [None, features]}
     said = ar.Decision(scenario(), levers=levers, maximise=named, runs=60, draws=1).run().findings()
     assert f"name only {', '.join(features)} (" in said and "now not set" in said
+
+
+@formulas
+def test_a_policy_that_loses_everywhere_is_not_said_to_lose_in_one_place():
+    def earnings(model):
+        keen = model.config.behaviour.uptake > 0.5
+        return 0.0 if model.control else 1 if keen else -3
+
+    chosen = ar.Decision(
+        scenario(), levers={MARGIN: [0, 0.1]}, unknowns={UPTAKE: UNIT}, maximise=earnings, runs=300
+    ).run()
+    regions = chosen.manifest["fresh"]["regions"]
+    for region, (low, high) in zip(regions, itertools.cycle([(-3.1, -2.9), (-1.1, -0.9)])):
+        region |= {"difference": (low + high) / 2, "difference_low": low, "difference_high": high}
+    text = Findings(chosen.manifest).losses
+    assert len(regions) > 1 and "behind in every region" in text and "loses most where" in text

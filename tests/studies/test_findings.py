@@ -275,3 +275,16 @@ def test_unmatched_generators_have_no_common_cost_and_are_told_to_match():
     with pytest.warns(UserWarning, match="Set matched = true"):
         found = results.compare({"generator": "easiest"}, {"generator": "exact"})
     assert "cost_common" not in set(found["metric"]) and "also answered" not in results.findings()
+
+
+def test_a_quota_and_a_profit_that_rests_on_assumed_labels_are_named():
+    scenario = tiny.scenario(
+        money=ar.Money(gain=1, loss=2), institution={"accept_rate": 0.5}, metrics=["accept_rate"]
+    )
+    text = ar.Study(scenario, {"labels": ["assumed", "truth"]}, seeds=1).run().findings()
+    assert "With labels assumed, profit assumes that everyone who follows advice" in text
+    assert "institution.accept_rate limits the places" in text
+    question = {"levers": {"institution.margin": [0, 0.1]}, "maximise": "profit", "draws": 2}
+    for labels in ("assumed", "truth"):
+        chosen = ar.Decision(scenario.updated({"labels": labels}), **question, runs=34).run()
+        assert ("Profit assumes that" in chosen.findings()) == (labels == "assumed")

@@ -11,6 +11,7 @@ from studies import tiny
 from studies.tiny import UPTAKE
 
 import abm_recourse as ar
+from abm_recourse.studies import words
 
 MARGIN = "institution.margin"
 METRICS = ["accept_rate", "reliability", "cost", "domain_mmd"]
@@ -28,6 +29,8 @@ def test_a_part_is_the_study_of_those_cells_alone(results, tmp_path):
     alone = ar.Study(tiny.scenario(metrics=METRICS), {UPTAKE: [0.2, 1], MARGIN: [0.1]}, 3).run()
     tiny.assert_same(ar.load(part.save(tmp_path)), alone)
     assert part.findings() == alone.findings()
+    assert "cannot choose uptake" in part.findings()
+    assert "cannot choose" not in results.select({UPTAKE: 1}).findings()
     pd.testing.assert_frame_equal(part.curve("accept_rate"), alone.curve("accept_rate"))
 
 
@@ -49,6 +52,10 @@ def test_a_part_lists_only_its_own_failures():
         (lambda x: x.select({UPTAKE: []}), "no cell"),
         (lambda x: x.rename(UPTAKE, {0.2: "0.6"}), "two values would be called '0.6'"),
         (lambda x: x.table(["effect.acept_rate"]), "accept_rate"),
+        (lambda x: x.table(["effect.bad_rate"]), "did not record the metric 'bad_rate'"),
+        (lambda x: x.table(["cost_common"]), "use compare"),
+        (lambda x: x.summary("effect.cost"), "give 'cost' to curve"),
+        (lambda x: x.summary("swap_in"), "use curve"),
         (lambda x: x.select({MARGIN: 0}).save(x.path), "whole study"),
     ],
 )
@@ -82,6 +89,19 @@ def test_a_table_has_scipys_intervals(results):
     assert table["Acceptance rate (effect)"][0] == expected.replace("-", "−")
 
 
+def test_a_turned_table_keeps_its_row_names_and_mathematics_can_be_asked_for(results):
+    table = results.select({MARGIN: 0}).rename(UPTAKE, {1: r"$\alpha_1$ & 5%"}).table(["cost"])
+    assert r"$\alpha_1$ \& 5\%" in table.to_latex(escape=False)
+    turned = table.drop(columns="Margin").set_index("Uptake").T
+    (name,) = turned.index
+    assert f"\n{name} & " in turned.to_latex() and f"\n| {name} | " in turned.to_markdown()
+
+
+def test_an_end_of_an_interval_shows_which_side_of_0_it_is_on():
+    row = {"effect": -644, "low": -1287.7, "high": -0.3, "seeds": 5}
+    assert words.estimate(row, words.about("profit")).interval == "−1,288 to −0.3"
+
+
 def test_markdown_keeps_names_as_text(results):
     from markdown_it import MarkdownIt
 
@@ -105,6 +125,14 @@ def test_latex_compiles_with_every_metric_and_awkward_names(tmp_path):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert ran.returncode == 0, ran.stdout[-1000:]
+
+    usual = results.rename(UPTAKE, {AWKWARD: "Wachter"}).table(
+        ["cost", "reliability", "effect.bad_rate", "twin_tightening"]
+    )
+    lines[2:] = [r"\noindent", usual.to_latex(), r"\end{document}"]
+    (tmp_path / "paper.tex").write_text("\n".join(lines), "utf-8")
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert ran.returncode == 0 and "Overfull" not in ran.stdout
 
 
 def test_a_data_set_shows_its_rows_and_rules():

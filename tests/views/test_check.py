@@ -219,3 +219,11 @@ def test_examples_name_people_as_advise_knows_them():
     named = [int(x) for x in re.findall(r"customer_id (\d+):", str(found))]
     assert len(named) >= 2 and ", person " not in str(found)
     assert set(named) <= set(frame.customer_id[found.advice.person])
+
+
+def test_advice_to_change_ones_group_is_flagged():
+    people = ar.data.load("lending", size=600).rows()
+    people["group"] = people.group.mask(people.repaid == 1, "A")
+    data = ar.data.from_frame(people, target="repaid", favourable=1, group="group")
+    checked = ar.check(ar.Scenario(data=data, classifier="logistic"), people=50)
+    assert "group" in checked.rules["immutable"]

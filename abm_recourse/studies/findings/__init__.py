@@ -67,7 +67,8 @@ def _opening(cells: list[StoredCell]) -> str:
     if len(cells) == 1:
         return text
     text += f" Each figure is a range over {len(cells):,} settings"
-    if unknowns := [setting_name(key) for key in cells[0].values if is_assumption(key)]:
+    varied = [key for key in cells[0].values if len({cell.values[key] for cell in cells}) > 1]
+    if unknowns := [setting_name(key) for key in varied if is_assumption(key)]:
         return f"{text}; the lender cannot choose {listing(unknowns, 'or')}."
     return f"{text}."
 
@@ -79,7 +80,7 @@ def _certainty(cells: list[StoredCell]) -> Iterator[str]:
         runs = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
         yield (
             f"These are means of {runs} runs with different luck (seeds). An effect is clear if "
-            "it could have either sign and its 95% interval leaves out 0."
+            "its 95% interval leaves out 0. That is no test of a distance, which only rises."
         )
     if len(cells) > 2:
         yield "A range's ends are the extremes, so among like settings it is a little too wide."

@@ -75,7 +75,8 @@ def _no_advice(cell: StoredCell) -> Caution | None:
         rule = "institution.disclose"
     text = (
         f"{share(unanswered)} of requests got no advice, mostly because {reason}. Costs and "
-        f"promises leave them out. Try another generator, or loosen rules such as {rule}."
+        f"promises leave them out. The rules may allow none: loosen one such as {rule}, or else "
+        "try another generator."
     )
     return Caution(text, unanswered)
 
@@ -131,6 +132,15 @@ def _poor_outcome_model(cell: StoredCell) -> Caution | None:
     return Caution(text, -auc)
 
 
+def rosy_profit(cell: StoredCell) -> Caution | None:
+    if cell.entry["label_rule"] != "assumed" or not cell.settings.get("money"):
+        return None
+    return Caution(
+        "profit assumes that everyone who follows advice then has a good outcome, which is the "
+        "best case. Set truth.real, and vary it."
+    )
+
+
 def _control_moved(cell: StoredCell) -> Caution | None:
     if cell.measured("disagreement", "control"):
         moved = float(cell.level("disagreement", "control")["mean"])
@@ -162,6 +172,7 @@ def _held_out_people_idle(cell: StoredCell) -> Caution | None:
 _CHECKS = (
     _worse_than_chance,
     _poor_outcome_model,
+    rosy_profit,
     _few_rejected,
     _nobody_acted,
     _no_advice,

@@ -42,8 +42,14 @@ def _against_control(metric: str, cell: StoredCell) -> str:
     return f"{_mean(cell, metric)}, against {_mean(cell, metric, 'control')} without advice"
 
 
+def _quota(cell: StoredCell) -> str:
+    """Why a lender with limited places shows no effect on the share that it accepts."""
+    keys = [key for key in ("accept_rate", "capacity") if key in cell.settings["institution"]]
+    return f"institution.{keys[0]} limits the places" if keys else ""
+
+
 def _acceptance(cell: StoredCell) -> str:
-    text = _against_control("accept_rate", cell)
+    text = "; ".join(filter(None, (_against_control("accept_rate", cell), _quota(cell))))
     if cell.measured("swap_out") and (worse_off := cell.effect("swap_out")["effect"]):
         text += f"; {share(worse_off)} are accepted only without it"
     return text
@@ -80,7 +86,7 @@ def _refit(cell: StoredCell) -> str:
 
 def _changed_either_way(cell: StoredCell) -> str:
     changed = f"{share(cell.effect('twin_disagreement')['effect'])} of decisions change either way"
-    return "; ".join(filter(None, (changed, _refit(cell))))
+    return "; ".join(filter(None, (_quota(cell), changed, _refit(cell))))
 
 
 # In order. Of each group the first that was recorded leads; the rest are for older or leaner runs.
@@ -199,7 +205,7 @@ class Lead:
         if about(self.question.metric, cells[0].own_metrics) != about("domain_excess"):
             return _sign_flip(self.readings) if self.question.is_effect else ""
         if any(cell.data["fixed"] for cell in cells):
-            return "The verdict is about this file, whose own chance no number of seeds removes."
+            return "The verdict is about this file only: every seed has the same people."
         return ""
 
 

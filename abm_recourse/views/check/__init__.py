@@ -53,7 +53,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
     model = first_world(scenario, whole(seed, "seed"))
     rejected = np.flatnonzero(~model.institution.decisions.accepted)
     problem = model.institution.problem(rejected[model.streams.sample("check", rejected, people)])
-    usual = Usual(model.dataset)
+    usual = Usual(model.dataset, scenario.data.group_columns)
 
     with limited_threads(scenario.threads):
         first = last = _ask(scenario, problem.schema, problem, usual)

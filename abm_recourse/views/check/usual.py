@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +30,8 @@ _PERIOD = re.compile(rf"\d+|(?<![a-z])({_MONTHS})(?![a-z])", re.IGNORECASE)
 class Usual:
     """Features are given by position. Missing values and special codes are left out."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, groups: Collection[str] = ()) -> None:
+        self._groups = groups  # the columns by which results are given
         chosen = Streams(0).sample("usual", np.arange(len(dataset.people.rows)), _PEOPLE)
         self._schema = dataset.schema
         self._rows = dataset.schema.without_codes(dataset.people.rows[chosen])
@@ -66,7 +68,9 @@ class Usual:
 
     def trait(self, feature: int) -> str | None:
         """What a feature seems to be, if that is sex, age or the like."""
-        return guesses.trait(self._sample[self._schema.names[feature]])
+        name = self._schema.names[feature]
+        is_group = name in self._groups and not self._schema.numeric[feature]
+        return guesses.trait(self._sample[name]) or ("a person's group" if is_group else None)
 
     @cached_property
     def _sample(self) -> pd.DataFrame:

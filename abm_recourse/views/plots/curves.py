@@ -10,11 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from abm_recourse.arrays import spaced
-from abm_recourse.settings import InputError, unknown
+from abm_recourse.settings import InputError
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES
 from abm_recourse.studies import words
 from abm_recourse.studies.effects import TWIN_METRICS, interval
+from abm_recourse.studies.known import known_metric
 from abm_recourse.studies.names import axis_name, cell_name, label
 from abm_recourse.studies.period import Period
 from abm_recourse.studies.results import Results
@@ -61,8 +62,7 @@ def metric_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
 
 def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
     """A line for each cell, dashed for its control. A step has the seeds that got that far."""
-    if metric not in (known := [*recorded(results), *TWIN_METRICS]):
-        raise unknown("metric", metric, known)
+    metric = known_metric(metric, [*recorded(results), *TWIN_METRICS])
     described = about(results, metric)
     ax = canvas(ax)
     controls = []
