@@ -31,8 +31,11 @@ def served(folder, scenario, first=""):
             yield found[0]
         finally:
             server.send_signal(signal.SIGINT)
-            rest = server.communicate(timeout=30)[1]
-    assert (server.returncode, rest) == (0, "")
+            try:
+                rest = server.communicate(timeout=30)[1]
+            finally:
+                server.kill()  # or one that hangs would hang the tests
+    assert (server.returncode, rest) == (0, ""), rest
 
 
 def at_step(page, step):
@@ -62,8 +65,13 @@ def press(page, name):
 
 def step_to(page, *steps):
     for step in steps:
+        drawn = page.locator(".charts").inner_html()
         press(page, "Step")
         at_step(page, step)
+        # The charts are drawn last, after the map and the story.
+        page.wait_for_function(
+            "old => document.querySelector('.charts').innerHTML != old", arg=drawn
+        )
 
 
 def choose(page, label, option):

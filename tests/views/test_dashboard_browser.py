@@ -223,6 +223,15 @@ def test_a_seed_typed_during_play_arrives_whole(page, tmp_path):
     assert ar.Study.from_file(download(page, "Scenario", tmp_path)).seeds == (4711,)
 
 
+def test_the_server_stops_although_a_tab_is_playing(tmp_path, window):
+    endless = re.sub(r"(?m)^steps = .*", "steps = 10000", SCENARIO)
+    with served(tmp_path, endless) as address, window.context.browser.new_page() as page:
+        page.goto(address)
+        at_step(page, 0)
+        play(page)
+        expect(page.locator(".clock")).not_to_contain_text(" 0 of ")
+
+
 @pytest.mark.parametrize(
     ("label", "words"), [("Seed", "such as 0 or 4711"), ("Steps", "from 0 to 10,000")]
 )

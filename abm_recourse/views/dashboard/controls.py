@@ -1,8 +1,4 @@
-"""The column of controls.
-
-Each is a component whose arguments change only when its value does. Otherwise every step of a
-playing run would write the old value back, over what the user is typing or dragging.
-"""
+"""The column of controls."""
 
 # Solara's components are untyped, and reach its namespace through star imports.
 # mypy: disable-error-code="attr-defined, name-defined, no-untyped-call"
@@ -98,9 +94,17 @@ def Menu(session: Session, key: str, value: str) -> None:
 @solara.component
 def Typed(session: Session, key: str, label: str, restores: int) -> None:
     """The browser owns the text. It is written from here only at first, and after a restore."""
-    first = str(session.edits.get(key, session.base.steps))
-    change = partial(then_redraw, session.edit, key)
-    solara.v.TextField(label=label, v_model=first, on_v_model=change, class_=key, **BOX)
+
+    def held() -> str:
+        return str(session.edits.get(key, session.base.steps))
+
+    def change(typed: str) -> None:
+        if typed != held():
+            then_redraw(session.edit, key, typed)
+
+    # Any argument may be written to the widget again at a redraw, so the text cannot be one.
+    field = solara.v.TextField(label=label, on_v_model=change, class_=key, **BOX)
+    solara.use_effect(lambda: setattr(solara.get_widget(field), "v_model", held()), [restores])
 
 
 def _download(label: str, filename: str, data: str | Callable[[], str]) -> None:

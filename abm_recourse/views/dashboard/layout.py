@@ -49,6 +49,7 @@ def make_page(scenario: Scenario | None, seed: int) -> Any:
 def Dashboard(scenario: Scenario, seed: int) -> None:
     session = solara.use_memo(lambda: Session(scenario, seed), [])
     model = solara.use_memo(lambda: solara.reactive(Playback(session)), [])
+    solara.use_effect(lambda: session.close, [])  # what an effect returns runs when the tab goes
     with solara.Div(classes=["page"]):
         with solara.Div(style="display: none"):  # all of this shows in the top bar
             solara.Title("abm-recourse")
@@ -63,6 +64,8 @@ def Dashboard(scenario: Scenario, seed: int) -> None:
 @solara.component
 def Board(session: Session, model: Any) -> None:
     watch(model)
+    session.drawn.clear()
+    solara.use_effect(session.drawn.set)
     # Mesa enables its buttons at any Reset, even a refused one, so the page's style hides them.
     with session.lock, solara.Div(classes=["dashboard", "running" if session.running else "over"]):
         with solara.Div(classes=["notices"]):

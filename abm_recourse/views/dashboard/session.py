@@ -16,6 +16,7 @@ from abm_recourse.views.dashboard.run import Run, metrics_of
 
 # A model limits the whole process's threads while it works, and threads change rounding.
 _COMPUTING = threading.Lock()
+_MOST_WAIT = 2  # seconds that a step waits for a drawing, which may have failed
 
 
 class _Refused(NamedTuple):
@@ -39,6 +40,9 @@ class Session:
         self._refused: _Refused | None = None
         self.run: Run | None = None
         self.stepper: threading.Thread | None = None  # the one that took the latest step
+        self.drawn = threading.Event()  # clear while the page is being drawn
+        self.drawn.set()
+        self.closed = False
         self.refusal = ""  # about the settings
         self.failure = ""  # about the run
 
@@ -148,6 +152,9 @@ class Session:
                 except Exception as error:
                     self.failure = _explain(error)
 
+    def close(self) -> None:
+        self.closed = True
+
     def metrics_file(self) -> str:
         with self.lock:
             return self.run.table().to_csv(index=False) if self.run else ""
@@ -180,9 +187,12 @@ class Playback(mesa.Model):
             self._stale = {session.stepper} - {threading.current_thread()}
 
     def step(self) -> None:
-        # Mesa's player is a thread, which wakes up for one more step during or after a reset.
         session, thread = self.session, threading.current_thread()
-        with session.lock:
+        if session.closed:
+            raise SystemExit  # ends Mesa's player, a thread that would outlive tab and server
+        # A drawing starts again at every step, so under fast play a click's would never end.
+        session.drawn.wait(_MOST_WAIT)
+        with session.lock:  # the player wakes up for one more step during or after a reset
             if session.run is self.run and thread not in self._stale:
                 session.stepper = thread
                 session.step()
