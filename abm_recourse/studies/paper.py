@@ -53,7 +53,8 @@ class Table(pd.DataFrame):
 
         def cell(value: Any) -> str:
             if found := _ESTIMATE.fullmatch(str(value)):  # on two lines, so that a page holds more
-                return _stacked([escaped(found[1]), rf"\scriptsize{escaped(found[2])}"], "t")
+                interval = rf"\raisebox{{3pt}}{{\scriptsize {escaped(found[2])}}}"
+                return _stacked([escaped(found[1]), interval], "t")
             return escaped(str(value))
 
         plain = self._with_row_names().map(cell).rename(columns=heading)

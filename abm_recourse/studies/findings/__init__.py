@@ -80,7 +80,7 @@ def _certainty(cells: list[StoredCell]) -> Iterator[str]:
         runs = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
         yield (
             f"These are means of {runs} runs with different luck (seeds). An effect is clear if "
-            "its 95% interval leaves out 0. That is no test of a distance, which only rises."
+            "its 95% interval leaves out 0. A measure that can only rise is never called clear."
         )
     if len(cells) > 2:
         yield "A range's ends are the extremes, so among like settings it is a little too wide."
