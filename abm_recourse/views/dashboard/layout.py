@@ -48,17 +48,27 @@ def make_page(scenario: Scenario | None, seed: int) -> Any:
 @solara.component
 def Dashboard(scenario: Scenario, seed: int) -> None:
     session = solara.use_memo(lambda: Session(scenario, seed), [])
-    model = solara.use_memo(lambda: solara.reactive(Playback(session)), [])
+    model = solara.use_memo(lambda: solara.reactive(_playback(session)), [])
     solara.use_effect(lambda: session.close, [])  # what an effect returns runs when the tab goes
     with solara.Div(classes=["page"]):
         with solara.Div(style="display: none"):  # all of this shows in the top bar
             solara.Title("abm-recourse")
             solara.Style(_CSS)
             name = "When people follow a model’s advice"
-            SolaraViz(model, model_params={"session": session}, name=name, play_interval=500)
+            SolaraViz(model, name=name, play_interval=500)
         # Mesa's own parameter widgets act only at a reset, and cannot leave a setting alone.
         Controls(session, model)
         Board(session, model)
+
+
+def _playback(session: Session) -> Playback:
+    """Mesa resets by calling the model's class, and from 3.5 will not pass it an object of ours."""
+
+    class TabPlayback(Playback):
+        def __init__(self) -> None:
+            super().__init__(session)
+
+    return TabPlayback()
 
 
 @solara.component
