@@ -62,7 +62,7 @@ def Dashboard(scenario: Scenario, seed: int) -> None:
 
 
 def _playback(session: Session) -> Playback:
-    """Mesa resets by calling the model's class, and from 3.5 will not pass it an object of ours."""
+    """Mesa resets by calling the model's class, and 3.5.4 will not pass it an object of ours."""
 
     class TabPlayback(Playback):
         def __init__(self) -> None:
