@@ -40,7 +40,14 @@ def window():
 
 
 @pytest.fixture
-def page(window, address):
+def size():
+    return {"width": 1366, "height": 768}
+
+
+@pytest.fixture
+def page(window, address, size):
+    window.goto("about:blank")  # a page that is resized as it closes may write to a closed socket
+    window.set_viewport_size(size)
     window.goto(address)
     at_step(window, 0)
     yield window
@@ -243,8 +250,8 @@ def test_a_bad_number_gets_plain_words(page, label, words):
     expect(field).to_have_value({"Seed": "5", "Steps": "12"}[label])
 
 
-@pytest.mark.parametrize("width", [800, 375])
-def test_a_narrow_window_has_the_player_and_the_board_in_view(page, width):
+@pytest.mark.parametrize("size", [{"width": x, "height": 700} for x in (800, 375)])
+def test_a_narrow_window_has_the_player_and_the_board_in_view(page, size):
     def is_uncovered(part):
         return part.evaluate(
             """part => {
@@ -255,18 +262,13 @@ def test_a_narrow_window_has_the_player_and_the_board_in_view(page, width):
             }"""
         )
 
-    page.set_viewport_size({"width": width, "height": 700})
-    try:
-        page.reload()
-        at_step(page, 0)
-        assert is_uncovered(page.locator(".clock"))
-        for name in ("^Reset$", "Play$", "^Step$"):
-            assert is_uncovered(page.get_by_role("button", name=re.compile(name)))
-        play(page)
-        page.get_by_role("slider", name="Uptake").scroll_into_view_if_needed()
-        pause = page.get_by_role("button", name="Pause")
-        assert is_uncovered(pause)
-        pause.click()
-        expect(page.get_by_role("button", name="Play")).to_be_enabled()
-    finally:
-        page.set_viewport_size({"width": 1366, "height": 768})
+    assert page.evaluate("innerWidth") == size["width"]
+    assert is_uncovered(page.locator(".clock"))
+    for name in ("^Reset$", "Play$", "^Step$"):
+        assert is_uncovered(page.get_by_role("button", name=re.compile(name)))
+    play(page)
+    page.get_by_role("slider", name="Uptake").scroll_into_view_if_needed()
+    pause = page.get_by_role("button", name="Pause")
+    assert is_uncovered(pause)
+    pause.click()
+    expect(page.get_by_role("button", name="Play")).to_be_enabled()
