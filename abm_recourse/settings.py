@@ -18,6 +18,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1)]
 Whole = Annotated[int, Field(ge=0)]
+Rounds = Annotated[int, Field(ge=1, le=20_000)]  # trees, epochs, iterations or samples
 
 
 class InputError(ValueError):
@@ -236,13 +237,9 @@ class Part(Settings):
 
     @classmethod
     def kinds(cls) -> dict[str, type[Self]]:
-        """The family's classes by kind.
-
-        A user's class never displaces a kind of the first release. It does displace a later one,
-        as the user may have had the name first.
-        """
+        """The family's classes by kind. A user's own takes the place of one of ours."""
         concrete = [x for x in cls._descendants() if x.in_files and not inspect.isabstract(x)]
-        concrete.sort(key=_precedence)
+        concrete.sort(key=lambda child: not child.__module__.startswith("abm_recourse."))
         return dict(sorted({_kind(child): child for child in concrete}.items()))
 
     @classmethod
@@ -278,17 +275,3 @@ class Part(Settings):
 
 def _kind(cls: type) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
-
-
-_FIRST_KINDS = {
-    *("boosting", "ensemble", "forest", "logistic", "mlp", "thesis_network"),
-    *("cem", "claproar", "clue", "collective", "dice", "dice_random", "exact", "face"),
-    *("gravitational", "growing_spheres", "probe", "revise", "roar", "thesis_wachter", "wachter"),
-}
-
-
-def _precedence(cls: type) -> int:
-    """Of two classes with one kind, the higher wins."""
-    if not cls.__module__.startswith("abm_recourse."):
-        return 1
-    return 2 if _kind(cls) in _FIRST_KINDS else 0

@@ -1,7 +1,6 @@
 """Keyed random numbers: a draw depends on what it is for, never on earlier draws."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,40 +63,15 @@ class Streams:
         return np.sort(np.argpartition(self.uniform(name, people, step), count)[:count])
 
 
-# The names under which the package itself draws for each person. A user's draw of the same name
-# would be the same number, so that those who stay would never draw below their chance of leaving.
-OURS = "abm-recourse: "  # begins any name added since the first release, so that it is new
-_EACH_STEP = "leave|lottery|copy|peer|noise|quality|invalidation"
-_BY_GENERATORS = OURS + r".*|search jitter|probe trials|undo order|(restart|shell) \d+|copy \d+/\d+"
-_BY_PEOPLE = "request|uptake|choice|reconsider"
-_LASTING = (
-    f"{OURS}.*|type|entrant|ties|drift .*|held out|training|reference|movers|panel|coin"
-    r"|face graph|synthetic|lending\.(normal|uniform|luck)|data\.(sample|copies)"
-)
-TAKEN_FROM_TRAITS = re.compile(_LASTING)
-TAKEN_FROM_PEOPLE = re.compile(f"{_EACH_STEP}|{_BY_GENERATORS}")
-# With `requests_per_step` it is the world, and not the person, that draws who requests.
-TAKEN_FROM_PEOPLE_ASKED = re.compile(f"{TAKEN_FROM_PEOPLE.pattern}|request")
-TAKEN_FROM_GENERATORS = re.compile(f"{_EACH_STEP}|{_BY_PEOPLE}")
-
-
-def apart(name: str, taken: re.Pattern[str], user: str) -> str:
-    """The stream for a name that a `user` chose: that name's, unless it is `taken`."""
-    return f"{name} (of a {user})" if taken.fullmatch(str(name)) else name
-
-
 class Draws(dict[str, Floats]):
     """The uniform draws of people 0 to `count - 1`, by name, each made on first use."""
 
-    def __init__(
-        self, streams: Streams, count: int, taken: re.Pattern[str], step: int | None = None
-    ) -> None:
+    def __init__(self, streams: Streams, count: int, step: int | None = None) -> None:
         self._streams = streams
         self._count = count
-        self._taken = taken
         self._step = step
 
     def __missing__(self, name: str) -> Floats:
-        stream = apart(name, self._taken, "person")
-        self[name] = self._streams.uniform(stream, np.arange(self._count), self._step)
+        # The prefix keeps whatever name a user chooses apart from the world's own draws.
+        self[name] = self._streams.uniform(f"person: {name}", np.arange(self._count), self._step)
         return self[name]

@@ -1,7 +1,4 @@
-"""Small worlds with random combinations of mechanisms.
-
-Their numbers are pinned in `release_numbers/`, so a new mechanism is added on top of them.
-"""
+"""Small worlds with random combinations of mechanisms."""
 
 import numpy as np
 import pandas as pd

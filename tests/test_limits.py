@@ -1,11 +1,11 @@
 """A setting that no run could finish with is refused; one that means "for ever" is not."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from studies import tiny
 
 import abm_recourse as ar
-from abm_recourse.generators import engine
 
 HUGE = 10**30
 
@@ -17,58 +17,66 @@ def ledger(changes):
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "message"),
+    ("part", "settings", "key", "most"),
     [
-        ("classifier", {"hidden": [10**4, 10**4]}, "hidden gives at least 100,050,002 weights"),
-        ("classifier", {"kind": "ensemble", "members": 10**7}, "hidden and members give"),
-        ("classifier", {"kind": "thesis_network", "hidden": [10**6] * 2}, "hidden gives"),
-        ("classifier", {"kind": "thesis_network", "epochs": 10**9}, "epochs: should be less"),
-        ("classifier", {"kind": "forest", "trees": 10**9}, "trees: should be less"),
-        ("classifier", {"kind": "boosting", "trees": 10**9}, "trees: should be less"),
-        ("population", {"entrants": 10**10}, "entrants: should be less"),
-        ("generator", {"kind": "dice", "iterations": 10**9}, "iterations: should be less"),
-        ("generator", {"kind": "revise", "iterations": 10**9}, "iterations: should be less"),
+        ("classifier", {"kind": "thesis_network"}, "epochs", 20_000),
+        ("classifier", {"kind": "forest"}, "trees", 20_000),
+        ("classifier", {"kind": "boosting"}, "trees", 20_000),
+        ("population", {}, "entrants", 5_000_000),
+        ("generator", {"kind": "dice"}, "iterations", 20_000),
+        ("generator", {"kind": "wachter", "optimiser": "adam"}, "iterations", 20_000),
+        ("generator", {"kind": "dice_random"}, "copies", 20_000),
+        ("generator", {"kind": "growing_spheres"}, "samples", 20_000),
     ],
 )
-def test_what_could_never_finish_is_refused_at_once(key, value, message):
-    with pytest.raises(ar.InputError, match=message):
-        ar.Scenario(**{key: value})
-
-
-def test_a_study_counts_the_entrants_of_the_steps_that_it_will_run():
-    changes = [{"step": 3, "population.entrants": 10**8}, {"step": 99, "population.entrants": 9}]
-    scenario = ar.Scenario(population={"entrants": 1}, changes=changes)
-    ar.Study(scenario, {"steps": [0, 6]})
-    with pytest.raises(ar.InputError, match=r"entrants: add up to 500,000,002.*steps = 7"):
-        ar.Study(scenario, {"steps": [6, 7]})
-
-
-def test_the_width_of_the_data_counts_towards_a_networks_weights():
-    with pytest.raises(ar.InputError, match="hidden gives"):
-        ledger({"classifier": {"hidden": [10**7]}})
+def test_a_count_past_its_limit_is_refused_at_once(part, settings, key, most):
+    ar.Scenario(**{part: settings | {key: most}})
+    with pytest.raises(ar.InputError) as refusal:
+        ar.Scenario(**{part: settings | {key: most + 1}})
+    assert refusal.value.key == f"{part}.{key}"
 
 
 @pytest.mark.parametrize(
-    ("generator", "key"),
+    "classifier",
     [
-        ({"kind": "dice_random", "copies": 10**9}, "copies"),
-        ({"kind": "wachter", "optimiser": "adam", "iterations": 10**9}, "iterations"),
-        ({"kind": "wachter", "optimiser": "adam", "iterations": 10**9, "latent": True}, "iter"),
+        {"hidden": [3_000, 3_000]},
+        {"kind": "ensemble", "members": 10**6},
+        {"kind": "thesis_network", "hidden": [3_000, 3_000]},
     ],
 )
-def test_a_search_past_its_limit_is_refused_if_it_does_not_end_early(monkeypatch, generator, key):
-    monkeypatch.setattr(engine, "_TRIAL", 100)
-    table = pd.DataFrame({"x": [0.5, 1.5, 8.5, 9.5] * 10, "y": [0, 0, 1, 1] * 10})
-    data = ar.data.from_frame(table, target="y", favourable=1, max_change={"x": 0.1})
-    with pytest.raises(ar.InputError, match=f"generator.{key}.*the limit is"):
-        ledger({"data": data, "generator": generator})
+def test_a_network_with_too_many_weights_is_refused_at_once(classifier):
+    ar.Scenario(classifier={"hidden": [1_024, 1_024, 1_024]})
+    with pytest.raises(ar.InputError, match="5,000,000"):
+        ar.Scenario(classifier=classifier)
+
+
+def test_the_width_of_the_data_counts_towards_a_networks_weights():
+    with pytest.raises(ar.InputError, match="5,000,000"):
+        ledger({"classifier": {"hidden": [10**6]}})
+
+
+def test_a_run_counts_the_entrants_of_the_steps_that_it_will_take():
+    changes = [{"step": 3, "population.entrants": 10**6}, {"step": 99, "population.entrants": 9}]
+    scenario = ar.Scenario(population={"entrants": 1}, changes=changes)
+    ar.Study(scenario, {"steps": [0, 6]})
+    with pytest.raises(ar.InputError, match=r"5,000,002.*steps = 7"):
+        ar.Study(scenario, {"steps": [6, 7]})
+    with pytest.raises(ar.InputError, match="5,000,002"):
+        ar.RecourseModel(scenario.updated({"steps": 7}))
+    ar.Study(ar.Scenario(population={"entrants": 100_000}, steps=36))  # a large lender
+
+
+def test_a_wide_table_takes_fewer_entrants():
+    table = pd.DataFrame(np.random.default_rng(0).random((30, 200))).assign(y=[0, 1] * 15)
+    data = ar.data.from_frame(table, target="y", favourable=1)
+    with pytest.raises(ar.InputError, match="500,000") as refusal:
+        ar.RecourseModel(ar.Scenario(data=data, population={"entrants": 100_000}, steps=6))
+    assert refusal.value.key == "population.entrants"
 
 
 @pytest.mark.parametrize(
     ("key", "enough", "others"),
     [
-        ("generator.copies", 10_000, {}),
-        ("generator.iterations", 1_000, {"generator": {"kind": "wachter", "optimiser": "adam"}}),
         ("classifier.iterations", 10_000, {"classifier": {"hidden": [2]}}),
         ("classifier.min_leaf", 1_000, {"classifier": {"kind": "boosting", "trees": 1}}),
         ("data.max_features", 100, {}),

@@ -65,3 +65,14 @@ def test_a_programs_own_handler_of_sigterm_stays():
     before = signal.signal(signal.SIGTERM, print)
     temporary_folder()
     assert signal.signal(signal.SIGTERM, before) is print
+
+
+@pytest.mark.slow
+def test_importing_loads_nothing_heavy():
+    code = """
+import sys, abm_recourse as ar, abm_recourse.cli
+assert not {"torch", "pandas"} & set(sys.modules)
+ar.Scenario, ar.Study, ar.RecourseModel
+assert not {"solara", "dask", "matplotlib"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

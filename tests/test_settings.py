@@ -58,7 +58,7 @@ def test_a_scenario_made_from_its_plain_form_can_be_swept_like_the_original():
 
 
 @pytest.mark.parametrize("family", [ar.generators.Generator, ar.classifiers.Classifier])
-def test_a_users_class_displaces_only_a_kind_added_since_the_first_release(family):
+def test_a_users_class_takes_the_place_of_a_kind_of_ours(family):
     ours = {
         kind: x for kind, x in family.kinds().items() if x.__module__.startswith("abm_recourse")
     }
@@ -66,10 +66,6 @@ def test_a_users_class_displaces_only_a_kind_added_since_the_first_release(famil
     for kind, built_in in ours.items():
         own = type(built_in.__name__, (built_in,), {"__module__": __name__})
         try:
-            assert family.kinds()[kind] is (built_in if kind in RELEASED.split() else own)
+            assert family.kinds()[kind] is own
         finally:
             own.in_files = False  # or it would stay on for other tests
-
-
-RELEASED = """boosting ensemble forest logistic mlp thesis_network cem claproar clue collective dice
-dice_random exact face gravitational growing_spheres probe revise roar thesis_wachter wachter"""

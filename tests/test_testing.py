@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from generators import asking
 
 import abm_recourse as ar
 from abm_recourse import classifiers, generators
@@ -148,7 +149,6 @@ class Penalised(ar.generators.GradientGenerator):
 
         penalties = {
             "norm": lambda point: 10 * squares(point).sqrt(),  # its slope at the start is NaN
-            "smooth norm": lambda point: 10 * (squares(point) + 1e-14).sqrt(),
             "nan": lambda point: squares(point) * np.nan,
             "total": lambda point: squares(point).sum(),
         }
@@ -156,16 +156,18 @@ class Penalised(ar.generators.GradientGenerator):
 
 
 def test_a_penalty_with_no_slope_at_the_start_still_steers_the_advice():
-    def costs(generator):
-        data = ar.data.load("lending", size=200)
-        scenario = ar.Scenario(data=data, classifier="logistic", generator=generator)
-        model = ar.RecourseModel(scenario, 0)
-        model.step()
-        return model.ledger.frame().cost.to_numpy()
+    """The penalty is the Euclidean length of the change, so that length should fall."""
+    problem = asking.pose(ar.data.load("lending", size=200))
 
-    norm, smooth = costs(Penalised(how="norm")), costs(Penalised(how="smooth norm"))
-    assert norm == pytest.approx(smooth, rel=0.01)
-    assert norm.mean() > 1.1 * costs("wachter").mean()  # it spreads the change over the features
+    def lengths(generator):
+        encode = problem.encoding.encode
+        changes = encode(asking.advice(generator, problem)) - encode(problem.rows)
+        return np.linalg.norm(changes, axis=1), np.count_nonzero(changes, axis=1)
+
+    steered, touched = lengths(Penalised(how="norm"))
+    plain, few = lengths(ar.generators.Wachter())
+    assert asking.clearly_below(steered, plain)
+    assert asking.clearly_below(few, touched)
 
 
 @pytest.mark.parametrize(("how", "message"), [("nan", "is NaN"), ("total", "has 0 axes")])

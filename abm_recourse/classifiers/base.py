@@ -72,10 +72,6 @@ class Differentiable(Fitted):
     def forward(self, encoded: Tensor) -> Tensor:
         """`score` of a matrix of encoded rows, with gradients."""
 
-    def members(self, encoded: Tensor) -> Tensor:
-        """The scores of an ensemble's members, one row each."""
-        return self.forward(encoded)[None]
-
     def _score_of(self, logits: Tensor) -> Tensor:
         """`score`, from logits whose second axis is the class."""
         good = torch.as_tensor(self.favourable.copy(), device=self.device)

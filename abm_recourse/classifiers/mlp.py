@@ -28,7 +28,6 @@ from abm_recourse.classifiers.network import (
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import Count, Positive
 
-_MAX_WEIGHTS = 2**31 // 25  # scipy's L-BFGS keeps 25 numbers for each, behind a 32-bit index
 _ACTIVATIONS: dict[str, Activation] = {
     "silu": functional.silu,
     "tanh": torch.tanh,
@@ -51,7 +50,7 @@ class MLP(Classifier):
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        check_weights([1, *self.hidden, 2], self._members(), _MAX_WEIGHTS)  # on the narrowest data
+        check_weights([1, *self.hidden, 2], self._members())  # on the narrowest data
         return self
 
     @property
@@ -78,7 +77,7 @@ class MLP(Classifier):
     def _initial(self, training: Training) -> Layers:
         random = np.random.default_rng(training.seed)
         widths = [training.encoding.width, *self.hidden, len(training.dataset.classes)]
-        check_weights(widths, self._members(), _MAX_WEIGHTS)
+        check_weights(widths, self._members())
         layers = []
         for inputs, outputs in pairwise(widths):
             drawn = random.normal(0, inputs**-0.5, (self._members(), outputs, inputs + 1))

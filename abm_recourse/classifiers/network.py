@@ -19,15 +19,16 @@ Layers = Sequence[tuple[Tensor, Tensor]]
 Activation = Callable[[Tensor], Tensor]
 Hidden = tuple[Tensor, Tensor, Tensor]  # the weights after an activation, its input and its output
 
+MAX_WEIGHTS = 5_000_000
 PIECE = 8192  # records handled at once, so that their layers fit the processor's cache
 
 
-def check_weights(widths: Sequence[int], members: int, limit: int) -> None:
+def check_weights(widths: Sequence[int], members: int = 1) -> None:
     """Refuse networks that are too large to train. `widths` run from the inputs to the classes."""
     weights = members * sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths))
-    if weights > limit:
+    if weights > MAX_WEIGHTS:
         cause = "hidden and members give" if members > 1 else "hidden gives"
-        raise InputError(f"{cause} at least {weights:,} weights, and the limit is {limit:,}")
+        raise InputError(f"{cause} at least {weights:,} weights, and the limit is {MAX_WEIGHTS:,}")
 
 
 class Sparse:
@@ -136,12 +137,12 @@ class Network(Differentiable):
             return propagate(layers, self.activation, encoded)
         return propagate(layers, self.activation, (tame(encoded) if self.tamed else encoded).T)
 
-    def members(self, encoded: Tensor | Sparse) -> Tensor:
+    def _member_scores(self, encoded: Tensor | Sparse) -> Tensor:
         outputs = self._outputs(self._scoring, encoded)
         return outputs.squeeze(1) if len(self.favourable) == 2 else self._score_of(outputs)
 
     def forward(self, encoded: Tensor | Sparse) -> Tensor:
-        scores = self.members(encoded)
+        scores = self._member_scores(encoded)
         if len(scores) == 1:
             return scores.squeeze(0)
         log_chances = functional.logsigmoid(scores)

@@ -1,20 +1,18 @@
 """The networks of Buszydlik (2022) with their training recipe, for the replication only."""
 
 from itertools import pairwise
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 import torch
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from abm_recourse.arrays import Floats, Ints, compiled
 from abm_recourse.classifiers.base import Classifier, Fitted, Training
 from abm_recourse.classifiers.network import Network, check_weights
-from abm_recourse.settings import Count, Positive
+from abm_recourse.settings import Count, Positive, Rounds
 
 _MEMORY, _EPSILON = 0.99, 1e-8  # of RMSprop
-
-_MAX_WEIGHTS = 10_000_000_000
 
 
 class ThesisNetwork(Classifier):
@@ -25,12 +23,12 @@ class ThesisNetwork(Classifier):
     """
 
     hidden: tuple[Count, ...] = (5,)
-    epochs: Annotated[int, Field(ge=1, le=100_000_000)] = 10
+    epochs: Rounds = 10
     rate: Positive = 0.01
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        check_weights([1, *self.hidden, 2], 1, _MAX_WEIGHTS)  # on the narrowest data
+        check_weights([1, *self.hidden, 2])  # on the narrowest data
         return self
 
     @property
@@ -44,7 +42,7 @@ class ThesisNetwork(Classifier):
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
         random = np.random.default_rng(training.seed)
         widths = np.array([training.encoding.width, *self.hidden, len(training.dataset.classes)])
-        check_weights(widths.tolist(), 1, _MAX_WEIGHTS)
+        check_weights(widths.tolist())
         if isinstance(previous, Network):
             parts = [part.flatten() for layer in previous.layers for part in layer]
             weights = torch.cat(parts).double().cpu().numpy()

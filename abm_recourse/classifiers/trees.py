@@ -8,13 +8,11 @@ from pydantic import Field
 
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers.base import Classifier, Fitted, Training, log_chances
-from abm_recourse.settings import Count, Positive
-
-TreeCount = Annotated[int, Field(ge=1, le=100_000_000)]
+from abm_recourse.settings import Count, Positive, Rounds
 
 
 class _Trees(Classifier):
-    trees: TreeCount = 100
+    trees: Rounds = 100
     min_leaf: Count = 10  # the fewest records in a leaf
 
     @abstractmethod
@@ -33,7 +31,7 @@ class _Trees(Classifier):
 class Forest(_Trees):
     """A random forest. Each tree is grown on at most `tree_rows` records, drawn at random."""
 
-    trees: TreeCount = 50
+    trees: Rounds = 50
     min_leaf: Count = 5
     tree_rows: Count = 10_000
     max_rows: Count | None = 200_000
@@ -51,7 +49,7 @@ class Forest(_Trees):
 class Boosting(_Trees):
     """Gradient-boosted trees on binned features."""
 
-    trees: TreeCount = 60
+    trees: Rounds = 60
     rate: Positive = 0.1
     leaves: Annotated[int, Field(ge=2)] = 12
     max_rows: Count | None = 200_000

@@ -18,7 +18,7 @@ from abm_recourse.data.schema import Feature
 from abm_recourse.data.table import understand
 from abm_recourse.held import Held
 from abm_recourse.settings import InputError, unknown
-from abm_recourse.streams import OURS, Streams
+from abm_recourse.streams import Streams
 
 SIZE = 2_000
 _PILOT = 20_000  # people, the same for every seed, who show each column's kind, levels and range
@@ -183,7 +183,7 @@ class _Population:
     def columns(self, streams: Streams, people: Ints) -> tuple[Columns, Columns]:
         """Every column, and the uniform draws behind each. The target's are people's luck."""
         nodes = self.equations.value
-        draws = {name: streams.uniform(f"{OURS}equation {name}", people) for name in nodes}
+        draws = {name: streams.uniform(f"equation {name}", people) for name in nodes}
         columns: Columns = {}
         is_favourable = draws[self.target] < self._chance(columns, draws)
         columns[self.target] = np.where(is_favourable, self.favoured, 1 - self.favoured)

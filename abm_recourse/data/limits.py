@@ -1,4 +1,4 @@
-"""How large a data set may be."""
+"""How large a data set may be, and how many people may join it in a run."""
 
 from abm_recourse.settings import InputError
 
@@ -9,6 +9,8 @@ MAX_TEXT = 4_000_000_000  # characters of an unpacked file: 80 for each of the m
 MAX_LEVELS = 1_000
 MAX_CLASSES = 50
 MAX_GROUPS = 20
+MAX_ENTRANTS = 5_000_000  # in a whole run, which keeps about 1 kB for each
+MAX_ENTRANT_CELLS = 100_000_000  # entrants times features
 
 
 def check_size(rows: int, columns: int) -> None:

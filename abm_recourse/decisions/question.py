@@ -146,7 +146,7 @@ class Question:
         """The scenario of a lean run. A key without a position stays as it was given."""
         unused = {} if advice else {"institution.margin": 0}  # it could contradict a threshold
         scenario = self.lean.updated(self.values(positions) | unused, displace=True)
-        grid.check_entrants(scenario)
+        scenario.check_entrants()
         return scenario if advice else scenario.control()
 
     def _end(self, of: Mapping[str, Factor], last: bool = False) -> dict[str, int]:

@@ -1,18 +1,17 @@
 """ClaPROAR (Altmeyer et al. 2023): advice that gives the classifier little to learn."""
 
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 from abm_recourse.generators import terms
 from abm_recourse.generators.engine import Recipe, Settling
-from abm_recourse.generators.presets import WithPreset
 from abm_recourse.generators.terms import Ground
 from abm_recourse.settings import NonNegative
 
 
-class Claproar(WithPreset, Settling):
+class Claproar(Settling):
     """Minimise `loss` + `distance` d + `weight` times the training loss of the advice.
 
-    Departures from CounterfactualExplanations.jl, with either preset: the training loss is the
+    Departures from CounterfactualExplanations.jl: the training loss is the
     cross-entropy of the favourable classes together, and for an ensemble that of its mean
     prediction, not the mean of its members'. The search starts from an accepted row, and always
     runs until it settles.
@@ -26,9 +25,7 @@ class Claproar(WithPreset, Settling):
 
     weight: NonNegative = 0.5
     distance: NonNegative = 0.1
-    loss: Literal["hinge", "cross_entropy"] = "hinge"
-
-    _published: ClassVar[dict[str, Any]] = {"loss": "cross_entropy"}
+    loss: Literal["cross_entropy", "hinge"] = "cross_entropy"
 
     def recipe(self, ground: Ground) -> Recipe:
         return Recipe(

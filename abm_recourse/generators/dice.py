@@ -7,11 +7,11 @@ from pydantic import Field
 from torch import Tensor
 
 from abm_recourse.arrays import Floats
-from abm_recourse.generators.engine import Iterations, Recipe, Settling
+from abm_recourse.generators.engine import Recipe, Settling
 from abm_recourse.generators.problem import SAFE, Problem
 from abm_recourse.generators.sparsity import undo_small_changes
 from abm_recourse.generators.terms import Ground, Point
-from abm_recourse.settings import NonNegative, Share
+from abm_recourse.settings import NonNegative, Rounds, Share
 
 Options = Annotated[int, Field(ge=1, le=50)]
 
@@ -38,7 +38,7 @@ class Dice(Settling):
     proximity: NonNegative = 0.5
     diversity: NonNegative = 1.0
     sparsity: Share = 0.1
-    iterations: Iterations = 40
+    iterations: Rounds = 40
 
     def recipe(self, ground: Ground) -> Recipe:
         # The objective is the paper's times `count`, as the engine sums over candidates.

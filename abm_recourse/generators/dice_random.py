@@ -8,10 +8,8 @@ from abm_recourse.generators.base import Generator
 from abm_recourse.generators.dice import Options
 from abm_recourse.generators.problem import SAFE, Problem
 from abm_recourse.generators.sparsity import undo_small_changes
-from abm_recourse.settings import Count, InputError, Share
+from abm_recourse.settings import Rounds, Share
 
-_MAX_COPIES = 500_000_000
-_TRIAL = 500_000  # copies that a search gets, to show that it needs no more than the limit
 _SHALLOW = 64  # passes that are made for anyone, with or without a sign that they will help
 
 
@@ -37,7 +35,7 @@ class DiceRandom(Generator):
     """
 
     count: Options = 3
-    copies: Count = 1000
+    copies: Rounds = 1000
     sparsity: Share = 0.1
 
     def propose(self, problem: Problem) -> Floats:
@@ -75,9 +73,6 @@ class DiceRandom(Generator):
         mutable = np.flatnonzero(problem.schema.mutable)
         made = 0
         while made < self.copies and len(todo := np.flatnonzero(found < self.count)):
-            if self.copies > _MAX_COPIES and made > _TRIAL:
-                fault = f"the limit is {_MAX_COPIES:,}, as this search does not end early"
-                raise InputError(fault, "generator.copies")
             part, size = problem.subset(todo), min(max(2 * made, 24), self.copies - made)
             # Keyed without `passes`, so that a copy keeps what earlier passes drew.
             draws = np.stack([part.uniform(f"copy {made}/{p}", size, 2) for p in range(passes)])

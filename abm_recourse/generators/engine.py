@@ -8,11 +8,10 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from pydantic import Field
 from scipy.special import ndtri
 
 from abm_recourse.arrays import Floats, Mask, pieces
@@ -25,14 +24,12 @@ from abm_recourse.generators.path import walk
 from abm_recourse.generators.problem import SAFE, Problem, Reference
 from abm_recourse.generators.spaces import FeatureSpace, LatentSpace, Space
 from abm_recourse.generators.terms import Ground, Point, Term
-from abm_recourse.settings import Count, InputError, OpenShare, Positive
+from abm_recourse.settings import OpenShare, Positive, Rounds
 
 _RESTARTS = (0.0, 0.3, 0.6, 1.0, 1.0)  # how far towards a random favourable person each one begins
 _BRIEF = (0.5, 0.9)  # Adam's memory in a descent that settles, which has few iterations
-_MAX_ITERATIONS = 100_000_000
-_TRIAL = 20_000  # iterations that a descent gets, to show that it needs no more than the limit
 
-Iterations = Annotated[int, Field(ge=1, le=_MAX_ITERATIONS)]  # of a descent that uses them all
+_FAR_OUT = 7  # median distances from the median: Tukey's outer fence, for a normal feature
 _TRIALS = 400  # noisy copies that confirm an invalidation rate
 
 
@@ -64,13 +61,14 @@ class GradientGenerator(Generator):
         invalidation_rate: If set, go on until at most this share of imprecise attempts at the
             advice is rejected, which is PROBE's rule.
         noise: The standard deviation of those attempts, on each number that can change.
-        noise_units: `"scaled"` units, or shares of each number's `"range"` at step 0.
+        noise_units: `"scaled"` units, or shares of each number's `"range"` at step 0, without
+            its outliers.
         latent: Search the codes of an autoencoder of the data, until the search settles.
     """
 
     optimiser: Literal["adam", "amsgrad", "sgd", "fista"] = "adam"
     rate: Positive = 0.05
-    iterations: Count = 150
+    iterations: Rounds = 150
     invalidation_rate: OpenShare | None = None
     noise: Positive = 0.1
     noise_units: Literal["scaled", "range"] = "scaled"
@@ -166,9 +164,6 @@ class GradientGenerator(Generator):
         # The long first strides of a descent that settles must not cross the whole data.
         stride = self.rate * (problem.encoding.spread if settle and not self.latent else 1.0)
         for done in range(self.iterations):
-            if self.iterations > _MAX_ITERATIONS and (settle or done == _TRIAL):
-                fault = f"the limit is {_MAX_ITERATIONS:,}, as this search does not end early"
-                raise InputError(fault, "generator.iterations")
             x = space.decode(variables.requires_grad_())
             point = Point(ground, ground.follow(x, ground.start))
             short = goal(point).detach()[..., None] < SAFE
@@ -203,7 +198,7 @@ class Settling(GradientGenerator):
     """Defaults for a recipe that settles: few iterations, which begin with long strides."""
 
     rate: Positive = 0.5
-    iterations: Iterations = 30
+    iterations: Rounds = 30
 
 
 def _gradient(parts: list[torch.Tensor], variables: torch.Tensor) -> torch.Tensor:
@@ -223,12 +218,16 @@ def _gradient(parts: list[torch.Tensor], variables: torch.Tensor) -> torch.Tenso
 
 
 def _ranges(rows: Floats, schema: Schema) -> Floats:
-    """Of the values that `rows` hold. A feature's span alone may be wider than any of them."""
-    low, high = np.array([feature.span for feature in schema.features]).T
-    inside = (low <= rows) & (rows <= high)
-    highest = rows.max(axis=0, where=inside, initial=-np.inf)
-    lowest = rows.min(axis=0, where=inside, initial=np.inf)
-    return np.asarray((highest - lowest).clip(min=0))
+    """Of each feature's values without the outliers, one of which could make the noise huge."""
+    ranges = np.zeros(rows.shape[1])
+    for feature, column in enumerate(schema.without_codes(rows).T):
+        values = column[~np.isnan(column)]
+        distances = np.abs(values - np.median(values)) if len(values) else values
+        if distances.any():
+            # Those at the median do not count, or a count that is mostly 0 would have no range.
+            usual = np.median(distances[distances > 0])
+            ranges[feature] = np.ptp(values[distances <= _FAR_OUT * usual])
+    return ranges
 
 
 def _nearest(problem: Problem, goal: Term) -> Floats:

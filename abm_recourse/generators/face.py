@@ -39,25 +39,14 @@ class Face(Generator):
     outliers: Share = 0.1
 
     def propose(self, problem: Problem) -> Floats:
-        stops, _, ends = self._search(problem)
+        stops, ends = self._search(problem)
         return np.where(ends[:, None] >= 0, stops[np.arange(len(ends)), ends], problem.rows)
-
-    def paths(self, problem: Problem) -> list[Floats]:
-        """For each person, the rows that lead to their advice and end with it; or none."""
-        paths = []
-        for stops, previous, end in zip(*self._search(problem), strict=True):
-            path = []
-            while end >= 0:
-                path.append(end)
-                end = previous[end]
-            paths.append(stops[path[::-1]])
-        return paths
 
     def batch_size(self, width: int) -> int:
         return max(2**22 // (width * _PEOPLE), 1)
 
-    def _search(self, problem: Problem) -> tuple[Floats, Ints, Ints]:
-        """By person: their row at each stop, the stop before each, and the last stop (or -1)."""
+    def _search(self, problem: Problem) -> tuple[Floats, Ints]:
+        """By person: their row at each stop, and the last stop (or -1)."""
         name = f"face graph {self.neighbours}"
         graph = problem.reference.once(name, lambda: _Graph(problem, self.neighbours))
         count, rules = len(problem.rows), problem.schema.rules
@@ -67,7 +56,7 @@ class Face(Generator):
         radius = np.partition(gaps, graph.last, axis=1)[:, graph.last, None]
         lengths = gaps * graph.sparseness + _LEAP * (gaps > radius)
         one_way = np.sign(rules.rise) - np.sign(rules.fall)
-        previous = _shorten(lengths, graph.links, graph.lengths, stops, one_way)
+        _shorten(lengths, graph.links, graph.lengths, stops, one_way)
 
         # Judge the nearest stops first: most people need only a few.
         dense = np.flatnonzero(graph.sparseness <= np.quantile(graph.sparseness, 1 - self.outliers))
@@ -78,7 +67,7 @@ class Face(Generator):
             sure = problem.margin(stops[todo[:, None], tried]) >= self.margin + SAFE
             ends[todo] = np.where(sure.any(1), tried[np.arange(len(todo)), sure.argmax(1)], -1)
             start = 2 * start + 32
-        return stops, previous, ends
+        return stops, ends
 
 
 def _priced(problem: Problem, rows: Floats) -> Floats:
@@ -107,9 +96,8 @@ class _Graph:
 
 
 @compiled
-def _shorten(lengths: Floats, links: Ints, legs: Floats, stops: Floats, one_way: Floats) -> Ints:
+def _shorten(lengths: Floats, links: Ints, legs: Floats, stops: Floats, one_way: Floats) -> None:
     """Dijkstra's method, in place, for each person. No leg turns a one-way feature back."""
-    previous = np.full(lengths.shape, -1)
     bound = np.flatnonzero(one_way)
     for i in range(len(lengths)):
         queue = [(lengths[i, a], a) for a in range(lengths.shape[1]) if lengths[i, a] < _LEAP]
@@ -124,6 +112,5 @@ def _shorten(lengths: Floats, links: Ints, legs: Floats, stops: Floats, one_way:
                 for f in bound:
                     shorter = shorter and not (stops[i, b, f] - stops[i, a, f]) * one_way[f] < 0
                 if shorter:
-                    lengths[i, b], previous[i, b] = total, a
+                    lengths[i, b] = total
                     heapq.heappush(queue, (total, b))
-    return previous

@@ -1,22 +1,21 @@
 """Gravitational advice (Altmeyer et al. 2023), which draws people to the favourable class."""
 
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 from torch import Tensor
 
 from abm_recourse.generators import terms
 from abm_recourse.generators.engine import Recipe, Settling
-from abm_recourse.generators.presets import WithPreset
 from abm_recourse.generators.terms import Ground, Point
 from abm_recourse.settings import NonNegative
 
 _OUTLIER = 10  # in scaled units
 
 
-class Gravitational(WithPreset, Settling):
+class Gravitational(Settling):
     """Minimise `loss` + `distance` d + `weight` times the distance to the mean favourable row.
 
-    Departures from CounterfactualExplanations.jl, with either preset:
+    Departures from CounterfactualExplanations.jl:
 
     - It draws a few dozen favourable people and takes their mean or, in later versions, the mean
       distance to them. Here the mean is that of all at step 0, with outliers clipped so that a
@@ -34,9 +33,7 @@ class Gravitational(WithPreset, Settling):
 
     weight: NonNegative = 0.5
     distance: NonNegative = 0.1
-    loss: Literal["hinge", "cross_entropy"] = "hinge"
-
-    _published: ClassVar[dict[str, Any]] = {"loss": "cross_entropy"}
+    loss: Literal["cross_entropy", "hinge"] = "cross_entropy"
 
     def recipe(self, ground: Ground) -> Recipe:
         def mean() -> Tensor:

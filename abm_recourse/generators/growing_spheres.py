@@ -35,7 +35,7 @@ class GrowingSpheres(Generator):
         radius: Of the first shell, in scaled units.
     """
 
-    samples: Annotated[int, Field(ge=2, le=100_000)] = 48
+    samples: Annotated[int, Field(ge=2, le=20_000)] = 48
     radius: Positive = 0.5
 
     def propose(self, problem: Problem) -> Floats:

@@ -11,7 +11,7 @@ from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.base import Fitted
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.data.schema import Schema
-from abm_recourse.streams import TAKEN_FROM_GENERATORS, Streams, apart
+from abm_recourse.streams import Streams
 
 # In log-odds. Advice must clear the bar by MARGIN, far above rounding error; searches stop at
 # SAFE, so that the last check cannot undo their work.
@@ -81,8 +81,8 @@ class Problem:
 
     def uniform(self, name: str, *shape: int) -> Floats:
         """Keyed draws with shape (person, *shape)."""
-        stream = apart(name, TAKEN_FROM_GENERATORS, "generator")
-        return self.streams.uniform(stream, self.people, self.step, shape)
+        # The prefix keeps whatever name a user chooses apart from the world's own draws.
+        return self.streams.uniform(f"generator: {name}", self.people, self.step, shape)
 
     def normal(self, name: str, *shape: int) -> Floats:
         return ndtri(self.uniform(name, *shape))

@@ -1,21 +1,20 @@
 """ROAR (Upadhyay, Joshi and Lakkaraju 2021): advice that survives a change of the model."""
 
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 from abm_recourse.generators.engine import Recipe
-from abm_recourse.generators.presets import WithPreset
 from abm_recourse.generators.terms import Ground, Point, Term
 from abm_recourse.generators.wachter import Wachter
 from abm_recourse.settings import NonNegative
 
 
-class Roar(WithPreset, Wachter):
+class Roar(Wachter):
     """The nearest row that stays accepted if the weights and intercept move by up to `radius`.
 
-    Departures from the authors' code, with either preset:
+    Departures from the authors' code:
 
     - They descend on the worst cross-entropy plus a multiple of the cost, tuned for each data set,
       and may end on either side of the worst boundary. Here advice stops at that boundary, and
@@ -32,9 +31,7 @@ class Roar(WithPreset, Wachter):
     """
 
     radius: NonNegative = 0.1
-    shape: Literal["ball", "box"] = "ball"
-
-    _published: ClassVar[dict[str, Any]] = {"shape": "box"}
+    shape: Literal["box", "ball"] = "box"
 
     def recipe(self, ground: Ground) -> Recipe:
         exposure = _box_exposure(ground) if self.shape == "box" else _ball_exposure(ground)

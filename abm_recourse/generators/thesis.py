@@ -10,7 +10,7 @@ from abm_recourse.generators import terms
 from abm_recourse.generators.engine import GradientGenerator, Recipe
 from abm_recourse.generators.spaces import FeatureSpace
 from abm_recourse.generators.terms import Ground, Point
-from abm_recourse.settings import Count, NonNegative, Positive
+from abm_recourse.settings import NonNegative, Positive, Rounds
 
 _PATIENCE = 20  # iterations in which f has not risen by _GAIN, after which a person has stalled
 _GAIN = 0.01
@@ -28,7 +28,7 @@ class ThesisWachter(GradientGenerator):
 
     optimiser: Literal["adam", "amsgrad", "sgd", "fista"] = "amsgrad"
     rate: Positive = 0.01
-    iterations: Count = 1000
+    iterations: Rounds = 1000
     distance: NonNegative = 0.01
 
     def recipe(self, ground: Ground) -> Recipe:

@@ -1,10 +1,9 @@
 """Wachter, Mittelstadt and Russell (2018), and PROBE, which adds a stopping rule to it."""
 
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 from abm_recourse.arrays import Floats
 from abm_recourse.generators.engine import GradientGenerator, Recipe
-from abm_recourse.generators.presets import WithPreset
 from abm_recourse.generators.terms import Ground, Term
 from abm_recourse.settings import NonNegative, OpenShare
 
@@ -43,13 +42,14 @@ class Wachter(GradientGenerator):
         return super()._descend(ground, recipe, goal)
 
 
-class Probe(WithPreset, Wachter):
+class Probe(Wachter):
     """PROBE (Pawelczyk et al. 2022): advice that survives being carried out imprecisely.
 
-    Departures from the authors' code, with either preset:
+    Departures from the authors' code:
 
     - Their noise falls on every column, fixed and one-hot ones too. Ours falls on the numbers that
       the person can change.
+    - A range leaves out outliers, of which their data has none.
     - They descend on a sum of cross-entropy, cost and excess invalidation. Here the search is
       Wachter's, to the nearest row that keeps to the rate.
     - Both steer by the first-order formula and confirm by simulation. They draw 10,000 copies. We
@@ -59,10 +59,9 @@ class Probe(WithPreset, Wachter):
         invalidation_rate: The highest chance of rejection under Gaussian noise. Their code's
             default is 0.45, and their script tries 0.15 to 0.3.
         noise: Its standard deviation.
-        noise_units: As published, `"range"`: shares of each number's range. The default is
-            `"scaled"` units, which under robust scaling are far smaller.
+        noise_units: As published, `"range"`: shares of each number's range. Or `"scaled"`
+            units, which under robust scaling are far smaller.
     """
 
     invalidation_rate: OpenShare = 0.35
-
-    _published: ClassVar[dict[str, Any]] = {"noise_units": "range"}
+    noise_units: Literal["scaled", "range"] = "range"

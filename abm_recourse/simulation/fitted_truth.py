@@ -14,7 +14,7 @@ from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.encoding import Encoding
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.streams import OURS, Streams
+from abm_recourse.streams import Streams
 
 _FOLDS = 5
 _CERTAIN = 25.0  # in log-odds. Short of certainty, some luck agrees with either label
@@ -41,7 +41,7 @@ class FittedTruth:
         """Give people a fold, and luck that is below their chance only if their label is good."""
         folds = _folds(streams, people, len(self.models))
         chances = self(sample.rows, folds)
-        draws = streams.uniform(OURS + "luck", people)
+        draws = streams.uniform("luck", people)
         luck = np.where(favourable[sample.labels], draws * chances, chances + draws * (1 - chances))
         return sample._replace(hidden=folds, luck=luck)
 
@@ -66,7 +66,7 @@ def _without_descendants(rows: Floats, causes: Causes | None) -> Floats:
 
 
 def _folds(streams: Streams, people: Ints, count: int) -> Floats:
-    return np.floor(count * streams.uniform(OURS + "fold", people))
+    return np.floor(count * streams.uniform("fold", people))
 
 
 def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
@@ -85,8 +85,8 @@ def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
         rows = _without_descendants(rows, causes)
 
     def fit(people: Ints) -> Fitted:
-        people = people[streams.sample(OURS + "truth", people, recipe.max_rows or len(people))]
-        key = streams.key(OURS + "truth")
+        people = people[streams.sample("truth", people, recipe.max_rows or len(people))]
+        key = streams.key("truth")
         return recipe.fit(
             Training(rows[people], labels[people], dataset, encoding, key, 0, config.device, people)
         )

@@ -30,13 +30,7 @@ from abm_recourse.simulation.promises.outcomes import Outcome
 from abm_recourse.simulation.promises.settlement import Promises
 from abm_recourse.simulation.start import Start, check, limited_threads
 from abm_recourse.simulation.trial import Trial, needs_trial
-from abm_recourse.streams import (
-    TAKEN_FROM_PEOPLE,
-    TAKEN_FROM_PEOPLE_ASKED,
-    TAKEN_FROM_TRAITS,
-    Draws,
-    Streams,
-)
+from abm_recourse.streams import Draws, Streams
 
 
 class RecourseModel(mesa.Model):
@@ -163,7 +157,8 @@ class RecourseModel(mesa.Model):
             changes: Values by dotted key, such as `{"behaviour.uptake": 0.8}`.
         """
         changed = self.config_now.changed(changes)
-        changed.updated({"changes": ()}).check(self.dataset)
+        to_come = max(self.config.steps - self.now, 0)
+        changed.updated({"changes": (), "steps": to_come}).check(self.dataset)
         self.config_now = changed
         self.behaviours.change(changed.behaviour, self.people.groups)
 
@@ -222,9 +217,7 @@ class RecourseModel(mesa.Model):
         self._renew_draws()
 
     def _renew_draws(self) -> None:
-        asked = self.config_now.behaviour.requests_per_step
-        taken = TAKEN_FROM_PEOPLE_ASKED if asked else TAKEN_FROM_PEOPLE
-        self.draws = Draws(self.streams, len(self.people), taken, self.now)
+        self.draws = Draws(self.streams, len(self.people), self.now)
 
     def _admit_entrants(self) -> None:
         if count := self.config_now.population.entrants:
@@ -237,7 +230,7 @@ class RecourseModel(mesa.Model):
         self.promises.welcome(len(newcomers))
         self.behaviours.welcome(self.people.groups[newcomers])
         self._renew_draws()
-        self.traits = Draws(self.streams, len(self.people), TAKEN_FROM_TRAITS)
+        self.traits = Draws(self.streams, len(self.people))
         kind = self.config.individual or Individual
         self.individuals.update((person, kind(self, person)) for person in newcomers.tolist())
         self.peers.welcome(newcomers)

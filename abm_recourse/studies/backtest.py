@@ -16,7 +16,7 @@ from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.people.natural import DRAWS, learned
 from abm_recourse.simulation.start import limited_threads
-from abm_recourse.streams import OURS, Streams
+from abm_recourse.streams import Streams
 
 _MOST_PEOPLE = 30_000  # who are followed, and whom the classifier is fitted on
 _MOST_COPIES = 20  # of each, so that the simulation adds little sampling error of its own
@@ -41,12 +41,12 @@ def compare(
         raise InputError("is not set, so there is nothing to backtest", "population.natural")
     streams = Streams(seed)
     origin, steps = _origin(timelines, steps)
-    tested = streams.uniform(OURS + "backtest", timelines.people) < 0.5
+    tested = streams.uniform("backtest", timelines.people) < 0.5
     # Three periods if there are so many, or similarity could not use two, as it does in a study.
     last_learned = max(origin, int(_beginnings(timelines)[:2][-1]) + 1)
     early = timelines.where(~tested & (timelines.periods <= last_learned))
     followed = timelines.people[tested & (timelines.periods == origin)]
-    followed = followed[streams.sample(OURS + "followed", followed, _MOST_PEOPLE)]
+    followed = followed[streams.sample("followed", followed, _MOST_PEOPLE)]
     pairs = int(early.continued().sum())
     if min(pairs, len(followed)) < NEIGHBOURS:
         problem = f"leaves {pairs} pairs of periods to learn from and {len(followed)} people to"
@@ -131,7 +131,7 @@ def _forward(
     rows = np.tile(_rows(dataset, timelines, people, origin)[1], (copies, 1))
     previous = np.tile(previous, (copies, 1))
     for period in range(origin + 1, timelines.periods.max() + 1):
-        draws = streams.uniform(OURS + "natural change", np.arange(len(rows)), period, (DRAWS,))
+        draws = streams.uniform("natural change", np.arange(len(rows)), period, (DRAWS,))
         later = natural.next(rows, previous, draws)
         previous = rows[:, natural.features]
         rows = later
@@ -152,7 +152,7 @@ def _scorer(
     people = np.arange(len(dataset.people.rows))
     if scenario.population.natural == "history":  # a long table's people are not the data's
         people = np.setdiff1d(people, tested)
-    people = people[streams.sample(OURS + "backtest classifier", people, _MOST_PEOPLE)]
+    people = people[streams.sample("backtest classifier", people, _MOST_PEOPLE)]
     rows, labels = blinded(dataset.people.rows[people]), dataset.people.labels[people]
     with limited_threads(scenario.threads):
         classifier = Logistic().fit(Training(rows, labels, dataset, encoding, streams.seed))

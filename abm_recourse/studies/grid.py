@@ -13,7 +13,6 @@ import pandas as pd
 
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError, Settings, is_object, name_of, plain
-from abm_recourse.simulation.config.population import MAX_ENTRANTS
 from abm_recourse.simulation.config.scenario import Scenario
 
 MAX_RUNS = 20_000  # cells times seeds
@@ -171,22 +170,10 @@ def cells(scenario: Scenario, vary: Vary) -> list[Cell]:
         changes = {key: value for key, (_, value) in zip(keys, combination, strict=True)}
         try:
             grid.append(Cell(labels, scenario.updated(changes)))
-            check_entrants(grid[-1].scenario)
+            grid[-1].scenario.check_entrants()
         except InputError as error:
             raise in_cell(error, labels) from None
     return grid
-
-
-def check_entrants(scenario: Scenario) -> None:
-    """A study runs to its last step, and keeps a row for everyone who ever came."""
-    end = scenario.steps + 1
-    starts = [1, *sorted({change["step"] for change in scenario.changes}), end]
-    lengths = [min(stop, end) - min(start, end) for start, stop in itertools.pairwise(starts)]
-    stages = zip(scenario.stages(), lengths, strict=True)
-    total = sum(stage.population.entrants * length for stage, length in stages)
-    if total > MAX_ENTRANTS:
-        problem = f"add up to {total:,} in a run, and the limit is {MAX_ENTRANTS:,}"
-        raise InputError(problem, "population.entrants")
 
 
 def name(labels: Mapping[str, Label]) -> str:

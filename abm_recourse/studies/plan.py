@@ -5,7 +5,6 @@ from typing import Any
 
 from abm_recourse.settings import InputError
 from abm_recourse.simulation import start
-from abm_recourse.simulation.measures import twin
 from abm_recourse.studies import effects, grid, manifest
 from abm_recourse.studies.backtest import for_manifest
 from abm_recourse.studies.folder import Folder, pack
@@ -15,8 +14,6 @@ from abm_recourse.studies.work import Work
 from abm_recourse.studies.workers import Failure, Pool
 
 Progress = Callable[[int, int], object]  # told how many jobs are done, and of how many
-
-_RESERVED = ("seed", "world", "step", *twin.RESERVED)
 
 
 class Plan(Work):
@@ -55,7 +52,7 @@ class Plan(Work):
                 data = cell.scenario.data
                 try:
                     self._scenarios[at] = self.checked(cell.scenario)
-                    for name in cell.scenario.metrics.custom.keys() & {*_RESERVED, *cell.labels}:
+                    for name in cell.scenario.metrics.custom.keys() & cell.labels.keys():
                         raise InputError(f"{name!r} is the name of a column", "metrics.custom")
                     dataset = self.sample(data)
                     about = about or manifest.about_data(data, dataset, self.content(data))

@@ -70,7 +70,7 @@ class StoredCell:
 
     @property
     def own_metrics(self) -> list[str]:
-        """The user's own. One of them may have the name of a built-in metric that came later."""
+        """The user's own. One of them may have the name of a built-in metric."""
         return list(self.settings["metrics"]["custom"])
 
     @property

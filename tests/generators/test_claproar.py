@@ -13,7 +13,7 @@ def test_it_stops_where_the_loss_falls_as_fast_as_the_cost_rises(weight):
     problem = pose(data.load("overlapping"))
     slopes = problem.margin(np.diag(problem.encoding.scale)) - problem.margin(np.zeros((1, 2)))
     expected = logit(1 - 0.1 / (weight * np.abs(slopes).max()))
-    scores = problem.margin(advice(Claproar(weight=weight), problem))
+    scores = problem.margin(advice(Claproar(weight=weight, loss="hinge"), problem))
     assert np.median(scores) == pytest.approx(expected, abs=0.1)
 
 

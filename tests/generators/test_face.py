@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import numpy as np
 import pytest
 from generators.asking import advice, awkward, lending, pose, remoteness
@@ -12,7 +10,7 @@ from abm_recourse.generators import Face, Wachter
 from abm_recourse.generators.base import advise
 
 
-def test_its_paths_are_the_shortest_through_real_people():
+def test_its_advice_ends_the_shortest_path_through_real_people():
     problem, k = pose(data.load("overlapping")), 8
     rows = problem.reference.rows
     gaps = cdist(*[rows / problem.encoding.scale] * 2, "cityblock")
@@ -20,33 +18,24 @@ def test_its_paths_are_the_shortest_through_real_people():
     sparseness = 1 + radius / np.median(radius)
     graph = gaps * (sparseness[:, None] + sparseness) / 2 * (gaps <= radius[:, None])
     ends = (problem.margin(rows) > 0.502) & (sparseness <= np.quantile(sparseness, 0.9))
-    paths = Face(neighbours=k).paths(problem)
-    for person, path in zip(problem.people, paths, strict=True):
-        assert cdist(path, rows).min(axis=1).max() == 0
-        stops = cdist(path, rows).argmin(axis=1)
+    stops = cdist(advice(Face(neighbours=k), problem), rows)
+    assert stops.min(axis=1).max() == 0
+    for person, stop in zip(problem.people, stops.argmin(axis=1), strict=True):
         first = np.where(
             gaps[person] <= np.sort(gaps[person])[k - 1], gaps[person] * sparseness, np.inf
         )
         starts = np.flatnonzero(first < np.inf)
-        shortest = (first[starts, None] + dijkstra(graph, indices=starts))[:, ends].min()
-        length = first[stops[0]] + sum(graph[a, b] for a, b in pairwise(stops))
-        assert ends[stops[-1]]
-        assert length == pytest.approx(shortest, rel=1e-4)
-    assert np.mean([len(path) for path in paths]) > 3
+        lengths = (first[starts, None] + dijkstra(graph, indices=starts)).min(axis=0)
+        assert ends[stop]
+        assert lengths[stop] == pytest.approx(lengths[ends].min(), rel=1e-4)
 
 
 @pytest.mark.parametrize("max_features", [None, 2])
-def test_every_leg_obeys_the_rules(max_features):
+def test_what_it_proposes_obeys_the_rules(max_features):
     problem = awkward(max_features)
-    years, debt = (problem.schema.index(name) for name in ("years_employed", "debt"))
-    paths, rows = Face().paths(problem), Face().propose(problem)
-    assert max(len(path) for path in paths) > 2
-    for own, path, row in zip(problem.rows, paths, rows, strict=True):
-        whole = np.vstack([own, path])
-        assert np.array_equal(whole[-1], row, equal_nan=True)
-        assert not changed(path, problem.encoding.enforce(own, path)).any()
-        assert (np.diff(whole[:, years]) >= 0).all()
-        assert (np.diff(whole[:, debt]) <= 0).all()
+    rows = Face().propose(problem)
+    assert changed(problem.rows, rows).any()
+    assert not changed(rows, problem.enforce(rows)).any()
 
 
 def test_it_leaps_between_separate_clusters():

@@ -1,4 +1,4 @@
-"""The authors' settings: how they are spelt, and that they give what the papers define."""
+"""The authors' settings: they are the defaults, and give what the papers define."""
 
 from functools import cache
 from itertools import product
@@ -13,8 +13,6 @@ from scipy.special import expit
 import abm_recourse as ar
 from abm_recourse.generators import Claproar, Gravitational, Probe, Roar
 from abm_recourse.generators.base import advise
-
-KINDS = [Roar, Probe, Claproar, Gravitational]
 
 
 @cache
@@ -42,14 +40,14 @@ def worst_in_box(problem, rows, radius):
 
 
 @pytest.mark.parametrize("pose_it", [four_numbers, lending, awkward])
-def test_roar_survives_every_corner_of_the_box_and_the_default_does_not(pose_it):
+def test_roar_survives_every_corner_of_the_box_and_the_ball_does_not(pose_it):
     problem = pose_it().subset(slice(12))
-    published = advise(Roar.published(), problem)
+    published = advise(Roar(), problem)
     worst = worst_in_box(problem, published.rows[published.found, 0], 0.1)
     assert published.found.mean() > 0.8
     assert worst.min() > 0
     assert np.median(worst) < 0.05  # and it asks for no more than that takes
-    assert (worst_in_box(problem, advice(Roar(), problem), 0.1) > 0).mean() < 0.25
+    assert (worst_in_box(problem, advice(Roar(shape="ball"), problem), 0.1) > 0).mean() < 0.25
 
 
 @pytest.mark.parametrize("radius", [0.1, 0.3])
@@ -69,7 +67,7 @@ def test_roar_costs_what_a_linear_programme_over_the_corners_does(radius):
             np.ones(8), np.hstack([-slopes, slopes]), scores, bounds=rises_then_falls
         )
         optima.append(programme.fun)
-    costs = problem.encoding.cost(problem.rows, advice(Roar.published(radius=radius), problem))
+    costs = problem.encoding.cost(problem.rows, advice(Roar(radius=radius), problem))
     assert (costs >= optima).all()
     assert costs.mean() <= 1.15 * np.mean(optima)  # as near as Wachter's walk must come
 
@@ -77,11 +75,10 @@ def test_roar_costs_what_a_linear_programme_over_the_corners_does(radius):
 @pytest.mark.parametrize("classifier", ["logistic", "mlp"])
 def test_probe_keeps_to_its_rate_under_a_tenth_of_each_range(classifier):
     problem = lending(classifier)
-    everyone = ar.data.load("lending", size=600).build(0).people.rows
-    noise = 0.1 * np.ptp(everyone, axis=0) / problem.encoding.scale
-    published = invalidation(problem, advice(Probe.published(), problem), noise)
+    noise = Probe().scaled_noise(problem.encoding, problem.reference)
+    published = invalidation(problem, advice(Probe(), problem), noise)
     assert published.mean() == pytest.approx(0.35, abs=0.02)
-    assert invalidation(problem, advice(Probe(), problem), noise).mean() > 0.45
+    assert invalidation(problem, advice(Probe(noise_units="scaled"), problem), noise).mean() > 0.45
 
 
 def test_the_metric_of_invalidation_takes_its_noise_in_the_generators_units():
@@ -89,7 +86,7 @@ def test_the_metric_of_invalidation_takes_its_noise_in_the_generators_units():
         scenario = ar.Scenario(
             data=ar.data.load("lending", size=600),
             classifier="logistic",
-            generator=Probe.published(),
+            generator=Probe(),
             metrics={"names": ["invalidation_rate"], **metrics},
         )
         model = ar.RecourseModel(scenario, 0)
@@ -104,7 +101,7 @@ def test_claproar_stops_where_both_cross_entropies_fall_as_fast_as_the_cost_rise
     problem = pose(ar.data.load("overlapping"))
     weights, _ = linear_score(problem)
     expected = 1 - 0.1 / ((1 + 0.5) * np.abs(weights).max())
-    chances = expit(problem.margin(advice(Claproar.published(), problem)))
+    chances = expit(problem.margin(advice(Claproar(), problem)))
     assert np.median(chances) == pytest.approx(expected, abs=0.005)
 
 
@@ -126,36 +123,29 @@ def test_gravitational_reaches_the_minimum_of_its_authors_objective(weight):
         ends = encode(advice(generator, problem))
         return np.mean([objective(*pair) for pair in zip(ends, starts, strict=True)]) - least
 
-    assert abs(excess(Gravitational.published(weight=weight))) < 0.01
+    assert abs(excess(Gravitational(weight=weight))) < 0.01
     if weight < 0.5:  # the stronger pull ends at the mean, whatever the loss
-        assert excess(Gravitational(weight=weight)) > 0.1
+        assert excess(Gravitational(weight=weight, loss="hinge")) > 0.1
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_preset_goes_through_a_file_and_plain_data(kind, tmp_path):
-    file = tmp_path / "study.toml"
-    file.write_text(f'[generator]\nkind = "{kind().kind}"\npreset = "published"\n')
-    study = ar.Study.from_file(file)
-    assert study.scenario.generator == kind.published() != kind()
-    assert study.to_toml().endswith(file.read_text())
-    assert ar.Scenario(generator=kind.published().to_dict()).generator == kind.published()
+def test_outliers_do_not_stretch_the_range_of_probes_noise():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"clean": random.uniform(0, 50, 500), "late": random.poisson(0.1, 500)})
+    table = table.assign(wild=table.clean[::-1].to_numpy(), y=table.clean > 25)
+    table.loc[:74, "wild"] = random.uniform(1e3, 1e6, 75)
+    problem = pose(ar.data.from_frame(table, target="y", favourable=True))
+    noise = Probe().scaled_noise(problem.encoding, problem.reference) * problem.encoding.scale
+    ranges = [np.ptp(table.clean), np.ptp(table.late), np.ptp(table.wild[75:])]
+    assert noise == pytest.approx(0.1 * np.array(ranges))
 
 
-def test_a_setting_that_is_given_beats_the_preset():
-    assert Roar.published(shape="ball").shape == "ball"
-    assert Roar.published().updated({"radius": 0.2}).shape == "box"
-
-
-def test_a_sweep_of_kinds_and_presets_leaves_nothing_behind():
-    published = Claproar.published()
-    assert published.updated({"preset": "default"}) == Claproar()
-    assert published.updated({"kind": "roar"}) == Roar.published()
-    assert published.updated({"kind": "wachter"}) == ar.generators.Wachter()
-
-
-def test_a_study_tells_the_presets_apart():
-    data = ar.data.load("lending", size=100)
-    scenario = ar.Scenario(data=data, classifier="logistic", steps=1, metrics=["cost"])
-    results = ar.Study(scenario, {"generator": [Roar(), Roar.published()]}, seeds=1).run()
-    costs = results.summary("cost").set_index("generator")["mean"]
-    assert costs["roar(preset=published)"] > costs["roar"]
+@pytest.mark.slow
+def test_probe_advises_most_people_on_a_file_with_outliers(public_data):
+    scenario = ar.Scenario(
+        data=ar.data.load("gmsc", size=1_000),
+        classifier="ensemble",
+        generator="probe",
+        institution={"threshold": 0.9},
+    )
+    checked = ar.check(scenario, people=100)
+    assert checked.advised > 0.8 * checked.asked > 40

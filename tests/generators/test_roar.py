@@ -17,7 +17,7 @@ def inputs(problem, rows):
 @pytest.mark.parametrize("radius", [0.05, 0.3])
 def test_it_survives_the_changes_of_weights_that_break_wachters_advice(radius):
     problem = lending()
-    robust, plain = advice(Roar(radius=radius), problem), advice(Wachter(), problem)
+    robust, plain = advice(Roar(radius=radius, shape="ball"), problem), advice(Wachter(), problem)
     # Random directions, and those that are worst for each person.
     worst = -inputs(problem, robust)
     changes = np.vstack([np.random.default_rng(0).normal(size=(500, worst.shape[1])), worst])

@@ -25,7 +25,7 @@ OTHER = {
     "diversity": 5.0,
     "invalidation_rate": 0.001,
     "iterations": 2,
-    "loss": "cross_entropy",
+    "loss": "hinge",
     "margin": 1.5,
     "model_weight": 1.0,
     "neighbours": 3,
@@ -34,13 +34,12 @@ OTHER = {
     "optimiser": "sgd",
     "outliers": 0.8,
     "patience": 1,
-    "preset": "published",
     "proximity": 5.0,
     "radius": 0.25,
     "rate": 0.9,
     "realism": 5.0,
     "samples": 6,
-    "shape": "box",
+    "shape": "ball",
     "share": 0.8,
     "sparsity": 0.9,
     "weight": 0.05,
@@ -77,6 +76,7 @@ def same_advice(first, second):
 def test_a_setting_changes_the_advice_or_says_what_it_needs(kind, setting):
     plain = KINDS[kind](**brief(kind))
     value = not plain.latent if setting == "latent" else OTHER[setting]
+    value = "scaled" if (kind, setting) == ("probe", "noise_units") else value
     with warnings.catch_warnings(record=True, action="always") as caught:
         changed = plain.updated({setting: value})
     assert same_advice(plain, changed) == bool(caught)

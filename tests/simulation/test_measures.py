@@ -93,7 +93,7 @@ def test_alike_groups_show_no_gap_and_a_planted_one_is_found():
     config = lending(1000, 5, names, behaviour={"request": 0.5})
 
     def p_values(config):
-        gaps = pd.DataFrame([metrics(run(config, seed)).iloc[-1] for seed in range(10)])
+        gaps = pd.DataFrame([metrics(run(config, seed)).iloc[-1] for seed in range(30)])
         return dict(zip(names, stats.ttest_1samp(gaps, 0).pvalue, strict=True)), gaps.mean()
 
     assert min(p_values(config)[0].values()) > 0.05 / len(names)
@@ -148,8 +148,10 @@ def test_users_choose_metrics_and_add_their_own():
     assert table.to_dict("list") == {"applied": [0, 5], "mean_x": pytest.approx([50.05, 70.05])}
     with pytest.raises(ar.InputError, match="Did you mean 'domain_mmd'"):
         world(metrics=["domain_mdd"])
-    with pytest.raises(ar.InputError, match="built-in"):
-        world(metrics={"custom": {"auc": mean_x}})
+    own = metrics(world(metrics={"custom": {"auc": mean_x}, "permutations": 0}, steps=1))
+    assert own.auc.tolist() == table.mean_x.tolist()
+    with pytest.raises(ar.InputError, match="step"):
+        world(metrics={"custom": {"step": mean_x}})
 
 
 def test_agent_reporters_on_request():

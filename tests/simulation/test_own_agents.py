@@ -83,14 +83,6 @@ def test_no_name_gives_a_user_one_of_the_worlds_draws(generator, monkeypatch):
         assert own != model.streams.uniform(name, np.array([person.person]), step)[0], name
 
 
-def test_other_names_keep_their_streams():
-    model = run(lending(60, 1))
-    person = model.individuals[7]
-    for name in ("request", "dither", "type"):
-        assert person.draw(name) == model.streams.uniform(name, np.array([7]), 1)[0]
-    assert person.trait("leave") == model.streams.uniform("leave", np.array([7]))[0]
-
-
 def with_own(how, **settings):
     class Own(ar.Individual):
         def __init__(self, model, person):

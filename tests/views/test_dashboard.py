@@ -62,13 +62,6 @@ def projection(run, axes=None):
     return Projection(world.start, world.streams, axes or default_axes(world.dataset), run.decider)
 
 
-def test_the_menu_offers_generators_as_published(tmp_path):
-    session = started()
-    session.edit("generator", "roar, as published")
-    session.restart()
-    assert saved(session, tmp_path).scenario.generator == ar.generators.Roar.published()
-
-
 def test_a_users_generator_that_needs_a_setting_is_offered_only_where_it_has_one():
     class Needy(ar.generators.GradientGenerator):
         weight: float

@@ -1,11 +1,10 @@
 """Advice from a tree model's own cut points."""
 
 from collections.abc import Callable, Iterator
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from pydantic import Field
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask, spaced
@@ -20,7 +19,7 @@ from abm_recourse.generators.problem import MARGIN, SAFE, Problem
 from abm_recourse.generators.trees.options import prepare
 from abm_recourse.generators.trees.position import nowhere
 from abm_recourse.generators.trees.search import Ground, blank, search
-from abm_recourse.settings import InputError
+from abm_recourse.settings import InputError, Rounds
 
 _UNIT = 2.0**40  # the largest possible sum, in the whole numbers that the search adds up
 _SAMPLE = 200  # rows from which several sums are merged into one
@@ -40,7 +39,7 @@ class Trees(Generator):
             It is five times as many while there is no advice at all.
     """
 
-    patience: Annotated[int, Field(ge=1, le=1_000_000)] = 10
+    patience: Rounds = 10
 
     def _obstacle(self, classifier: Classifier, dataset: Dataset) -> str | None:
         obstacle = tree_reader.obstacle(classifier)

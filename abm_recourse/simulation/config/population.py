@@ -7,12 +7,11 @@ import networkx as nx
 from pydantic import BeforeValidator, Field, FiniteFloat, InstanceOf
 
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.limits import MAX_ENTRANTS
 from abm_recourse.data.long_table import LongTable
 from abm_recourse.data.periods import lasts
 from abm_recourse.data.timelines import NEIGHBOURS, Timelines, from_history
 from abm_recourse.settings import InputError, Settings, Share
-
-MAX_ENTRANTS = 500_000_000  # in a whole run, and so in one step
 
 
 def _natural(value: Any) -> Any:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from abm_recourse import classifiers, generators
 from abm_recourse.classifiers import MLP, Classifier, Estimator
-from abm_recourse.data import Data
+from abm_recourse.data import Data, limits
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.generators import Generator
 from abm_recourse.settings import InputError, Settings
@@ -266,8 +267,22 @@ class Scenario(Settings):
         timelines = self.population.timelines(dataset, self.period)
         return [*dict.fromkeys(found), *(timelines.notes if timelines else ())]
 
+    def check_entrants(self, features: int = 1) -> None:
+        """A run keeps a row for everyone who ever came."""
+        end = self.steps + 1
+        starts = [1, *sorted({change["step"] for change in self.changes}), end]
+        lengths = [min(stop, end) - min(start, end) for start, stop in pairwise(starts)]
+        stages = zip(self.stages(), lengths, strict=True)
+        total = sum(stage.population.entrants * length for stage, length in stages)
+        most = min(limits.MAX_ENTRANTS, limits.MAX_ENTRANT_CELLS // features)
+        if total > most:
+            width = f" for {features:,} features" * (most < limits.MAX_ENTRANTS)
+            problem = f"add up to {total:,} in a run, and the limit is {most:,}{width}"
+            raise InputError(problem, "population.entrants")
+
     def check(self, dataset: Dataset) -> None:
         """Refuse settings that do not fit the data."""
+        self.check_entrants(len(dataset.schema.features))
         if self.money:
             self.money.check(dataset)
         self.population.timelines(dataset, self.period)

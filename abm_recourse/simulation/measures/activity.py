@@ -72,4 +72,4 @@ def _bad_rate(now: Snapshot) -> Values:
     return {"bad_rate": ratio(np.count_nonzero(bad), len(bad))}
 
 
-MEASURES = (Measure(_activity, _ACTIVITY), Measure(_bad_rate, (_BAD_RATE,), reserved=False))
+MEASURES = (Measure(_activity, _ACTIVITY), Measure(_bad_rate, (_BAD_RATE,)))

@@ -33,12 +33,11 @@ _METRICS |= {metric.name: metric for metric in twin.METRICS}
 
 
 def columns(config: Scenario, dataset: Dataset) -> dict[str, Measure]:
-    """The chosen built-in metrics, each with the measure that computes it."""
+    """The chosen built-in metrics, each with its measure. A user's own takes a name's place."""
     settings = config.metrics
     known = {name: measure for measure in MEASURES for name in measure.names(config, dataset)}
-    reserved = {name for name, measure in known.items() if measure.reserved}
-    for name in settings.custom.keys() & {*reserved, "seed", "world", "step"}:
-        raise InputError(f"{name!r} is the name of a built-in column", "metrics.custom")
+    for name in settings.custom.keys() & {"seed", "world", "step"}:
+        raise InputError(f"{name!r} says which run a row is from", "metrics.custom")
     names = settings.names
     if names is None:
         names = tuple(name for name, measure in known.items() if measure.default)

@@ -156,5 +156,5 @@ MEASURES = (
     Measure(_grid, (_GRID,)),
     Measure(_performance, _PERFORMANCE),
     Measure(_stability, (_STABILITY,)),
-    Measure(_refit, (_REFIT,), reserved=False),
+    Measure(_refit, (_REFIT,)),
 )

@@ -137,5 +137,5 @@ MEASURES = (
     ),
     Measure(_population, (_POPULATION,), of_rows=True),
     Measure(count_clusters, (_CLUSTERS,), of_rows=True),
-    Measure(_excess, (_EXCESS,), of_rows=True, reserved=False),
+    Measure(_excess, (_EXCESS,), of_rows=True),
 )

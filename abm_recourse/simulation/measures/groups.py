@@ -75,6 +75,6 @@ def _suffixes(joint: str, config: Scenario, dataset: Dataset) -> tuple[str, ...]
 
 MEASURES = (
     Measure(_gaps, _WITH_GAPS, partial(_suffixes, GAP)),
-    Measure(_acceptance, (activity.ACCEPT_RATE,), partial(_suffixes, GAP), reserved=False),
-    Measure(_acceptance, (_ACCEPT_RATIO,), partial(_suffixes, "."), reserved=False),
+    Measure(_acceptance, (activity.ACCEPT_RATE,), partial(_suffixes, GAP)),
+    Measure(_acceptance, (_ACCEPT_RATIO,), partial(_suffixes, ".")),
 )

@@ -13,7 +13,6 @@ from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
 from abm_recourse.simulation.people.moves import Strides
-from abm_recourse.streams import OURS
 
 _MOST_CELLS = 2**21  # of the rows that share out a step's gains among the features
 
@@ -82,7 +81,7 @@ def _step_gains_by_feature(now: Snapshot) -> Values:
     acted_on = changed(strides.before, strides.action) & schema.mutable
     cells_each = len(schema.features) * max(acted_on.sum() / len(acted_on), 1)
     most = min(now.world.config.metrics.panel, max(int(_MOST_CELLS / cells_each), 10))
-    sample = now.world.streams.sample(OURS + "gains", strides.people, most, now.events.step)
+    sample = now.world.streams.sample("gains", strides.people, most, now.events.step)
     in_sample, features = np.nonzero(acted_on[sample])
     which = sample[in_sample]
     if not len(which):
@@ -173,6 +172,6 @@ def _for_each_feature(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
 
 MEASURES = (
     Measure(_truth, (*_GAINS, _DEFAULT_RATE), _if_known, _step_gains),
-    Measure(_gains_by_feature, _GAINS, _for_each_feature, _step_gains_by_feature, reserved=False),
-    Measure(_fit, _FIT, _if_fitted, _measure_fit, reserved=False),
+    Measure(_gains_by_feature, _GAINS, _for_each_feature, _step_gains_by_feature),
+    Measure(_fit, _FIT, _if_fitted, _measure_fit),
 )

@@ -40,9 +40,6 @@ class Measure:
     step_sums: Callable[[Snapshot], Values] | None = None
     of_rows: bool = False  # depends on rows and labels alone, so it holds while they do
     default: bool = True
-    # Those of the first release refuse a user's metric of the same name. Later ones give way to
-    # it, so that no script breaks when a metric is added.
-    reserved: bool = True
 
     def names(self, config: Scenario, dataset: Dataset) -> list[str]:
         suffixes = self.suffixes(config, dataset)

@@ -62,4 +62,4 @@ def _totals(now: Snapshot) -> Values:
     }
 
 
-MEASURES = (Measure(_totals, _MONEY, _suffixes, _step_sums, reserved=False),)
+MEASURES = (Measure(_totals, _MONEY, _suffixes, _step_sums),)

@@ -98,9 +98,7 @@ def _if_circumstances(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
 
 MEASURES = (
     Measure(endings, _ENDINGS),
-    Measure(
-        endings, (_share_of(Outcome.circumstances_changed),), _if_circumstances, reserved=False
-    ),
-    Measure(endings, (_share_of(Outcome.reasons_followed),), reserved=False),
+    Measure(endings, (_share_of(Outcome.circumstances_changed),), _if_circumstances),
+    Measure(endings, (_share_of(Outcome.reasons_followed),)),
     Measure(waiting, (TIME_TO_ACCEPTANCE, _NEVER_ACCEPTED)),
 )

@@ -49,7 +49,6 @@ METRICS = (
         signed=False,
     ),
 )
-RESERVED = ("twin_disagreement", "twin_mmd")  # a user's own metric takes the place of the others
 
 Trace = dict[str, Any]
 

@@ -12,7 +12,7 @@ from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.people.natural import DRAWS, learned
 from abm_recourse.simulation.people.true_chances import discounted
 from abm_recourse.simulation.per_person import PerPerson
-from abm_recourse.streams import OURS, Streams
+from abm_recourse.streams import Streams
 
 _BLOCK = 2**18  # people who pass into the next period at once, which bounds the memory for it
 
@@ -145,7 +145,7 @@ class People(PerPerson):
         """Both of each person's rows after natural change. Each finds its own neighbours."""
         natural = self._natural
         assert natural is not None
-        draws = self._streams.uniform(OURS + "natural change", people, step, (DRAWS,))
+        draws = self._streams.uniform("natural change", people, step, (DRAWS,))
         labels = self.labels[people]
         previous = self._previous.take(people, axis=0)
         self._previous[people] = rows[:, natural.features]
@@ -187,7 +187,7 @@ class People(PerPerson):
         after = schema.follow(before, schema.spare_codes(before, after))
         if not schema.has_side_effects:
             return after
-        dither = self._streams.uniform(f"{OURS}after drift {self._drifted.tolist()}", people) - 0.5
+        dither = self._streams.uniform(f"after drift {self._drifted.tolist()}", people) - 0.5
         drifting = np.broadcast_to(self._drifted != since, before.shape)
         labels = self.labels[people]
         return schema.carry_out(before, after, drifting, (labels, labels), dither)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from abm_recourse.classifiers import Classifier
 from abm_recourse.data.source import NAMES, Data
 from abm_recourse.generators import Generator, Trees, recommended
-from abm_recourse.generators.presets import WithPreset
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.labels import LABEL_RULES
 from abm_recourse.simulation.config.scenario import MAX_STEPS, Scenario
@@ -78,8 +77,8 @@ def menus(base: Scenario) -> dict[str, Menu]:
         ),
         "generator": menu(
             "Generator",
-            _generator,
-            [{"generator": _as_published(kind)} for kind in _ready_made(Generator)],
+            lambda scenario: scenario.generator.kind,
+            [{"generator": kind} for kind in _ready_made(Generator)],
             generator=base.generator,  # left unset, it would follow the classifier
         ),
         "retraining": menu(
@@ -109,17 +108,6 @@ def _ready_made(family: type[Classifier | Generator]) -> list[str]:
 def _data(scenario: Scenario) -> str:
     data = scenario.data
     return data.name or (f"File {data.path.name}" if data.path else "Your table")
-
-
-def _as_published(kind: str) -> Changes:
-    has_preset = issubclass(Generator.kinds()[kind], WithPreset)
-    return {"kind": kind, "preset": "published"} if has_preset else {"kind": kind}
-
-
-def _generator(scenario: Scenario) -> str:
-    generator = scenario.generator
-    published = isinstance(generator, WithPreset) and generator.preset == "published"
-    return f"{generator.kind}, as published" if published else generator.kind
 
 
 def _schedule(period: Period, scenario: Scenario) -> str:
