@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from abm_recourse.simulation.model import RecourseModel
     from abm_recourse.simulation.people.individual import Individual
     from abm_recourse.simulation.promises.advice import Advice
+    from abm_recourse.studies.intervals import interval
     from abm_recourse.studies.results import Results
     from abm_recourse.studies.study import Study
     from abm_recourse.views import plots
@@ -51,6 +52,7 @@ __all__ = [
     "classifiers",
     "data",
     "generators",
+    "interval",
     "load",
     "plots",
     "testing",
@@ -84,6 +86,7 @@ _MEMBERS = {
     "backtest": "views.backtest",
     "advise": "views.letters",
     "check": "views.check",
+    "interval": "studies.intervals",
     "load": "decisions.choice",
 }
 

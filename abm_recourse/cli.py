@@ -238,17 +238,14 @@ def init(
 
         from abm_recourse.data.starter import starter
 
-        parts = None
         if classifier:
-            chosen = ar.Scenario().updated({"classifier": classifier}).classifier
-            generator = ar.generators.recommended(chosen)
-            parts = {"classifier": classifier, "generator": generator.kind}
+            ar.Scenario().updated({"classifier": classifier})  # refuses an unknown one
         summary, text = starter(
             data,
             target,
             favourable,
             out,
-            parts,
+            classifier,
             group=group,
             ignore=ignore,
             categorical=categorical,
@@ -311,7 +308,8 @@ def advise(
     person: Annotated[
         list[str] | None,
         Option(
-            help="The data's identifier, or else a number from 0. May be repeated.", metavar="N"
+            help="A value of data.identifier, or else a number from 0. May be repeated.",
+            metavar="N",
         ),
     ] = None,
     applicants: Annotated[Path | None, Option(help="A file of new people instead.")] = None,

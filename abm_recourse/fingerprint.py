@@ -23,6 +23,7 @@ from abm_recourse.settings import Settings
 
 _PACKAGE = Path(__file__).parent
 _LIBRARIES = (_PACKAGE, Path(sysconfig.get_path("stdlib")))
+_DATA = ("ndarray", "DataFrame", "Series", "Tensor", "Parameter", "Booster")
 _READS_ANYTHING = {"open", "eval", "exec", "globals", "__import__"}
 # What Python, abc and pydantic keep in a class or module, beside what its author wrote.
 _BOOKKEEPING = (
@@ -93,6 +94,7 @@ class Fingerprints:
     def __init__(self, nonce: str | None = None) -> None:
         self.modules: set[str] = set()  # the user's own, which workers may be unable to import
         self.opaque: set[str] = set()  # what could not be looked into
+        self.met_data = False  # an array, a table or a model
         self._nonce = nonce or uuid.uuid4().hex
         self._known: dict[int, tuple[Any, str]] = {}
         self._met: dict[int, tuple[Any, int]] = {}
@@ -129,6 +131,7 @@ class Fingerprints:
         return hashlib.sha256(f"{type(value).__name__} {parts}".encode()).hexdigest()
 
     def _parts(self, value: Any) -> Any:
+        self.met_data |= type(value).__name__ in _DATA or "fit" in dir(type(value))
         if type(value) in (tuple, list):
             return value
         if type(value) in (dict, MappingProxyType):

@@ -38,7 +38,9 @@ class Held:
 
     def __init__(self, value: Any, name: str | None = None) -> None:
         self.value = value
-        self.digest = Fingerprints(_PROCESS)(value)
+        fingerprints = Fingerprints(_PROCESS)
+        self.digest = fingerprints(value)
+        self.is_only_code = not (fingerprints.met_data or fingerprints.opaque)
         self.name: str = name or getattr(value, "__name__", type(value).__name__).strip("<>")
         self.__name__ = f"{self.name} {self.digest[:12]}"
 

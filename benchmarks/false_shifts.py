@@ -27,7 +27,7 @@ def fresh_draws(offset):
 def claims_a_shift(people, study, offset=0.0):
     bounds = {"feature1": (-50, 50), "feature2": (-50, 50)}
     scenario = ar.Scenario(
-        data=ar.data.load("linearly_separable", size=people, bounds=bounds, holdout_acts=True),
+        data=ar.data.load("linearly_separable", size=people, bounds=bounds),
         classifier="logistic",
         generator=fresh_draws(offset),
         behaviour=ar.Behaviour(request=0.5, uptake=1),

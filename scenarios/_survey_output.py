@@ -7,7 +7,8 @@ import pandas as pd
 from _common import save
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
-from scipy.stats import t
+
+import abm_recourse as ar
 
 
 class Column(NamedTuple):
@@ -35,12 +36,20 @@ COLUMNS = {
 PICTURED = ["bad_rate", "reliability", "domain_excess", "twin_tightening", "detectability"]
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#1F2933"]
 BASELINE = "wachter"
+RESAMPLED = " resampled"  # after the name of a measure
 
 
 def estimates(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Means over seeds, and half the widths of their 95% intervals."""
     cells = runs.groupby([name for name in runs.index.names if name != "seed"], sort=False)
-    return cells.mean(), cells.sem() * t.ppf(0.975, cells.count() - 1)
+    names = [name for name in runs if not name.endswith(RESAMPLED)]
+
+    def half(rows: pd.DataFrame) -> pd.Series:
+        again = rows.reindex(columns=[name + RESAMPLED for name in names])
+        found = ar.interval(rows[names], resampled=again)
+        return pd.Series(found["high"] - found["effect"], names)
+
+    return cells[names].mean(), cells.apply(half)
 
 
 def write_csv(runs: pd.DataFrame, path) -> None:

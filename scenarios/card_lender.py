@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from scipy.stats import t
 
 import abm_recourse as ar
 
@@ -24,9 +23,7 @@ ADVICE = {"reasons": "reasons", "counterfactual advice": "wachter"}
 MONEY = ar.Money(amount="limit", gain=0.01, loss=0.02, advice_cost=50)
 
 scenario = ar.Scenario(
-    data=ar.data.load(
-        "taiwan", size=SIZE, holdout_acts=True, group=["sex", "age"], bands={"age": [30, 45]}
-    ),
+    data=ar.data.load("taiwan", size=SIZE, group=["sex", "age"], bands={"age": [30, 45]}),
     classifier="logistic",
     behaviour=ar.Behaviour(request=0.2, uptake=0.5),
     institution=ar.Policy(
@@ -36,7 +33,7 @@ scenario = ar.Scenario(
     ),
     truth=ar.Truth(real=MIDDLE),
     money=MONEY,
-    metrics=["accept_rate", "default_rate", "profit"],
+    metrics=["accept_rate", "bad_rate", "profit"],
     period="month",
     steps=MONTHS,
 )
@@ -59,24 +56,28 @@ def scaled(table, factor):
 
 def gains_by_group(results):
     """Points of approval in the last month, paired by seed."""
-    rows = results.groups.query("step == @MONTHS and `truth.real` == @MIDDLE")
-    rates = rows.pivot_table("accept_rate", ["generator.kind", "group", "seed"], "world")
-    gains = (100 * (rates["recourse"] - rates["control"])).groupby(["generator.kind", "group"])
-    mean, margin = gains.mean(), gains.sem() * t.ppf(0.975, options.seeds - 1)
-    return pd.DataFrame({"effect": mean, "low": mean - margin, "high": mean + margin})
+
+    def by_seed(study):
+        rows = study.groups.query(f"step == {MONTHS} and `truth.real` == {MIDDLE}")
+        rates = rows.pivot_table("accept_rate", "seed", ["world", "generator.kind", "group"])
+        return 100 * (rates["recourse"] - rates["control"])
+
+    gains = by_seed(results)
+    resampled = results.resamples and by_seed(results.resamples).reindex_like(gains)
+    return pd.DataFrame(ar.interval(gains, resampled=resampled), gains.columns)
 
 
 changing = study("card_lender", "history", REAL)
 still = study("card_lender_still", None, [MIDDLE])
 approvals = scaled(effects(changing, "accept_rate"), 100)
-bad = scaled(effects(changing, "default_rate"), 100)
+bad = scaled(effects(changing, "bad_rate"), 100)
 usual = {x: changing.summary(x, world="control")["mean"][0] for x in scenario.metrics.names}
 profit = scaled(effects(changing, "profit"), 100 / usual["profit"])
 gains = gains_by_group(changing)
 
 print(
     f"With no advice, {usual['accept_rate']:.1%} are approved in month {MONTHS}, their bad rate is "
-    f"{usual['default_rate']:.1%}, and profit so far is NT${usual['profit'] / 1e6:.0f} million."
+    f"{usual['bad_rate']:.1%}, and profit so far is NT${usual['profit'] / 1e6:.0f} million."
 )
 for name, kind in ADVICE.items():
     print(f"\nThe effect of {name}")
@@ -131,5 +132,5 @@ by_real[1].set(title=f"Effect on profit over {MONTHS} months", ylabel="percent")
 for ax in by_real:
     ax.axhline(0, color="0.3", linewidth=0.8)
     ax.set_xlabel("share of the change that is real")
-figure.supxlabel("Bars are 95% intervals across seeds.", fontsize=9)
+figure.supxlabel("Bars are 95% intervals.", fontsize=9)
 _common.save(figure, options.out / "card_lender.png")

@@ -3,7 +3,7 @@
 from _common import options, plot, run, span
 
 given = options(__doc__)
-metrics = ["reliability", "accept_rate", "default_rate"]
+metrics = ["reliability", "accept_rate", "bad_rate"]
 length = "changes.0.institution.guarantee"
 results = run(
     given,
@@ -19,5 +19,5 @@ change = change.set_index("metric")
 print(
     "Honouring advice for 12 steps changes the share of promises kept by "
     f"{span(change.loc['reliability'], '+.0%')}, and the default rate among the accepted by "
-    f"{span(change.loc['default_rate'], '+.2%')}."
+    f"{span(change.loc['bad_rate'], '+.2%')}."
 )

@@ -35,7 +35,7 @@ def population(equations):
     crowd = ar.data.from_equations(equations, "y", size=100_000).build()
     deviations = median_abs_deviation(crowd.people.rows).tolist()
     cost = dict(zip(crowd.schema.names, deviations, strict=True))
-    return ar.data.from_equations(equations, "y", SIZE, cost=cost, holdout=0.5, holdout_acts=True)
+    return ar.data.from_equations(equations, "y", SIZE, cost=cost, holdout=0.5)
 
 
 def improved(model):

@@ -6,7 +6,8 @@ import abm_recourse as ar
 
 given = options(__doc__)
 metrics = ["success", "cost"]
-generators = [ar.generators.Wachter(), ar.generators.Probe(invalidation_rate=0.1, noise=0.3)]
+probe = ar.generators.Probe(invalidation_rate=0.1, noise=0.3, noise_units="scaled")
+generators = [ar.generators.Wachter(), probe]
 results = run(
     given,
     "sloppy_execution",

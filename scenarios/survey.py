@@ -38,12 +38,6 @@ EFFECTS = ["bad_rate", "domain_excess", "domain_mmd"]
 TWINS = ["swap_in", "swap_out", "twin_tightening", "twin_disagreement"]
 
 
-def as_published(kind):
-    """The generator of that kind, with its authors' settings if those are not its defaults."""
-    generator = ar.generators.Generator.kinds()[kind]
-    return getattr(generator, "published", generator)()
-
-
 def detectability(model):
     """A classifier two-sample test: a forest's out-of-bag AUC at telling accepted movers from
     the step-0 favourable rows of those who never moved. 0.5 means that it cannot."""
@@ -62,7 +56,7 @@ def detectability(model):
 
 def measured(scenario):
     names = ["success_rate", "cost", "reliability", "refit_disagreement", *EFFECTS]
-    names += ["true_gain"] * (scenario.data.build().truth is not None)
+    names += ["true_gain"] * (scenario.label_rule(scenario.data.build()) == "truth")
     custom = {"detectability": detectability}
     return scenario.updated(
         {"metrics.names": names, "metrics.custom": custom, "metrics.ledger_features": False}
@@ -73,7 +67,7 @@ def built_in(name, classifier, quick):
     size = 150 if quick else 1000 if name in ("lending", "gmsc", "adult") else None
     # One in fifteen defaults in Give Me Some Credit, so a threshold of 0.5 rejects almost nobody.
     policy = ar.Policy(threshold=0.9 if name == "gmsc" else 0.5)
-    data = ar.data.load(name, size=size, holdout_acts=True)
+    data = ar.data.load(name, size=size)
     return ar.Scenario(
         data=data, classifier=classifier, institution=policy, steps=3 if quick else 10
     )
@@ -103,6 +97,13 @@ def last_step(results):
     return pd.concat(columns, axis=1)
 
 
+def with_resamples(results, measures):
+    """The measures of each run, beside those of the same run on a resample of the table."""
+    own = measures(results)
+    again = measures(results.resamples) if results.resamples else own[:0]
+    return own.join(again.add_suffix(output.RESAMPLED))
+
+
 def common_costs(ledger):
     """The cost of the first step's requests that every generator answered.
 
@@ -119,16 +120,14 @@ def compare(scenario, folder, given):
     """Every generator that can work in this scenario. Each one that cannot is named."""
     dataset = scenario.data.build()
     working = []
-    for generator in map(as_published, KINDS):
+    for generator in KINDS:
         try:
             scenario.updated({"generator": generator}).check(dataset)
             working.append(generator)
         except ar.InputError as error:
             print(f"Left out: {str(error).partition('. These would work')[0]}.")
     results = run(scenario, {"generator": working}, folder, given)
-    table = last_step(results).join(common_costs(results.ledger))
-    kinds = {cell["generator"]: x.kind for cell, x in zip(results.cells, working, strict=True)}
-    return table.rename(index=kinds, level="generator")
+    return with_resamples(results, lambda x: last_step(x).join(common_costs(x.ledger)))
 
 
 def survey(given):
@@ -147,10 +146,12 @@ def sweep(given):
     for name in ("lending", "german"):
         for kind, (key, values) in SWEEPS.items():
             damped = kind == WITH_MODEL_TERM
-            generator = ar.generators.Collective(model_weight=0.5) if damped else as_published(kind)
+            generator = ar.generators.Collective(model_weight=0.5) if damped else kind
             scenario = built_in(name, "logistic", given.quick).updated({"generator": generator})
             results = run(scenario, {key: values}, given.out / f"{name}-sweep", given)
-            tables[name, kind, key] = last_step(results).rename_axis(["value", "seed"])
+            tables[name, kind, key] = with_resamples(results, last_step).rename_axis(
+                ["value", "seed"]
+            )
     return pd.concat(tables, names=["data", "generator", "setting"])
 
 

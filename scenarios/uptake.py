@@ -17,7 +17,7 @@ print(results.findings())
 
 print("\nUptake 0.6 less uptake 0.1, at the last step:")
 comparison = results.compare({"behaviour.uptake": 0.6}, {"behaviour.uptake": 0.1})
-shown = comparison["metric"].isin(["accept_rate", "default_rate", "auc", "twin_disagreement"])
+shown = comparison["metric"].isin(["accept_rate", "bad_rate", "auc", "twin_disagreement"])
 print(comparison[shown].to_string(index=False, float_format="{:.3f}".format))
 
 if options.seeds > 1:

@@ -111,3 +111,10 @@ class Classifier(Part):
     @property
     def retrainable(self) -> bool:
         return True
+
+    def pretrained(self, retrained: bool = False) -> bool:
+        """Whether the first classifier, or a `retrained` one, holds what was learned elsewhere.
+
+        It may then have seen anybody's label, so nobody can be held out from it.
+        """
+        return False

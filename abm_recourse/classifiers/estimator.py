@@ -51,6 +51,10 @@ def _usable(model: Any) -> Any:
     if not hasattr(model, "predict_proba") and not hasattr(model, "decision_function"):
         name = parts.kind(parts.last_step(model))
         raise InputError(f"{name} has no predict_proba or decision_function; give a classifier")
+    inner = parts.layers(model)[-1]
+    booster = getattr(inner, "model", None) or getattr(inner, "booster_", None)
+    if parts.library(booster) == "lightgbm" and native.has_initial_scores(booster):
+        raise native.needs_offset()
     return model
 
 
@@ -126,6 +130,13 @@ class Estimator(Classifier):
         model = self.model.value
         refits = isinstance(model, native.Native) or hasattr(model, "get_params")
         return self.train is not None or (refits and not parts.is_frozen(model))
+
+    def pretrained(self, retrained: bool = False) -> bool:
+        model = self.model.value
+        if retrained and self.train is not None:
+            return False
+        frozen = any(parts.kind(part) == "FrozenEstimator" for part in parts.parts(model))
+        return frozen or (not retrained and parts.is_fitted(model))
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
         if not self.linear:

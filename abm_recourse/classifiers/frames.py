@@ -1,5 +1,6 @@
 """Rows as the DataFrames that users' own code expects, and back."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
@@ -53,6 +54,32 @@ def under_either_names(schema: Schema, call: Callable[[Naming], Any]) -> Any:
         if not schema.numbered:
             raise
     return call(partial(with_numbers, schema))
+
+
+def by_its_labels(output: Any, people: pd.Index | None, classes: Sequence[Hashable] = ()) -> Any:
+    """A model's output in the order of `people` and `classes`, if its own labels tell another."""
+    if not isinstance(output, pd.Series | pd.DataFrame):
+        return output
+    people = pd.RangeIndex(len(output)) if people is None else people
+    own = output.index.get_level_values(-1)  # `groupby(...).apply` puts its keys in front
+    if len(own) == len(people) and own.is_unique and own.isin(people).all():
+        output = output.take(own.get_indexer(people))
+    if output.ndim == 1 or output.shape[1] != len(classes):
+        return output
+    places = [_class_named(name, classes) for name in output.columns]
+    if set(places) == set(range(len(classes))):
+        return output.take(np.argsort(np.array(places)), axis=1)
+    if list(output.columns) == list(range(len(classes))):
+        return output
+    problem = f"the model's columns {list(output.columns)} do not say which label each is for"
+    raise InputError(f"{problem}. Name them {list(classes)}", "classifier")
+
+
+def _class_named(column: Hashable, classes: Sequence[Hashable]) -> int | None:
+    """By the whole name, or else by its end, as in `p1` or `prob_yes`."""
+    end = re.search(r"(\d+|[^\W\d_]+)\W*$", str(column))
+    whole = position(column, classes)
+    return position(end[1], classes) if whole is None and end else whole
 
 
 def frame_rows(schema: Schema, frame: pd.DataFrame, before: Floats | None = None) -> Floats:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Classifier, Fitted, Training, log_chances
-from abm_recourse.classifiers.frames import raw_frame, under_either_names
+from abm_recourse.classifiers.frames import by_its_labels, raw_frame, under_either_names
 from abm_recourse.held import Held, hold_function
 from abm_recourse.settings import InputError
 
@@ -16,7 +16,8 @@ from abm_recourse.settings import InputError
 class ScoringFunction(Classifier):
     """`function(people)` gives each row of a DataFrame its chance of the favourable label.
 
-    Like `predict_proba`, it may instead give a column for each label, in sorted order.
+    Like `predict_proba`, it may instead give a column for each label, in sorted order or
+    under the labels' names.
     """
 
     function: Annotated[Any, BeforeValidator(hold_function)]
@@ -27,6 +28,9 @@ class ScoringFunction(Classifier):
     def retrainable(self) -> bool:
         return False
 
+    def pretrained(self, retrained: bool = False) -> bool:
+        return not self.function.is_only_code
+
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
         return previous or _Scorer(training, self.function)
 
@@ -35,6 +39,7 @@ class _Scorer(Fitted):
     def __init__(self, training: Training, function: Held) -> None:
         super().__init__(training)
         self.function = function
+        self.classes = training.dataset.classes
 
     def logits(self, rows: Floats) -> Floats:
         good, name = self.favourable, self.function.name
@@ -52,6 +57,7 @@ class _Scorer(Fitted):
             features = ", ".join(schema.columns)
             problem = f"{name} asked for {asked}, but the features are {features}"
             raise InputError(problem, "classifier") from error
+        given = by_its_labels(given, pd.RangeIndex(len(rows)), self.classes)
         try:
             chances = np.asarray(given, dtype=float)
         except (TypeError, ValueError) as error:

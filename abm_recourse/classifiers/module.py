@@ -50,6 +50,9 @@ class TorchModule(Classifier):
     def retrainable(self) -> bool:
         return any(part.requires_grad for part in self.model.value.parameters())
 
+    def pretrained(self, retrained: bool = False) -> bool:
+        return self.fitted  # retraining starts from its weights, and is drawn back to them
+
     def fit(self, training: Training, previous: Fitted | None = None) -> Differentiable:
         warm = previous if isinstance(previous, _Wrapped) else None
         module = copy.deepcopy(warm.module if warm else self.model.value).to(training.device)

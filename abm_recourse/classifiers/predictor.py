@@ -11,6 +11,7 @@ from torch import Tensor
 from abm_recourse.arrays import Floats, Ints, Mask, spaced
 from abm_recourse.classifiers.base import TRIAL_ROWS, Differentiable, Fitted, Training, log_chances
 from abm_recourse.classifiers.feed import Feed
+from abm_recourse.classifiers.frames import by_its_labels
 from abm_recourse.classifiers.libraries import parts
 from abm_recourse.classifiers.libraries.cut_off import cut_off
 from abm_recourse.data.constraints import position
@@ -40,7 +41,7 @@ class Predictor(Fitted):
         if not hasattr(self.model, "predict"):
             return None
         own = parts.own_labels(self.model) or list(range(len(self.classes)))
-        codes, found = pd.factorize(np.asarray(self.model.predict(inputs)).ravel())
+        codes, found = pd.factorize(np.asarray(asked(self.model, "predict", inputs)).ravel())
         places = [position(label, own) for label in found.tolist()]
         if None in places or len(codes) != len(inputs):
             return None
@@ -72,12 +73,20 @@ class Certain(Differentiable):
         return 0 * encoded.sum(dim=1) + float(self.score(np.empty((1, 0)))[0])
 
 
+def asked(model: Any, method: str, inputs: Any) -> Any:
+    """What one of a model's methods gives, in the order of the inputs and of its own labels."""
+    output = getattr(model, method)(inputs)
+    if not isinstance(output, pd.Series | pd.DataFrame):
+        return output
+    return by_its_labels(output, getattr(inputs, "index", None), parts.own_labels(model) or ())
+
+
 def _logits(model: Any, inputs: Any) -> Floats:
     # Far from the boundary a chance rounds to 0 or 1, while the log-odds stay exact.
     exact = parts.kind(parts.last_step(model)) in LOGISTIC and len(model.classes_) == 2
     if hasattr(model, "predict_proba") and not exact:
-        return log_chances(np.asarray(model.predict_proba(inputs), dtype=float))
-    values = np.asarray(model.decision_function(inputs), dtype=float)
+        return log_chances(np.asarray(asked(model, "predict_proba", inputs), dtype=float))
+    values = np.asarray(asked(model, "decision_function", inputs), dtype=float)
     return values if values.ndim == 2 else np.column_stack([np.zeros(len(values)), values])
 
 

@@ -16,12 +16,13 @@ from abm_recourse.classifiers.estimator import Estimator
 from abm_recourse.classifiers.frames import raw_frame, with_numbers
 from abm_recourse.classifiers.libraries.native import AS_A_FUNCTION
 from abm_recourse.classifiers.libraries.parts import is_fitted
-from abm_recourse.classifiers.predictor import Predictor, first_line
+from abm_recourse.classifiers.predictor import Predictor, asked, first_line
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.settings import InputError
 
 WORSE_THAN_CHANCE = "The model is worse than chance"
 _ROUNDING = 1e-4  # in a chance; boosters add up their trees in float32
+_SHUFFLED = 1_000  # people who are scored again in other company
 _SHOWN = 12  # features of a person in a message
 _GIVE_THE_TABLE = "Give data.from_frame the table that the model was fitted on."
 
@@ -39,6 +40,33 @@ def nan_error(fitted: Fitted, rows: Floats, scores: Floats) -> InputError:
     )
 
 
+def check_scores_each_alone(fitted: Fitted, rows: Floats) -> None:
+    """Refuse a model whose score for someone depends on who else is scored, or in what order."""
+    rows = rows[spaced(len(rows), _SHUFFLED)]
+    together = expit(fitted.score(rows))
+    ranked = together.argsort()
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    for some in (shuffled, ranked[: len(rows) // 2 + 1], ranked[-1:]):
+        try:
+            apart = expit(fitted.score(rows[some]))
+        except Exception as error:  # each library has its own
+            found = f"it scores {len(rows):,} people, but not {len(some):,} of them"
+            raise _not_alone(f"{found} ({first_line(error)})") from error
+        if (gaps := np.abs(apart - together[some])).max() > _ROUNDING:
+            worst = gaps.argmax()
+            chances = f"{together[some][worst]:.4f}, and then {apart[worst]:.4f}"
+            raise _not_alone(f"one person got the chance {chances}")
+
+
+def _not_alone(evidence: str) -> InputError:
+    return InputError(
+        f"a score depends on who else is scored, on their order, or on chance: {evidence}. People "
+        "are scored in batches of any size. Keep the rows' index, and work out means, ranks and "
+        "dummy columns once, beforehand.",
+        "classifier",
+    )
+
+
 def doubts(
     classifier: Classifier, fitted: Fitted, dataset: Dataset, file: Path | None = None
 ) -> Iterator[str]:
@@ -48,6 +76,7 @@ def doubts(
     scores = fitted.score(rows)
     if np.isnan(scores).any():
         raise nan_error(fitted, rows, scores)
+    check_scores_each_alone(fitted, rows)
     yield from _backwards(scores, dataset.favourable[dataset.people.labels[some]], dataset)
     if not isinstance(classifier, Estimator) or not isinstance(fitted, Predictor):
         return
@@ -106,9 +135,9 @@ def _at_home(fitted: Predictor, table: pd.DataFrame) -> tuple[Any, Floats]:
 
     def chances(inputs: Any) -> Floats:
         if hasattr(fitted.model, "predict_proba"):
-            values = np.asarray(fitted.model.predict_proba(inputs), dtype=float)
+            values = np.asarray(asked(fitted.model, "predict_proba", inputs), dtype=float)
         else:
-            values = np.asarray(fitted.model.decision_function(inputs), dtype=float)
+            values = np.asarray(asked(fitted.model, "decision_function", inputs), dtype=float)
             values = softmax(values if values.ndim == 2 else np.c_[0 * values, values], axis=1)
         return np.asarray(values[:, fitted.favourable[fitted.classes]].sum(1) / values.sum(1))
 

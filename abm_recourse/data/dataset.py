@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints, Mask
@@ -36,5 +37,13 @@ class Dataset:
     target: str = "target"  # the name of the labels' column
     table: pd.DataFrame | None = None  # a user's own DataFrame, with a row for each person
     truth_is_fitted: bool = False  # an outcome model stands in for an equation
-    identifiers: pd.Series | None = None  # of a user's own people, if their table has any
+    identifiers: pd.Series | None = None  # the column that `data.identifier` names, as text
+    held_out: Mask | None = None  # if a column says who
+    copy_of: Ints | None = None  # where some people are copies: each one's row in the user's table
+    resampled: bool = False  # whether it stands for another table that could have been drawn
     warnings: tuple[str, ...] = ()  # those notes that put the advice itself in doubt
+
+    @property
+    def originals(self) -> Ints:
+        """A number for each person, which the copies of one row share."""
+        return np.arange(len(self.people.rows)) if self.copy_of is None else self.copy_of

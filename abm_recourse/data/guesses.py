@@ -40,6 +40,7 @@ _TRAITS = {
         "(fam|family|household)_?(members|size) ^family$ pregnant pregnancy"
     ),
 }
+_CASE_NUMBER = _signs("^(app|application|contract|loan)_?(id|no|nr|num|number|ref|reference)$")
 _HOLDERS = (
     "account|acct|app|applicant|application|borrower|card|case|client|contract|cust|customer|"
     "employee|loan|member|person|policy|record|reference|row|serial|unique|user"
@@ -66,6 +67,11 @@ def trait(column: pd.Series) -> str | None:
 def is_coded(column: pd.Series) -> bool:
     """Whether it seems a category that is stored as whole numbers."""
     return _has(_CODES, column) and column.dtype == "Int64" and 2 < column.nunique() <= 100
+
+
+def numbers_cases(column: pd.Series) -> bool:
+    """Whether it seems the number of a loan or an application, which names no person outside."""
+    return _has(_CASE_NUMBER, column) and column.dropna().is_unique
 
 
 def bookkeeping(column: pd.Series) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, FiniteFloat, model_validator
+from pydantic import Field, FiniteFloat, StrictStr, model_validator
 
 from abm_recourse.arrays import Mask
 from abm_recourse.data.constraints import Constraints, Labels, Names, positions, spelling
@@ -18,6 +18,8 @@ class Layout(Constraints):
     favourable: Labels | None = None
     ignore: Names = ()
     categorical: Names = ()
+    identifier: str | None = None
+    holdout: Annotated[float, Field(ge=0, lt=1)] | StrictStr = 0.3
     group: str | tuple[str, ...] | None = None
     bands: (
         dict[str, Annotated[tuple[FiniteFloat, ...], Field(min_length=1, max_length=19)]] | None
@@ -34,6 +36,9 @@ class Layout(Constraints):
         for key, name in [*self.mentions(), *(("ignore", name) for name in self.ignore)]:
             if name == self.target:
                 raise InputError(f"target and {key} contradict each other for {name!r}")
+        for key, name in self.bookkeeping.items():
+            if name in (self.target, *self.categorical, *(x for _, x in self.mentions())):
+                raise InputError(f"{name!r} cannot also be a feature or the target", key)
         if self.favourable == ():
             raise InputError("should name at least one label", "favourable")
         if self.target in (self.codes or {}):
@@ -50,6 +55,12 @@ class Layout(Constraints):
             if list(edges) != sorted(set(edges)):
                 raise InputError("should rise from each edge to the next", f"bands.{name}")
         return self
+
+    @property
+    def bookkeeping(self) -> dict[str, str]:
+        """The columns that say who people are and who is held out, by the key that names each."""
+        given = {"identifier": self.identifier, "holdout": self.holdout}
+        return {key: name for key, name in given.items() if isinstance(name, str)}
 
     @property
     def group_columns(self) -> tuple[str, ...]:
@@ -77,6 +88,7 @@ class Layout(Constraints):
         """Every (key, name) of a column or a one-hot group."""
         named = [("target", self.target)] if self.target else []
         named += [("group", name) for name in self.group_columns]
+        named += self.bookkeeping.items()
         for key in ("ignore", "categorical", "codes"):
             named += [(key, name) for name in self._under(key)]
         named += [("history", name) for names in self._under("history").values() for name in names]
@@ -105,7 +117,7 @@ class Layout(Constraints):
 
     def feature_names(self, columns: Sequence[str]) -> list[str]:
         """Those of `joined_names` that may be features."""
-        unused = (self.target, *self.ignore)
+        unused = (self.target, *self.ignore, *self.bookkeeping.values())
         return [name for name in self.joined_names(columns) if name not in unused]
 
     def favoured(self, classes: Sequence[Hashable]) -> Mask:

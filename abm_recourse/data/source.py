@@ -18,11 +18,11 @@ from abm_recourse import notebook
 from abm_recourse.data import graph, karimi, lending, limits, public, synthetic
 from abm_recourse.data.about import about_features
 from abm_recourse.data.cells import typed
-from abm_recourse.data.dataset import Dataset, Sample
+from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.equations import drawn, hold_equations
 from abm_recourse.data.files import Reading, read_cells
-from abm_recourse.data.identifiers import identifiers
 from abm_recourse.data.layout import Layout
+from abm_recourse.data.resampling import bootstrapped, resized
 from abm_recourse.data.surplus import without_surplus
 from abm_recourse.data.table import understand
 from abm_recourse.held import Held
@@ -76,8 +76,7 @@ class Data(Reading, Layout):
     causes: dict[str, graph.Entry] | None = None
     default_rules: bool = True
     scaling: Literal["robust", "minmax"] = "robust"
-    holdout: Annotated[float, Field(ge=0, lt=1)] = 0.3
-    holdout_acts: bool = False
+    holdout_acts: bool = True
 
     _exclusive = (("name", "path", "frame", "equations"),)
 
@@ -87,6 +86,9 @@ class Data(Reading, Layout):
             raise InputError("needs a source: set name, path or frame")
         if self.path is None:
             self._refuse_without_file()
+        if self.name or self.equations:
+            for key in self.bookkeeping:
+                raise InputError("can name a column only of your own file or DataFrame", key)
         if self.name is None:
             if self.size is not None and self.equations is None:
                 raise InputError("is only for a data set given by name, or by equations", "size")
@@ -117,6 +119,11 @@ class Data(Reading, Layout):
                 raise InputError(f"ignore and causes contradict each other for {left_out[0]!r}")
         return self
 
+    @property
+    def is_real(self) -> bool:
+        """Whether it is a table of observed people: a file, a DataFrame or a public set."""
+        return self.equations is None and self.name in (None, *public.SETS)
+
     def has_target_in_causes(self) -> bool:
         if not self.causes:
             return False
@@ -136,8 +143,11 @@ class Data(Reading, Layout):
             parts | self._fitting(directions if self.default_rules else {}, left_out)
         )
 
-    def build(self, seed: int = 0) -> Dataset:
-        """The people, as read-only arrays. Only a drawn or resized set depends on the seed."""
+    def build(self, seed: int = 0, resampled: bool = False) -> Dataset:
+        """The people, as read-only arrays. Only a drawn or resized set depends on the seed.
+
+        `resampled` puts a bootstrap sample of a real table in the table's place.
+        """
         data, streams = self.resolved(), Streams(seed)
         causes = data.causes or {}
         if data.name == "lending":
@@ -148,16 +158,30 @@ class Data(Reading, Layout):
         elif data.name in synthetic.SETS:
             dataset = synthetic.synthetic(data.name, data.size, data, streams)
         else:
-            keys = (*Layout.model_fields, *Reading.model_fields, "name", "frame", "path")
-            dataset = _tabled(Data(**{key: getattr(data, key) for key in keys}), data._file())
+            dataset = data._whole_table()
+            if resampled:
+                dataset = bootstrapped(dataset, streams)
             if data.size:
-                dataset = _resized(dataset, data.size, streams)
+                dataset = resized(dataset, data.size, streams)
         if len(np.unique(dataset.favourable[dataset.people.labels])) < 2:
             raise InputError(f"is too small: with seed {seed} only one class is drawn", "size")
         for array in (*dataset.people, dataset.favourable):
             array.setflags(write=False)
         dataset = replace(dataset, target=str(data.target))
         return graph.with_causes(dataset, causes) if causes else dataset
+
+    def _whole_table(self) -> Dataset:
+        keys = (*Layout.model_fields, *Reading.model_fields, "name", "frame", "path")
+        return _tabled(Data(**{key: getattr(self, key) for key in keys}), self._file())
+
+    def seeds_share_rows(self, seeds: int) -> bool:
+        """Whether so many seeds all meet the same people, and so hide the table's sampling error.
+
+        They do not if each draws its own, from equations or from a table that is far larger.
+        """
+        if not self.is_real or not self.size:
+            return self.is_real
+        return self.size * seeds > len(self.resolved()._whole_table().people.rows) / 5
 
     def rows(self, seed: int = 0) -> pd.DataFrame:
         """The people as they are simulated: each one's features, and last their label."""
@@ -226,7 +250,7 @@ def _tabled(data: Data, file: _File | None) -> Dataset:
     if file is None:
         assert data.frame is not None
         table, notes = without_surplus(data.frame.value, str(data.target), data.ignore)
-        dataset = understand(table, data, keep_identifiers=True)
+        dataset = understand(table, data, keep_numbers=True)
         schema = replace(dataset.schema, numbered=data.frame.numbered)
         table = table.reset_index(drop=True)
         dataset = replace(dataset, schema=schema, table=table)
@@ -235,15 +259,14 @@ def _tabled(data: Data, file: _File | None) -> Dataset:
     else:
         table, notes = file_table(data)
         dataset = understand(table, data)
-    known_by = identifiers(table, dataset.schema)
-    return replace(dataset, notes=notes + dataset.notes, identifiers=known_by)
+    return replace(dataset, notes=notes + dataset.notes)
 
 
 def file_table(data: Data) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The typed columns of a user's file, and notes on how they were read."""
     reading = Reading(**{key: getattr(data, key) for key in Reading.model_fields})
     as_levels = {str(data.target), *data.categorical, *(data.ordered or ())}
-    unread = {name for name in data.ignore if name not in data.group_columns}
+    unread = {*data.ignore, *data.bookkeeping.values()} - {*data.group_columns}
     cells = _cells(data._file(), reading, data.target)
     cells, left_out = without_surplus(cells, str(data.target), unread)
     table, notes = typed(cells, reading, as_levels, unread)
@@ -253,18 +276,6 @@ def file_table(data: Data) -> tuple[pd.DataFrame, tuple[str, ...]]:
 @lru_cache(maxsize=1)
 def _cells(file: _File, reading: Reading, target: str) -> pd.DataFrame:
     return read_cells(file.path, reading, target)
-
-
-def _resized(dataset: Dataset, size: int, streams: Streams) -> Dataset:
-    """A subsample; or everyone, followed by as many random copies as it takes."""
-    count = len(dataset.people.labels)
-    limits.check_size(size, len(dataset.schema.features))
-    copies = streams.uniform("data.copies", np.arange(count, size)) * count
-    chosen = np.append(streams.sample("data.sample", np.arange(count), size), copies.astype(int))
-    notes = dataset.notes
-    if size > count:
-        notes += (f"{size - count:,} people are copies, so held-out scores are too good.",)
-    return replace(dataset, people=Sample._make(x[chosen] for x in dataset.people), notes=notes)
 
 
 def _checked(**settings: Any) -> Data:

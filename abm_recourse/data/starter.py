@@ -23,11 +23,7 @@ _SETTLES = "all but settles the target; if it was recorded after the outcome, ig
 _REPEATS = "all but repeats the target, so it was probably recorded after the outcome"
 _CODES = 'Numbers that seem to be no amounts, but to stand for "no record", "never" or the like.'
 _ONE_HOT = "Columns that seem to be the levels of one category, and so change together."
-_FOR_TREES = (
-    "# The lender has a small neural network. For boosted trees, and their cheapest advice:",
-    '# classifier = "boosting"',
-    '# generator = "trees"',
-)
+_FOR_TREES = '# classifier = "boosting"  # boosted trees, in place of a small neural network'
 
 
 def starter(
@@ -35,13 +31,13 @@ def starter(
     target: str,
     favourable: Any,
     scenario_path: str | os.PathLike[str],
-    parts: Mapping[str, str] | None = None,
+    classifier: str | None = None,
     **options: Any,
 ) -> tuple[pd.DataFrame, str]:
     """A table of the file's columns, and the text of a scenario to be saved at `scenario_path`.
 
     The table's `attrs["warnings"]` has what the user should read besides.
-    `parts` has the kinds of `classifier` and `generator`, if they are not the defaults.
+    `classifier` is a kind, if it is not the default.
     `options` are further keys of `Data`, such as `decimal` or `categorical`.
     """
     options = {key: value for key, value in options.items() if value is not None}
@@ -74,6 +70,8 @@ def starter(
 
     data = given.updated({"ignore": list(ignore), "immutable": list(frozen), "group": group})
     data = data.updated({"categorical": [*given.categorical, *coded]})
+    cases = (x for x in ignore if x not in given.ignore and guesses.numbers_cases(table[x]))
+    data = data.updated({"identifier": given.identifier or next(cases, None)})
     used = table.columns.drop([target, *ignore])
     if given.codes is None:
         found = {name: likely_codes(table[name]) for name in used if name not in data.categorical}
@@ -92,7 +90,7 @@ def starter(
     # Resolved first, since ".." from a linked folder leads somewhere else.
     folder = Path(scenario_path).resolve().parent
     relative = Path(os.path.relpath(Path(path).expanduser().resolve(), folder)).as_posix()
-    return summary, _scenario(data, dataset, relative, reasons, parts or {})
+    return summary, _scenario(data, dataset, relative, reasons, classifier)
 
 
 def _with_one_hot(given: Data, table: pd.DataFrame) -> Data:
@@ -152,6 +150,8 @@ def _describe(
     notes += [note.removeprefix(f"{name!r} ").rstrip(".") for note in own]
     if name == data.group:
         notes.append("results are also given by this group")
+    if name == data.identifier:
+        notes.append("names people in the results")
     if name == data.target:
         kind, values, rule = "target", _some(dataset.classes), ""
         notes.append(f"favourable: {_some(_favoured(dataset))}")
@@ -220,24 +220,27 @@ def _accept_rate(dataset: Dataset) -> float:
 
 
 def _scenario(
-    data: Data, dataset: Dataset, path: str, reasons: dict[str, str], parts: Mapping[str, str]
+    data: Data, dataset: Dataset, path: str, reasons: dict[str, str], classifier: str | None
 ) -> str:
     favoured = _favoured(dataset)
     written: tuple[str, ...]
     written = ("path", "target", "favourable", "ignore", "categorical", "immutable", "group")
-    written += ("codes", "one_hot")
+    written += ("codes", "one_hot", "identifier")
     others = [key for key, _ in data if key in data.model_fields_set and key not in written]
     examples = [
         line for line in _examples(dataset, data.categorical) if line.split()[1] not in others
     ]
     group = f"group = {inline(data.group)}" if data.group else '# group = "a column"'
+    identifier = '# identifier = "a column"'
+    if data.identifier:
+        identifier = f"identifier = {inline(data.identifier)}"
     lines = [
         "# A first study: what happens as more people act on their advice?",
         "steps = 10",
         '# period = "month"  # what a step is called. Give it rates below, and a horizon',
         "seeds = 5",
         "",
-        *([f"{key} = {inline(kind)}" for key, kind in parts.items()] or _FOR_TREES),
+        f"classifier = {inline(classifier)}" if classifier else _FOR_TREES,
         "",
         "[data]",
         f"path = {inline(path)}  # relative to this file",
@@ -245,7 +248,7 @@ def _scenario(
         f"favourable = {inline(favoured if len(favoured) > 1 else favoured[0])}",
         *(f"{key} = {inline(getattr(data, key))}" for key in others),
         f"{group}  # results are also given by this column",
-        "holdout_acts = true  # people who are kept out of training follow advice too",
+        f"{identifier}  # names people in the ledger, the report and letters",
         "",
         "# Columns that the classifier never sees.",
         *_explained("ignore", data.ignore, reasons),
@@ -267,9 +270,9 @@ def _scenario(
         f"accept_rate = {_accept_rate(dataset)}  # for a fixed cut-off, set threshold instead",
         "# horizon = 12  # with max_change_per_step, the steps that advice may take",
         "",
-        "# Whoever follows advice is assumed to have a good outcome. To fit true chances instead:",
+        "# The share of an advised change that truly improves the outcome. No table shows it:",
         "# [truth]",
-        "# real = 0.5  # the share of a change that is real. It is an assumption, so vary it",
+        "# real = 0.5",
         "",
         "# For profit and expected loss, in total and by group:",
         "# [money]",

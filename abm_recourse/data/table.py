@@ -11,8 +11,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.data import limits, one_hot
-from abm_recourse.data.columns import check_table, is_number, oddity, place, stray
+from abm_recourse.data import bookkeeping, limits, one_hot
+from abm_recourse.data.columns import check_table, is_number, oddity, place, stray, words
 from abm_recourse.data.constraints import LINKS, position
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.doubts import doubts, undeclared
@@ -121,6 +121,13 @@ def _ranked(column: pd.Series, feature: Feature) -> bool:
     return two and (is_number(column) or infer_dtype(column) == "boolean")
 
 
+def _tells_people_apart(column: pd.Series) -> bool:
+    """Unlike a region's id, or a mere count of the rows."""
+    counts_rows = column.min() in (0, 1) and (column.diff().dropna() == 1).all()
+    named_id = "id" in words(str(column.name))
+    return column.nunique() > len(column) / 2 and (named_id or not counts_rows)
+
+
 def _labels(column: pd.Series) -> tuple[Ints, tuple[Hashable, ...]]:
     labels, classes = _levels(column, limits.MAX_CLASSES, "target")
     if (missing := labels < 0).any():
@@ -146,8 +153,12 @@ def _groups(table: pd.DataFrame, layout: Layout) -> tuple[Ints, tuple[str, ...]]
     return grouping.assign(columns, len(table)), grouping.names
 
 
-def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = False) -> Dataset:
-    """The data set in `table`. Numeric identifiers are frozen if kept, as a model may need them."""
+def understand(table: pd.DataFrame, layout: Layout, keep_numbers: bool = False) -> Dataset:
+    """The data set in `table`.
+
+    With `keep_numbers`, a date or a region's id that is a number is frozen and not left out, as a
+    user's model may read it. A number that tells people apart stays only if `immutable` names it.
+    """
     check_table(table)
     layout.check_names(list(table.columns))
     order = list(table.columns)
@@ -168,7 +179,10 @@ def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = Fal
         odd = oddity(table[name])
         if odd not in ("constant", "empty", "nested") and name in (*layout.categorical, *ruled):
             odd = None  # the user has said what it is
-        kept = odd in (None, "constant", "empty") or (keep_identifiers and is_number(table[name]))
+        kept = odd in (None, "constant", "empty")
+        if not kept and keep_numbers and is_number(table[name]):
+            personal = odd == "an identifier" and _tells_people_apart(table[name])
+            kept = not personal or name in (layout.immutable or ())
         if odd:
             notes.append(f"{name!r} is {odd}, so it is {'frozen' if kept else 'left out'}.")
         if kept:
@@ -190,4 +204,9 @@ def understand(table: pd.DataFrame, layout: Layout, keep_identifiers: bool = Fal
     notes += doubts(schema, people.rows)
     warnings = tuple(undeclared(table, schema, layout))
     dataset = Dataset(schema, people, classes, favourable, group_names)
+    if layout.identifier:
+        dataset = replace(dataset, identifiers=bookkeeping.identifiers(table[layout.identifier]))
+    if isinstance(layout.holdout, str):
+        held_out = bookkeeping.held_out(table[layout.holdout], favourable[labels])
+        dataset = replace(dataset, held_out=held_out)
     return replace(dataset, notes=(*notes, *warnings), warnings=warnings)

@@ -43,7 +43,7 @@ class Decision:
         minimise: Instead.
         by: `"mean"` across the unknowns, or `"worst"`: the mean of the worst tenth.
         limits: By metric, a `low`, a `high` or both, for its mean.
-        runs: The most runs in all. Controls come on top.
+        runs: The most runs in all. Controls and resamples come on top.
         draws: Of the unknowns and the seed, on which the search scores each policy; by default 8,
             or 20 for `"worst"`.
         seed: Of the search and its draws.

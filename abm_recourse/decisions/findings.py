@@ -189,10 +189,11 @@ class Findings(Reasons):
             "unknowns and the seed."
         )
         if self.fresh:
+            table = ", the data being a sample," * self.fresh.get("resampled", False)
             text += (
                 f" Every figure here comes from {len(self.fresh['draws']):,} other draws, made "
-                "after the choice. The intervals cover chance and the stated ranges, in which "
-                "every value counts as equally likely. They do not cover a mistake in those "
+                f"after the choice. The intervals cover chance{table} and the stated ranges, in "
+                "which every value counts as equally likely. They do not cover a mistake in those "
                 "ranges or in the scenario, and a longer search may find a better policy."
             )
         return text

@@ -33,38 +33,65 @@ def judge(runner: Runner, best: Candidate, rival: Candidate | None, pairs: int, 
     }
     groups |= {f"lever {key}": [Trial(x, draw) for draw in for_levers] for key, x in moved.items()}
     groups["crossed"] = [Trial(best, draw) for pair in design for draw in pair.crossed]
-    outcomes = runner.run([trial for trials in groups.values() for trial in trials], "fresh")
-    ends = np.cumsum([len(trials) for trials in groups.values()])
-    values = dict(zip(groups, np.split(outcomes.values, ends[:-1]), strict=True))
+    values = _by_group(groups, runner.run(_flat(groups), "fresh").values)
+    crossed = values.pop("crossed")
+    del groups["crossed"]
+    resampled = any(x.data.seeds_share_rows(len(sample)) for x in question.probes())
+    again = _on_resamples(runner, groups, values, resampled)
     if rival == control:
-        values["no_advice"] = values["control"]
+        values["no_advice"], again["no_advice"] = values["control"], again["control"]
 
     chosen = values["chosen"]
+
+    def figures(name: str) -> Iterator[Row]:
+        every = len(chosen) // len(values[name])  # a lever may have only every other draw
+        gaps_again = again["chosen"][::every] - again[name]
+        return _figures(question, values[name], chosen[::every], again[name], gaps_again)
+
     compared = {name: values[name] for name in policies if name in values}
     levers = []
     for key, candidate in moved.items():
-        paired = chosen if question.by == "worst" else chosen[::2]
         about = {"lever": key, "instead": _label(question, candidate, key)}
         about["as_given"] = key not in candidate.positions
-        levers += [about | row for row in _figures(question, values[f"lever {key}"], paired)]
-    gains = None
+        levers += [about | row for row in figures(f"lever {key}")]
+    regions = []
     if "no_advice" in values:
-        gains = chosen[:, 0] - values["no_advice"][:, 0]
+        gains, gains_again = (x["chosen"][:, 0] - x["no_advice"][:, 0] for x in (values, again))
+        regions = sensitivity.regions(question, sample, gains, gains_again)
     return {
         "draws": [{"seed": x.seed, "unknowns": question.labels(x.positions)} for x in sample],
         "values": {
             name: dict(zip(question.goals, table.T.tolist(), strict=True))
             for name, table in compared.items()
         },
-        "comparison": [
-            {"policy": name} | row
-            for name, table in compared.items()
-            for row in _figures(question, table, chosen)
-        ],
+        "comparison": [{"policy": name} | row for name in compared for row in figures(name)],
         "levers": levers,
-        "sensitivity": sensitivity.indices(question, chosen[:, 0], values["crossed"][:, 0], seed),
-        "regions": [] if gains is None else sensitivity.regions(question, sample, gains),
+        "sensitivity": sensitivity.indices(question, chosen[:, 0], crossed[:, 0], seed),
+        "regions": regions,
+        "resampled": resampled,
     }
+
+
+def _flat(groups: dict[str, list[Trial]]) -> list[Trial]:
+    return [trial for trials in groups.values() for trial in trials]
+
+
+def _by_group(groups: dict[str, list[Trial]], values: Floats) -> dict[str, Floats]:
+    ends = np.cumsum([len(trials) for trials in groups.values()])
+    return dict(zip(groups, np.split(values, ends[:-1]), strict=True))
+
+
+def _on_resamples(
+    runner: Runner, groups: dict[str, list[Trial]], values: dict[str, Floats], wanted: bool
+) -> dict[str, Floats]:
+    """Each trial that gave a value, again on a bootstrap sample of the table. Else NaN."""
+    first = np.concatenate([values[name] for name in groups])
+    again = np.full(first.shape, np.nan)
+    repeated = np.flatnonzero(np.isfinite(first).any(axis=1) & wanted)
+    trials = _flat(groups)
+    repeats = [trials[at]._replace(counted=False, resampled=True) for at in repeated]
+    again[repeated] = runner.run(repeats, "resampled").values
+    return _by_group(groups, again)
 
 
 def _with_one_lever_moved(
@@ -87,12 +114,19 @@ def _label(question: Question, candidate: Candidate, key: str) -> grid.Label | N
     return question.given_label(key)
 
 
-def _figures(question: Question, values: Floats, chosen: Floats) -> Iterator[Row]:
-    """For each goal: a policy's own figure, and how far the winner's is above it."""
+def _figures(
+    question: Question, values: Floats, chosen: Floats, again: Floats, gaps_again: Floats
+) -> Iterator[Row]:
+    """For each goal: a policy's own figure, and how far the winner's is above it.
+
+    `again` and `gaps_again` have the same two, run by run, from resamples of the table.
+    """
     for at, name in enumerate(question.goals):
         for by in ("mean", "worst") if name == question.objective else ("mean",):
-            own = scores.estimate(values[:, at], by, question.sign)
-            gap = scores.estimate(chosen[:, at], by, question.sign, less=values[:, at])
+            own = scores.estimate(values[:, at], by, question.sign, resampled=again[:, at])
+            gap = scores.estimate(
+                chosen[:, at], by, question.sign, values[:, at], gaps_again[:, at]
+            )
             yield {
                 "metric": name,
                 "by": by,

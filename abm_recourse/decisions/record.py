@@ -56,7 +56,9 @@ def about_scenario(question: Question, positions: Positions, work: Work) -> dict
     scenario = question.as_given(positions)
     dataset = work.sample(scenario.data)
     data = manifest.about_data(scenario.data, dataset, work.content(scenario.data))
-    entry = deepcopy(manifest.about_cell(Cell({}, scenario), dataset, data))
+    entry = deepcopy(
+        manifest.about_cell(Cell({}, scenario), work.checked(scenario).generator, dataset, data)
+    )
     for key in question.unknowns:
         part, _, rest = key.partition(".")
         setting, _, whose = rest.partition(".")

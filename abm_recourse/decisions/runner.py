@@ -33,7 +33,8 @@ class Candidate(NamedTuple):
 class Trial(NamedTuple):
     candidate: Candidate
     draw: Draw
-    counted: bool = True  # in the budget; a control is not
+    counted: bool = True  # in the budget; a control or a resample is not
+    resampled: bool = False
 
 
 class Outcomes(NamedTuple):
@@ -108,7 +109,7 @@ class Runner:
         for trial in trials:
             try:
                 planned.append(worlds := self._worlds(trial.candidate, trial.draw))
-                runs += [(world, trial.draw.seed) for world in worlds]
+                runs += [(world, trial.draw.seed, trial.resampled) for world in worlds]
             except InputError as error:
                 planned.append(Failure(str(error)))
         count = sum(trial.counted for trial in trials)

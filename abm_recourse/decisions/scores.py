@@ -7,9 +7,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from abm_recourse.arrays import Floats
+from abm_recourse.studies.intervals import table_variance
 
 TAIL = 10  # `worst` is the mean of the worst one in so many
 _ROUNDING = 1e-12
+# A few runs seldom include the worst that can happen, so a t interval for a tail is too short on
+# the side to which the runs are skewed. Cornish and Fisher's term shifts it that way. It is taken
+# this many times, as those same runs also understate the skewness.
+_LEAN = 1.5
 
 
 def _contributions(values: Floats, by: str, sign: int) -> Floats:
@@ -31,9 +36,16 @@ def score(values: Floats, by: str = "mean", sign: int = 1) -> float:
 
 
 def estimate(
-    values: Floats, by: str = "mean", sign: int = 1, less: Floats | None = None
+    values: Floats,
+    by: str = "mean",
+    sign: int = 1,
+    less: Floats | None = None,
+    resampled: Floats | None = None,
 ) -> tuple[float, float, float]:
-    """A figure, or its difference from that of the paired runs `less`, and its 95% interval."""
+    """A figure, or its difference from that of the paired runs `less`, and its 95% interval.
+
+    `resampled` has what `values`, less `less`, came to on bootstrap samples of the table.
+    """
     sides = [values] if less is None else [values, less]
     if not len(values) or not np.isfinite(sides).all():
         return math.nan, math.nan, math.nan
@@ -45,8 +57,22 @@ def estimate(
     freedom = len(parts) // (1 if by == "mean" else TAIL) - 1
     if freedom < 1:
         return centre, math.nan, math.nan
-    half = float(stdtrit(freedom, 0.975) * parts.std(ddof=1) / math.sqrt(len(parts)))
-    return centre, centre - half, centre + half
+    critical = float(stdtrit(freedom, 0.975))
+    error = float(parts.std(ddof=1)) / math.sqrt(len(parts))
+    below = above = critical * error
+    if by == "worst" and error:
+        lean = _LEAN * error * _skewness(parts) * (2 * critical**2 + 1) / 6 / math.sqrt(len(parts))
+        least = float(stdtrit(len(parts) - 1, 0.975)) * error
+        below, above = max(below - lean, least), max(above + lean, least)
+    of_table = 0.0
+    if resampled is not None:
+        variance = table_variance(values if less is None else values - less, resampled)
+        of_table = float(stdtrit(len(parts) - 1, 0.975) * np.sqrt(variance))
+    return centre, centre - math.hypot(below, of_table), centre + math.hypot(above, of_table)
+
+
+def _skewness(values: Floats) -> float:
+    return float(np.mean(((values - values.mean()) / values.std()) ** 3))
 
 
 def excess(value: float, limit: Mapping[str, float]) -> float:

@@ -46,7 +46,9 @@ def indices(question: Question, chosen: Floats, crossed: Floats, seed: int) -> l
     return sorted(rows, key=lambda row: -row["total"])
 
 
-def regions(question: Question, sample: Sequence[draws.Draw], differences: Floats) -> list[Row]:
+def regions(
+    question: Question, sample: Sequence[draws.Draw], differences: Floats, resampled: Floats
+) -> list[Row]:
     """The leaves of a tree that tells draws where the winner loses from the rest, worst first.
 
     It is grown on one half of the draws. Its figures come from the other half, since a tree finds
@@ -89,7 +91,7 @@ def regions(question: Question, sample: Sequence[draws.Draw], differences: Float
     for inside, where in leaves(0, np.ones(len(sample), dtype=bool), {}):
         unseen = inside & (np.arange(len(sample)) % 2 == 1) if where else inside
         if unseen.any():
-            gap = scores.estimate(differences[unseen])
+            gap = scores.estimate(differences[unseen], resampled=resampled[unseen])
             rows.append(
                 {"where": where, "share": float(inside.mean())}
                 | {"draws": int(unseen.sum()), "losses": int(loses[unseen].sum())}

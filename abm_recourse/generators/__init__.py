@@ -3,6 +3,7 @@
 from abm_recourse.classifiers import tree_reader
 from abm_recourse.classifiers.base import Classifier
 from abm_recourse.classifiers.estimator import Estimator
+from abm_recourse.classifiers.scorecard import may_be_additive
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.causal import Causal
 from abm_recourse.generators.cem import Cem
@@ -61,13 +62,13 @@ def parse(value: object) -> object:
     return Generator._parse(value, default="wachter")
 
 
-def suitable(classifier: Classifier) -> Generator:
-    """The generator to use with `classifier` when none is named."""
-    # A user's linear model has gradients too, but its default is a released one.
-    by_gradients = classifier.differentiable and not isinstance(classifier, Estimator)
-    return Wachter() if by_gradients else GrowingSpheres()
-
-
-def recommended(classifier: Classifier) -> Generator:
-    """What we propose for `classifier`. For trees that is not the default, which was released."""
-    return suitable(classifier) if tree_reader.obstacle(classifier) else Trees()
+def best_first(classifier: Classifier) -> list[Generator]:
+    """Those that seem able to read `classifier`. The first that can is its default."""
+    found: list[Generator] = []
+    if not tree_reader.obstacle(classifier):
+        found.append(Trees())
+    if classifier.differentiable:  # on a linear score it nears the optimum, far faster than exact
+        found.append(Wachter())
+    if isinstance(classifier, Estimator) and may_be_additive(classifier.model.value):
+        found.append(Exact())
+    return [*found, GrowingSpheres()]

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted, Training
 from abm_recourse.classifiers.shallow import ShallowTrees
+from abm_recourse.classifiers.vetting import check_scores_each_alone
 from abm_recourse.data.causes import Causes, TargetModel
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.encoding import Encoding
@@ -17,6 +19,8 @@ from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.streams import Streams
 
 _FOLDS = 5
+_STEEPEST = 3.0  # slope of the calibration, which classes that do not overlap would make infinite
+_CALIBRATED_ON = 100_000  # people, at most
 _CERTAIN = 25.0  # in log-odds. Short of certainty, some luck agrees with either label
 
 
@@ -26,8 +30,15 @@ class FittedTruth:
 
     models: tuple[Fitted | TargetModel, ...]
     blind_to: Causes | None = None  # whose descendants of the target the models never saw
+    intercept: float = 0.0
+    slope: float = 1.0
 
     def __call__(self, rows: Floats, folds: Floats) -> Floats:
+        log_odds = self.intercept + self.slope * self.scores(rows, folds)
+        return np.asarray(expit(log_odds.clip(-_CERTAIN, _CERTAIN)))
+
+    def scores(self, rows: Floats, folds: Floats) -> Floats:
+        """The models' own log-odds."""
         rows = _without_descendants(rows, self.blind_to)
         scores = np.empty(len(rows))
         for fold, model in enumerate(self.models):
@@ -35,13 +46,27 @@ class FittedTruth:
                 scores[members] = model.score(rows.take(members, axis=0))
         if np.isnan(scores).any():
             raise InputError("gave NaN for some people, which is no chance", "truth.chance")
-        return np.asarray(expit(scores.clip(-_CERTAIN, _CERTAIN)))
+        return scores.clip(-_CERTAIN, _CERTAIN)
 
-    def endow(self, sample: Sample, favourable: Mask, people: Ints, streams: Streams) -> Sample:
+    def calibrated(self, rows: Floats, folds: Floats, good: Mask) -> "FittedTruth":
+        """With the straight line through its log-odds that best fits people whom it never saw.
+
+        The lender learns from the same rows, and so shares the models' mistakes. Left in, those
+        would pass for skill in choosing borrowers, and for real gains from advice.
+        """
+        inputs = np.column_stack([np.ones(len(rows)), self.scores(rows, folds)])
+
+        def loss(line: Floats) -> tuple[float, Floats]:
+            log_odds = inputs @ line
+            entropy = np.mean(np.logaddexp(0, log_odds) - good * log_odds)
+            return float(entropy), (expit(log_odds) - good) @ inputs / len(good)
+
+        best = minimize(loss, [0, 1], jac=True, bounds=[(None, None), (0, _STEEPEST)], tol=1e-12)
+        return replace(self, intercept=float(best.x[0]), slope=float(best.x[1]))
+
+    def endow(self, sample: Sample, favourable: Mask, folds: Floats, draws: Floats) -> Sample:
         """Give people a fold, and luck that is below their chance only if their label is good."""
-        folds = _folds(streams, people, len(self.models))
         chances = self(sample.rows, folds)
-        draws = streams.uniform("luck", people)
         luck = np.where(favourable[sample.labels], draws * chances, chances + draws * (1 - chances))
         return sample._replace(hidden=folds, luck=luck)
 
@@ -55,7 +80,9 @@ class _Entrants:
     favourable: Mask
 
     def __call__(self, streams: Streams, people: Ints) -> Sample:
-        return self.truth.endow(self.draw(streams, people), self.favourable, people, streams)
+        folds = _folds(streams, people, len(self.truth.models))
+        luck = streams.uniform("luck", people)
+        return self.truth.endow(self.draw(streams, people), self.favourable, folds, luck)
 
 
 def _without_descendants(rows: Floats, causes: Causes | None) -> Floats:
@@ -71,8 +98,8 @@ def _folds(streams: Streams, people: Ints, count: int) -> Floats:
 
 def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
     """The data with the outcome model that `config` asks for."""
-    assert config.truth is not None
-    recipe = config.truth.chance or ShallowTrees()
+    chosen = config.truth.chance if config.truth else None
+    recipe = chosen or ShallowTrees()
     streams = Streams(seed)
     rows = dataset.people.rows
     labels = dataset.people.labels
@@ -80,7 +107,7 @@ def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
     encoding = Encoding.fit(dataset.schema, rows, config.data.scaling)
 
     causes = dataset.schema.causes
-    stated = causes.target_model if causes and config.truth.chance is None else None
+    stated = causes.target_model if causes and chosen is None else None
     if recipe.retrainable:
         rows = _without_descendants(rows, causes)
 
@@ -91,16 +118,22 @@ def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
             Training(rows[people], labels[people], dataset, encoding, key, 0, config.device, people)
         )
 
+    folds: Floats = np.zeros(len(rows))
     try:
         if stated and stated.is_given:
             truth = FittedTruth((stated,))
-        elif recipe.retrainable:
-            folds = _folds(streams, everyone, _FOLDS)
-            models = tuple(fit(everyone[folds != fold]) for fold in range(_FOLDS))
-            truth = FittedTruth(models, blind_to=causes)
+        elif recipe.pretrained() or not recipe.retrainable:
+            model = fit(everyone)
+            check_scores_each_alone(model, rows)
+            truth = FittedTruth((model,), blind_to=causes if recipe.retrainable else None)
         else:
-            truth = FittedTruth((fit(everyone),))
-        people = truth.endow(dataset.people, dataset.favourable, everyone, streams)
+            folds = _folds(streams, dataset.originals, _FOLDS)  # or a copy would give a row away
+            models = tuple(fit(everyone[folds != fold]) for fold in range(_FOLDS))
+            some = streams.sample("calibration", everyone, _CALIBRATED_ON)
+            good = dataset.favourable[labels[some]]
+            truth = FittedTruth(models, blind_to=causes).calibrated(rows[some], folds[some], good)
+        luck = streams.uniform("luck", everyone)
+        people = truth.endow(dataset.people, dataset.favourable, folds, luck)
     except InputError as error:  # a classifier's message would point at the lender's
         raise InputError(error.problem, "truth.chance") from error
     draw = dataset.draw and _Entrants(dataset.draw, truth, dataset.favourable)

@@ -57,7 +57,6 @@ class RecourseModel(mesa.Model):
             raise InputError("should be 0 or more", "seed")
         super().__init__(rng=self.seed)
         self.config = config or Scenario()
-        self.config_now = self.config  # with the changes made so far
         self.control = control
         self.now = 0
         self.streams = Streams(self.seed)
@@ -65,8 +64,12 @@ class RecourseModel(mesa.Model):
             start.check_fits(self.config)
             check(self.config, start.dataset)
         self.start = start or Start.build(self.config, self.seed)
+        trial = Trial(self.config, self.seed, self.start)
+        if needs_trial(self.config.classifier):
+            self.config = trial.with_generator(self.config)
         if start is None:  # a study, which shares its starts, warns before it begins
-            self._warn()
+            self._warn(trial)
+        self.config_now = self.config  # with the changes made so far
         self.dataset = self.start.dataset
         self.encoding = self.start.encoding
         self._failed = False
@@ -76,10 +79,10 @@ class RecourseModel(mesa.Model):
             self._assemble()
             self._collect(Events(step=0, last=self.config.steps == 0))
 
-    def _warn(self) -> None:
+    def _warn(self, trial: Trial) -> None:
         cautions = self.config.cautions(self.start.dataset)
         if needs_trial(self.config.classifier):
-            cautions += Trial(self.config, self.seed, self.start).warnings(self.config)
+            cautions += trial.warnings(self.config)
         for caution in cautions:
             warnings.warn(caution, stacklevel=3)
 

@@ -41,14 +41,8 @@ class Start:
         dataset = dataset or prepared(config, seed, config.data.build(seed))
         streams = Streams(seed)
         check(config, dataset)
-        rows = dataset.people.rows
-        labels = dataset.people.labels
-        held_out = np.zeros(len(rows), dtype=bool)
-        for label in range(len(dataset.classes)):
-            members = np.flatnonzero(labels == label)
-            count = min(round(config.data.holdout * len(members)), max(len(members) - 1, 0))
-            held_out[members[streams.sample("held out", members, count)]] = True
-        encoding = Encoding.fit(dataset.schema, rows, config.data.scaling)
+        held_out = _held_out(config.data, dataset, streams)
+        encoding = Encoding.fit(dataset.schema, dataset.people.rows, config.data.scaling)
         training = first_training(config, dataset, encoding, held_out, streams)
         with limited_threads(config.threads):
             classifier = config.classifier.fit(training)
@@ -80,8 +74,20 @@ class Start:
         return _content(data.build(self.seed)) == _content(self.dataset)
 
 
+def _held_out(data: Data, dataset: Dataset, streams: Streams) -> Mask:
+    """As a column says, or else a share of each class. Copies of a row are on the same side."""
+    if dataset.held_out is not None:
+        return dataset.held_out
+    chosen = []
+    for label in range(len(dataset.classes)):
+        members = np.unique(dataset.originals[dataset.people.labels == label])
+        count = min(round(float(data.holdout) * len(members)), max(len(members) - 1, 0))
+        chosen.append(members[streams.sample("held out", members, count)])
+    return np.isin(dataset.originals, np.concatenate(chosen))
+
+
 def _origin(config: Scenario, dataset: Dataset) -> dict[str, Any]:
-    fitted = config.truth and config.fits_truth(dataset) and [config.truth.chance]
+    fitted = config.fits_truth(dataset) and [config.truth and config.truth.chance]
     parts = {"data": config.data, "truth": fitted or None, "classifier": config.classifier}
     return dict(plain(parts))
 

@@ -1,17 +1,18 @@
 """Trying a user's own model under a scenario, before anything depends on it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from abm_recourse.arrays import spaced
 from abm_recourse.classifiers import Classifier, Fitted, ScoringFunction, TorchModule
 from abm_recourse.classifiers.base import TRIAL_ROWS
 from abm_recourse.classifiers.estimator import KEEP_IT, REMEDIES, Estimator
 from abm_recourse.classifiers.vetting import doubts
+from abm_recourse.generators import best_first
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.scenario import Scenario
@@ -31,33 +32,50 @@ class Trial:
         self._config = config
         self._seed = seed
         self._start = start
-        self._generators: set[str] = set()  # those that have been tried
+        self._obstacles: dict[str, InputError | None] = {}  # by the kind of generator
+
+    def with_generator(self, config: Scenario) -> Scenario:
+        """If it names no generator, with the best that proves able to read the fitted model."""
+        if "generator" in config.model_fields_set:
+            return config
+        for generator in best_first(config.classifier):
+            chosen = config.model_copy(update={"generator": generator})
+            with suppress(InputError):
+                chosen.check(self._start.dataset)
+                if not self._obstacle(chosen):
+                    break
+        return chosen
+
+    def _obstacle(self, config: Scenario) -> InputError | None:
+        kind = config.generator.kind
+        if kind not in self._obstacles:
+            rows = self._start.dataset.people.rows
+            try:
+                with limited_threads(config.threads):
+                    some = rows[spaced(len(rows), TRIAL_ROWS)]
+                    config.generator._try(self._start.classifier, some)
+                self._obstacles[kind] = None
+            except InputError as error:
+                self._obstacles[kind] = error
+        return self._obstacles[kind]
+
+    @cached_property
+    def _doubts(self) -> list[str]:
+        config, start = self._config, self._start
         with limited_threads(config.threads):
-            found = doubts(config.classifier, start.classifier, start.dataset, config.data.path)
-            self._doubts = list(found)
+            return list(
+                doubts(config.classifier, start.classifier, start.dataset, config.data.path)
+            )
 
     def warnings(self, config: Scenario) -> list[str]:
         """What the user should know about the model as it stands.
 
         A generator that cannot work with it is refused.
         """
-        if config.generator.kind not in self._generators:
-            rows = self._start.dataset.people.rows
-            with limited_threads(config.threads):
-                config.generator._try(self._start.classifier, rows[spaced(len(rows), TRIAL_ROWS)])
-            self._generators.add(config.generator.kind)
         found = list(self._doubts)
-        own = expit(self._start.classifier.cut_off)
-        for policy in _policies(config):
-            if policy.by_rank or policy.threshold == "model" or _same(own, 0.5):
-                continue
-            if not _same(own, policy.threshold):
-                found.append(
-                    f"The model's own predict accepts above a chance of {own:.4g}, but the policy "
-                    f"above {policy.threshold:g}, so the two decide differently. Set "
-                    'institution.threshold = "model" to adopt the model\'s cut-off.'
-                )
-        return list(dict.fromkeys(found))
+        if obstacle := self._obstacle(config):
+            raise obstacle
+        return found
 
     def retraining_warnings(self, config: Scenario) -> Iterator[str]:
         """Retrains once, if `config` would. A failure that no run could avoid is refused."""
@@ -111,7 +129,3 @@ class Trial:
 
 def _policies(config: Scenario) -> list[Policy]:
     return [stage.institution for stage in config.stages()]
-
-
-def _same(first: float, second: float) -> bool:
-    return abs(first - second) < 1e-6

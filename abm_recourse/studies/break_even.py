@@ -1,14 +1,16 @@
 """The value of a varied key at which an effect changes sign."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.optimize import brentq
 
 from abm_recourse.arrays import Floats
 from abm_recourse.settings import InputError
+from abm_recourse.studies.intervals import interval
 from abm_recourse.studies.stored import StoredCell
 
 
@@ -33,15 +35,19 @@ def _of_sweep(sweep: list[StoredCell], metric: str, over: str) -> dict[str, Any]
     tried = np.array([cell.values[over] for cell in sweep], dtype=float)
     by_seed = pd.concat([cell.effect_by_seed(metric) for cell in sweep], axis=1).dropna()
     effects = by_seed.to_numpy(dtype=float)
+    resampled = np.full(effects.shape, np.nan)
+    for at, cell in enumerate(sweep):
+        if cell.resampled.runs:
+            resampled[:, at] = cell.resampled.effect_by_seed(metric).reindex(by_seed.index)
     # Turned over if need be, so that the effect rises with the key.
     rising = not len(effects) or effects[:, -1].mean() >= effects[:, 0].mean()
-    effects = effects if rising else -effects
+    effects, resampled = (effects, resampled) if rising else (-effects, -resampled)
     crosses = len(effects) > 0 and effects[:, 0].mean() < 0 < effects[:, -1].mean()
     found = low = high = np.nan
     if crosses:
         found = _crossing(tried, effects.mean(axis=0))
     if crosses and len(effects) > 1:
-        possible = [found, *_ends_of_doubt(tried, effects)]
+        possible = [found, *_ends_of_doubt(tried, effects, resampled)]
         low, high = min(possible), max(possible)
     return {
         "break_even": found,
@@ -66,18 +72,23 @@ def _crossing(tried: Floats, effects: Floats) -> float:
     return float(tried[0] + np.diff(tried) @ below)
 
 
-def _ends_of_doubt(tried: Floats, effects: Floats) -> Iterator[float]:
-    """The ends of the stretches in which the effect's 95% t interval includes 0 (Fieller's method).
+def _ends_of_doubt(tried: Floats, effects: Floats, resampled: Floats) -> Iterator[float]:
+    """The ends of the stretches in which the effect's 95% interval includes 0 (Fieller's method).
 
     Averaging each seed's own crossing would not do: many seeds may cross outside the values tried.
     """
-    seeds = len(effects)
-    factor = stdtrit(seeds - 1, 0.975) ** 2 / seeds
-    for at, width in enumerate(np.diff(tried)):
-        line = np.column_stack([effects[:, at], effects[:, at + 1] - effects[:, at]])
-        mean = line.mean(axis=0)
-        # A share w of the way on, mean² less the squared half-width is a + 2 b w + c w².
-        (a, b), (_, c) = np.outer(mean, mean) - factor * np.cov(line.T)
-        shares = [w.real for w in np.roots([c, 2 * b, a]) if not w.imag and 0 <= w.real <= 1]
-        shares += [w for w in (0, 1) if a + 2 * b * w + c * w**2 <= 0]
-        yield from (float(tried[at] + w * width) for w in shares)
+
+    def clearance(values: Any) -> Any:
+        """How far the interval is from 0 at some values of the key. Below 0, it includes 0."""
+        weights = np.array([np.interp(values, tried, one) for one in np.eye(len(tried))])
+        found = interval(effects @ weights, resampled=resampled @ weights)
+        return np.maximum(found["low"], -found["high"])
+
+    # The crossing is among them, so even a narrow stretch is seen.
+    values = np.union1d(np.linspace(tried[0], tried[-1], 1_001), tried)
+    values = np.union1d(values, _crossing(tried, effects.mean(axis=0)))
+    doubtful = clearance(values) <= 0
+    yield from values[doubtful].tolist()
+    for at in np.flatnonzero(np.diff(doubtful)):
+        with suppress(ValueError):  # the end is at one of the two, to within rounding
+            yield brentq(clearance, values[at], values[at + 1])

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from abm_recourse.arrays import Floats
-from abm_recourse.studies.effects import interval
+from abm_recourse.studies.intervals import interval
 from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.stored import StoredCell
 from abm_recourse.studies.words import Estimate, about, estimate, share
@@ -75,7 +76,7 @@ class Pair:
     @property
     def own_cost(self) -> Estimate:
         """Over all the requests that `cell` answered."""
-        return estimate(interval(self.cell.requests.mean_costs, "mean"), _COST)
+        return estimate(self.cell.interval(lambda cell: cell.requests.mean_costs, "mean"), _COST)
 
     def costs_by_seed(self, step: int | None = None) -> tuple[Floats, Floats]:
         """Matched worlds' mean costs on the requests that both answered, up to `step`."""
@@ -95,9 +96,15 @@ class Pair:
         if not self.matched:
             return None
         ours, theirs = self.costs_by_seed()
-        levels = (estimate(interval(costs, "mean"), _COST) for costs in (ours, theirs))
-        gap = estimate(interval(ours - theirs), _COST)
-        return CommonCosts(next(levels), next(levels), gap) if gap.seeds else None
+        resampled = Pair(self.cell.resampled, self.other.resampled, self.matched_study)
+        again = pd.DataFrame(np.transpose(resampled.costs_by_seed()), resampled.cell.seeds)
+        ours_again, theirs_again = again.reindex(self.cell.seeds).to_numpy().T
+        found = CommonCosts(
+            estimate(interval(ours, "mean", ours_again), _COST),
+            estimate(interval(theirs, "mean", theirs_again), _COST),
+            estimate(interval(ours - theirs, "effect", ours_again - theirs_again), _COST),
+        )
+        return found if found.gap.seeds else None
 
 
 def _as_yardstick(cell: StoredCell) -> tuple[bool, float]:

@@ -35,6 +35,7 @@ class Unit:
 
     worlds: tuple[World, ...]
     digests: tuple[str, str, str]  # by stage; units with the same one share that stage's job
+    resampled: bool = False  # whether it runs on a bootstrap sample of its table
 
     @property
     def digest(self) -> str:
@@ -88,7 +89,7 @@ def _jobs(stage: Stage, seed: int, units: Iterable[Unit], given: Any = None) -> 
 
 def outcomes(
     units_by_seed: Mapping[int, list[Unit]],
-    read: Callable[[Scenario, int], Dataset],
+    read: Callable[[Unit, int], Dataset],
     pool: Pool,
     run: Run,
     kept: Kept | None = None,
@@ -115,7 +116,7 @@ def outcomes(
                     hand_on(job, known)
                 elif job.stage == Stage.start:
                     running[pool.submit(Start.build, job.scenario, job.seed, job.given)] = job
-                elif job.scenario.fits_truth(dataset := read(job.scenario, job.seed)):
+                elif job.scenario.fits_truth(dataset := read(job.units[0], job.seed)):
                     running[pool.submit(prepared, job.scenario, job.seed, dataset)] = job
                 else:
                     hand_on(job, dataset)

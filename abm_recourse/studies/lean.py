@@ -59,17 +59,17 @@ class LeanWork(Work):
 
     def ends(
         self,
-        runs: Sequence[tuple[World, int]],
+        runs: Sequence[tuple[World, int, bool]],
         folder: Folder,
         pool: Pool,
         kept: Kept | None,
         progress: Callable[[float], object],
     ) -> list[End | Failure]:
-        """Of each world with its seed, from the folder if it is there. Equal ones run once."""
+        """Of each world, with its seed and whether its table is resampled. Equal ones run once."""
         keys = []
         units: dict[int, dict[str, Unit]] = {}
-        for world, seed in runs:
-            unit = self.unit(world)
+        for world, seed, resampled in runs:
+            unit = self.unit(world, resampled=resampled)
             units.setdefault(seed, {}).setdefault(unit.digest, unit)
             keys.append(self.key(unit, seed))
         missing = self.missing({seed: [*x.values()] for seed, x in units.items()}, folder)

@@ -10,7 +10,7 @@ from abm_recourse.data import Data
 from abm_recourse.data.about import about_features
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.fingerprint import package_digest
-from abm_recourse.generators import recommended
+from abm_recourse.generators import Generator
 from abm_recourse.settings import is_object, plain
 from abm_recourse.simulation.measures.catalogue import columns
 from abm_recourse.studies.grid import Cell
@@ -50,16 +50,25 @@ def about_data(data: Data, dataset: Dataset, digest: str) -> dict[str, Any]:
     return dict(plain(about, convert=_for_json))
 
 
-def about_cell(cell: Cell, dataset: Dataset, data: dict[str, Any]) -> dict[str, Any]:
+def about_cell(
+    cell: Cell, generator: Generator, dataset: Dataset, data: dict[str, Any]
+) -> dict[str, Any]:
+    """With the defaults that depend on the data written out. `generator` is the one in use."""
     scenario = cell.scenario
     rule = scenario.label_rule(dataset)
-    settings = scenario.to_dict() | {"data": scenario.data.resolved().to_dict(), "labels": rule}
+    settings = scenario.to_dict() | {"data": scenario.data.resolved(), "labels": rule}
+    settings["generator"] = generator
+    usual_share = 1.0
+    if truth := scenario.truth_for(dataset):
+        usual_share = truth.usual_share(dataset)
+        settings["truth"] = {"real": usual_share} | truth.to_dict()
     return {
         "values": plain(cell.labels, convert=_for_json),
         "settings": plain(settings, convert=_for_json),
         "label_rule": rule,
         "fits_truth": scenario.fits_truth(dataset),
-        "recommended_generator": recommended(scenario.classifier).kind,
+        "usual_real_share": usual_share,
+        "saw_held_out": scenario.saw_held_out(),
         "data": data,
         "metrics": [*columns(scenario, dataset), *scenario.metrics.custom],
     }

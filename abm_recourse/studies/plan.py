@@ -5,7 +5,7 @@ from typing import Any
 
 from abm_recourse.settings import InputError
 from abm_recourse.simulation import start
-from abm_recourse.studies import effects, grid, manifest
+from abm_recourse.studies import effects, grid, manifest, tables
 from abm_recourse.studies.backtest import for_manifest
 from abm_recourse.studies.folder import Folder, pack
 from abm_recourse.studies.jobs import Unit
@@ -14,6 +14,7 @@ from abm_recourse.studies.work import Work
 from abm_recourse.studies.workers import Failure, Pool
 
 Progress = Callable[[int, int], object]  # told how many jobs are done, and of how many
+_Places = dict[str, tuple[Unit, int]]  # by world: its unit, and its position there
 
 
 class Plan(Work):
@@ -25,18 +26,15 @@ class Plan(Work):
         self._scenarios = [cell.scenario for cell in cells]  # as workers get them
         self.cells = self._check(cells)
         self.units: dict[str, Unit] = {}
-        self._places: list[dict[str, tuple[Unit, int]]] = [{} for _ in cells]
+        self._places: list[_Places] = [{} for _ in cells]
+        self._resampled: list[_Places] = [{} for _ in cells]
         sets: dict[object, list[int]] = {}
         for at, scenario in enumerate(self._scenarios):
             sets.setdefault(self.digest(scenario, "generator") if matched else at, []).append(at)
         for members in sets.values():
-            worlds = [(self._scenarios[at], False) for at in members]
-            control = (worlds[0][0].control(), True)
-            twin_unit = self._add(*worlds, control) if matched else self._add(control)
-            unit = twin_unit if matched else self._add(*worlds)
-            for position, at in enumerate(members):
-                self._places[at]["recourse"] = unit, position
-                self._places[at]["control"] = twin_unit, len(twin_unit.worlds) - 1
+            self._add(members, matched, resampled=False)
+            if len(seeds) > 1 and self.cells[members[0]]["seeds_share_rows"]:
+                self._add(members, matched, resampled=True)
         self.failures: dict[str, Failure] = {}
 
     def _check(self, cells: Sequence[grid.Cell]) -> list[dict[str, Any]]:
@@ -56,8 +54,11 @@ class Plan(Work):
                         raise InputError(f"{name!r} is the name of a column", "metrics.custom")
                     dataset = self.sample(data)
                     about = about or manifest.about_data(data, dataset, self.content(data))
-                    described[at] = manifest.about_cell(cell, dataset, about)
+                    described[at] = manifest.about_cell(
+                        cell, self._scenarios[at].generator, dataset, about
+                    )
                     described[at]["notes"] = self.notes(cell.scenario)
+                    described[at]["seeds_share_rows"] = data.seeds_share_rows(len(self.seeds))
                     if natural := self._scenarios[at].population.natural:
                         if (key := self._part(natural)) not in backtests:
                             backtests[key] = for_manifest(cell.scenario, dataset, self.seeds[0])
@@ -67,9 +68,20 @@ class Plan(Work):
         self.forget_sample()
         return [described[at] for at in range(len(cells))]
 
-    def _add(self, *worlds: World) -> Unit:
-        unit = self.unit(*worlds)
-        return self.units.setdefault(unit.digest, unit)
+    def _add(self, members: list[int], matched: bool, resampled: bool) -> None:
+        """The units of one cell, or of a matched set of cells."""
+
+        def unit(*worlds: World) -> Unit:
+            new = self.unit(*worlds, resampled=resampled)
+            return self.units.setdefault(new.digest, new)
+
+        worlds = [(self._scenarios[at], False) for at in members]
+        control = (worlds[0][0].control(), True)
+        twins = unit(*worlds, control) if matched else unit(control)
+        own = twins if matched else unit(*worlds)
+        for position, at in enumerate(members):
+            places = {"recourse": (own, position), "control": (twins, len(twins.worlds) - 1)}
+            (self._resampled if resampled else self._places)[at] = places
 
     def complete(self, folder: Folder, pool: Pool, progress: Progress | None) -> None:
         """Run and store whatever the folder lacks."""
@@ -86,19 +98,27 @@ class Plan(Work):
 
     def conclude(self, folder: Folder) -> dict[str, Any]:
         """Store each cell's effects. Gives the manifest's `cells` and `failures`."""
-        cells, failures = [], []
-        for cell, places in zip(self.cells, self._places, strict=True):
-            runs: list[dict[str, Any]] = [{"seed": seed} for seed in self.seeds]
-            for run in runs:
-                for world, (unit, position) in places.items():
-                    key = self.key(unit, run["seed"])
-                    run[world] = None if key in self.failures else [key, position]
-                    if key in self.failures:
-                        where = {"values": cell["values"], "seed": run["seed"], "world": world}
-                        failures.append(where | vars(self.failures[key]))
+        cells = []
+        failures: list[dict[str, Any]] = []
+
+        def stored(cell: dict[str, Any], places: _Places, seed: int, of: str) -> dict[str, Any]:
+            found: dict[str, Any] = {}
+            for world, (unit, position) in places.items():
+                key = self.key(unit, seed)
+                found[world] = None if key in self.failures else [key, position]
+                if key in self.failures:
+                    where = {"values": cell["values"], "seed": seed, "world": world + of}
+                    failures.append(where | vars(self.failures[key]))
+            return found
+
+        for cell, places, resampled in zip(self.cells, self._places, self._resampled, strict=True):
+            runs = [{"seed": seed} | stored(cell, places, seed, "") for seed in self.seeds]
+            cell = cell | {"runs": runs}
+            for run in tables.paired(cell) if resampled else ():
+                run["resampled"] = stored(cell, resampled, run["seed"], ", resampled")
             key = self.fingerprints(runs)[:32]
             if not folder.has(key):
                 with start.limited_threads(1):
-                    folder.store(key, pack([effects.of_cell(folder, runs, cell["metrics"])]))
-            cells.append(cell | {"runs": runs, "effects": key})
+                    folder.store(key, pack(effects.of_cell(folder, cell)))
+            cells.append(cell | {"effects": key})
         return {"cells": cells, "failures": failures}

@@ -55,13 +55,15 @@ class _Recorder:
         model = self._model
         step = model.now
         snapshot = model.observer.snapshot
+        for group, values in by_group(snapshot).items():
+            self._rows["groups"].append({"step": step, "group": group, **values})
+        self._rows["decisions"].append(twin.trace(snapshot))
+        if model.running and model.dataset.resampled:  # which only sets the width of intervals
+            return
         if model.people.version != self._version:
             self._version = model.people.version
             self._moments = _moments(model)
         self._features.append({"step": np.full(len(self._moments["mean"]), step)} | self._moments)
-        for group, values in by_group(snapshot).items():
-            self._rows["groups"].append({"step": step, "group": group, **values})
-        self._rows["decisions"].append(twin.trace(snapshot))
         if not model.running or step % math.ceil(model.config.steps / PANEL_STEPS) == 0:
             self._panel.append(_panel(model, self._chances))
 
@@ -105,7 +107,7 @@ class _Recorder:
 
 
 def _ledger(model: RecourseModel) -> pd.DataFrame:
-    with_features = model.config.metrics.ledger_features
+    with_features = model.config.metrics.ledger_features and not model.dataset.resampled
     ledger = model.ledger.frame(with_features)
     identifiers = model.dataset.identifiers
     if with_features and identifiers is not None:  # an entrant has none
@@ -184,7 +186,7 @@ def _panel(
 
 def _calibration(model: RecourseModel) -> pd.DataFrame:
     people = model.people
-    tested = np.flatnonzero(people.held_out & people.present)
+    tested = np.flatnonzero(model.institution.unseen() & people.present)
     score = model.institution.classifier.score
     predicted = expit(score(people.rows[tested])) if len(tested) else np.empty(0)
     observed = model.dataset.favourable[people.labels[tested]]

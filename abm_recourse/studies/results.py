@@ -3,7 +3,7 @@
 import os
 import shutil
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse import notebook
+from abm_recourse.arrays import Floats
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.studies import advice, effects, paper, selection, tables
 from abm_recourse.studies.break_even import break_even
@@ -19,6 +20,7 @@ from abm_recourse.studies.findings import find
 from abm_recourse.studies.findings.text import as_text
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.generator_pairs import Pair
+from abm_recourse.studies.intervals import interval
 from abm_recourse.studies.known import known_metric
 from abm_recourse.studies.stored import stored_cells
 from abm_recourse.studies.words import count
@@ -81,6 +83,18 @@ class Results:
                 estimates.append((name, self.curve(name, step)))
         own = {x for cell in stored_cells(self._folder, self.manifest) for x in cell.own_metrics}
         return paper.table(self.cells, estimates, own, digits)
+
+    @cached_property
+    def resamples(self) -> "Results | None":
+        """The same study on bootstrap samples of its table, which sets the width of intervals.
+
+        It has `metrics`, `differences`, `groups` and a `ledger` without features. None if the
+        seeds draw their own people.
+        """
+        cells = [tables.on_resamples(cell) for cell in self.manifest["cells"]]
+        if not any(cell["runs"] for cell in cells):
+            return None
+        return Results(self._folder, self.manifest | {"cells": cells}, whole=False)
 
     def _read(self, name: str) -> pd.DataFrame:
         return tables.read(self._folder, self.manifest, name)
@@ -154,15 +168,15 @@ class Results:
         self, metric: str, step: int | None = None, world: str = "recourse"
     ) -> pd.DataFrame:
         """A metric's own mean in each cell, with a 95% interval. By default at the last step."""
-        rows = self.metrics[self.metrics["world"] == _world(world)]
-        return self._by_cell(rows, known_metric(metric, self._metric_names), step, "mean")
+        name = known_metric(metric, self._metric_names)
+        return self._by_cell(lambda x: x._of_world(_world(world)), name, step, "mean")
 
     def curve(self, metric: str, step: int | None = None) -> pd.DataFrame:
         """The effect in each cell, with a paired 95% interval. By default at the last step."""
         if metric in self._metric_names and not effects.comparable([metric]):
             raise InputError(f"{metric} is a p-value, which has no effect; use summary", "metric")
         known = known_metric(metric, [*self._metric_names, *effects.TWIN_METRICS])
-        return self._by_cell(self.differences, known, step, "effect")
+        return self._by_cell(lambda x: x.differences, known, step, "effect")
 
     def largest_within(self, metric: str, limit: float, over: str = "behaviour.uptake") -> Any:
         """The largest value tried up to which the effect's whole interval stays within ±limit.
@@ -218,28 +232,37 @@ class Results:
         """
         positions = [self._position(cell) for cell in (cell_a, cell_b)]
         names = effects.comparable(self._metric_names)
-        twin_names = effects.twin_metrics(names)
-        own = self._at(self.metrics[self.metrics["world"] == "recourse"], step)
-        twins = self._at(self.differences, step)
-        sides = []
-        for cell in (self.cells[at] for at in positions):
-            ours, twin = (tables.within(rows, cell).set_index("seed") for rows in (own, twins))
-            sides.append(ours[names].join(twin.reindex(columns=twin_names)))
-        paired = sides[0] - sides[1]
-
-        stored = stored_cells(self._folder, self.manifest)
-        pair = Pair(stored[positions[0]], stored[positions[1]], self.manifest["matched"])
-        if pair.matched and "cost_common" not in names:
-            seeds = [run["seed"] for run in pair.cell.runs]
-            paired["cost_common"] = pd.Series(np.subtract(*pair.costs_by_seed(step)), seeds)
+        self._check_step(self.metrics, step)
+        paired, pair = self._paired(positions, step)
         if "cost" in names and pair.success_differs:
             warnings.warn(pair.warning, stacklevel=2)
         if "cost" in names and pair.against_reasons:
             caution = "Reasons need not be accepted, so read their cost beside success."
             warnings.warn(caution, stacklevel=2)
-        estimates = effects.interval(paired.to_numpy(dtype=float), "difference")
+        resampled = None
+        if self.resamples:
+            resampled = self.resamples._paired(positions, step)[0].reindex_like(paired)
+        again = None if resampled is None else resampled.to_numpy(dtype=float)
+        estimates = interval(paired.to_numpy(dtype=float), "difference", again)
         table = pd.DataFrame({"metric": paired.columns, **estimates})
         return table[table["seeds"] > 0].reset_index(drop=True)
+
+    def _paired(self, positions: list[int], step: int | None) -> tuple[pd.DataFrame, Pair]:
+        """One cell less another, with a row for each seed and a column for each metric."""
+        names = effects.comparable(self._metric_names)
+        twin_names = effects.twin_metrics(names)
+        own, twins = (self._at(x, step) for x in (self._of_world("recourse"), self.differences))
+        sides = []
+        for cell in (self.cells[at] for at in positions):
+            ours, twin = (tables.within(rows, cell).set_index("seed") for rows in (own, twins))
+            sides.append(ours.reindex(columns=names).join(twin.reindex(columns=twin_names)))
+        paired = sides[0] - sides[1]
+        stored = stored_cells(self._folder, self.manifest)
+        pair = Pair(stored[positions[0]], stored[positions[1]], self.manifest["matched"])
+        if pair.matched and "cost_common" not in names:
+            gaps = np.subtract(*pair.costs_by_seed(step))
+            paired["cost_common"] = pd.Series(gaps, pair.cell.seeds)
+        return paired, pair
 
     def findings(self) -> str:
         """What was found, how sure it is and what was assumed, in plain words."""
@@ -259,7 +282,9 @@ class Results:
             raise InputError("holds the whole study. Save this in another folder.", "path")
         with folder.claimed():
             cells = self.manifest["cells"]
-            places = (run[x] for cell in cells for run in cell["runs"] for x in tables.WORLDS)
+            runs = [run for cell in cells for run in cell["runs"]]
+            runs += [run["resampled"] for run in runs if "resampled" in run]
+            places = (run[world] for run in runs for world in tables.WORLDS)
             for key in {place[0] for place in places if place} | {x["effects"] for x in cells}:
                 if not folder.has(key):
                     with folder.replacing(f"runs/{key}.zip") as copy:
@@ -279,24 +304,36 @@ class Results:
             raise InputError(f"{len(fitting)} cells fit; also give a value for {open_keys}")
         return fitting[0]
 
+    def _of_world(self, world: str) -> pd.DataFrame:
+        return self.metrics[self.metrics["world"] == world]
+
+    @staticmethod
+    def _check_step(rows: pd.DataFrame, step: int | None) -> None:
+        if step is not None and len(rows) and not (rows["step"] == step).any():
+            raise InputError(f"should be from 0 to {rows['step'].max()}, not {step!r}", "step")
+
     def _at(self, rows: pd.DataFrame, step: int | None) -> pd.DataFrame:
         """Matched sets can stop early, so each run has its own last step."""
         if step is None:
             return rows.drop_duplicates([*self.varied, "seed"], keep="last")
-        if len(rows) and not (rows["step"] == step).any():
-            raise InputError(f"should be from 0 to {rows['step'].max()}, not {step!r}", "step")
         return rows[rows["step"] == step]
 
     def _by_cell(
-        self, rows: pd.DataFrame, metric: str, step: int | None, name: str
+        self, table: Callable[["Results"], pd.DataFrame], metric: str, step: int | None, name: str
     ) -> pd.DataFrame:
-        rows = self._at(rows, step).reindex(columns=[*self.varied, "seed", metric])
         positions = {tuple(cell.values()): at for at, cell in enumerate(self.cells)}
         seeds = {seed: at for at, seed in enumerate(self.manifest["seeds"])}
-        values = np.full((len(seeds), len(positions)), np.nan)
-        for *cell, seed, value in rows.itertuples(index=False):
-            values[seeds[seed], positions[tuple(cell)]] = value
-        return pd.DataFrame(self.cells).assign(**effects.interval(values, name))
+
+        def by_seed(rows: pd.DataFrame) -> Floats:
+            rows = self._at(rows, step).reindex(columns=[*self.varied, "seed", metric])
+            values = np.full((len(seeds), len(positions)), np.nan)
+            for *cell, seed, value in rows.itertuples(index=False):
+                values[seeds[seed], positions[tuple(cell)]] = value
+            return values
+
+        self._check_step(table(self), step)
+        resampled = by_seed(table(self.resamples)) if self.resamples else None
+        return pd.DataFrame(self.cells).assign(**interval(by_seed(table(self)), name, resampled))
 
 
 def _world(world: str) -> str:

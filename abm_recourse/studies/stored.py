@@ -1,7 +1,7 @@
 """One cell of a finished study, read from its stored runs."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,15 +14,10 @@ import pyarrow.compute as pc
 from abm_recourse.arrays import Floats
 from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.studies import tables
-from abm_recourse.studies.effects import interval
 from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.intervals import interval
 
 PROMISED = [outcome.name for outcome in (Outcome.kept, *BROKEN)]  # all that was asked was done
-
-
-def paired(cell: dict[str, Any]) -> list[dict[str, Any]]:
-    """The runs of a manifest's cell in which both worlds finished."""
-    return [run for run in cell["runs"] if run["recourse"] and run["control"]]
 
 
 class Requests(NamedTuple):
@@ -66,7 +61,32 @@ class StoredCell:
 
     @cached_property
     def runs(self) -> list[dict[str, Any]]:
-        return paired(self.entry)
+        return tables.paired(self.entry)
+
+    @cached_property
+    def resampled(self) -> "StoredCell":
+        """Its runs on resamples of the table. There are none if the seeds draw new people."""
+        return StoredCell(self.folder, tables.on_resamples(self.entry), self.values)
+
+    def on_resamples(self, read: Callable[["StoredCell"], Floats]) -> Floats | None:
+        """What `read` gives for each run, but from the resample with that run's seed."""
+        if not self.resampled.runs:
+            return None
+        found = pd.Series(read(self.resampled), self.resampled.seeds)
+        return found.reindex(self.seeds).to_numpy(dtype=float)
+
+    def interval(self, read: Callable[["StoredCell"], Floats], centre: str) -> dict[str, Any]:
+        """For the mean of what `read` gives for each run."""
+        return interval(read(self), centre, self.on_resamples(read))
+
+    @property
+    def omits_sampling_error(self) -> bool:
+        """As in a folder that was stored without resamples, or where all of them failed."""
+        return self.entry.get("seeds_share_rows", self.data["fixed"]) and not self.resampled.runs
+
+    @property
+    def seeds(self) -> list[int]:
+        return [run["seed"] for run in self.runs]
 
     @property
     def own_metrics(self) -> list[str]:
@@ -80,9 +100,9 @@ class StoredCell:
         return {x["name"]: x["max_change_per_step"] for x in rated}
 
     @property
-    def share_barred_from_acting(self) -> float:
+    def bars_some_from_acting(self) -> bool:
         data = self.settings["data"]
-        return 0.0 if data.get("holdout_acts") else float(data["holdout"])
+        return bool(data["holdout"]) and not data.get("holdout_acts")
 
     def measured(self, metric: str, world: str = "recourse") -> bool:
         """Whether this built-in metric has a value at the end of some run."""
@@ -98,11 +118,11 @@ class StoredCell:
 
     def level(self, metric: str, world: str = "recourse") -> dict[str, Any]:
         """Like a row of `Results.summary`."""
-        return interval(self.by_seed(metric, world), "mean")
+        return self.interval(lambda cell: cell.by_seed(metric, world), "mean")
 
     def effect(self, metric: str) -> dict[str, Any]:
         """Like a row of `Results.curve`."""
-        return interval(_column(self._differences, metric))
+        return self.interval(lambda cell: _column(cell._differences, metric), "effect")
 
     def effect_by_seed(self, metric: str) -> "pd.Series[float]":
         return pd.Series(_column(self._differences, metric), self._differences["seed"])
@@ -170,7 +190,8 @@ class StoredCell:
 
     @cached_property
     def _differences(self) -> pd.DataFrame:
-        steps = self.folder.read(self.entry["effects"], 0, "differences").to_pandas()
+        place = self.entry["effects"], self.entry.get("effects_at", 0)
+        steps = self.folder.read(*place, "differences").to_pandas()
         return pd.DataFrame(steps.drop_duplicates("seed", keep="last"))
 
 

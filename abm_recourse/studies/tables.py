@@ -36,6 +36,17 @@ def labels(manifest: dict[str, Any]) -> list[dict[str, Any]]:
     return rows
 
 
+def paired(cell: dict[str, Any]) -> list[dict[str, Any]]:
+    """The runs of a manifest's cell in which both worlds finished."""
+    return [run for run in cell["runs"] if run["recourse"] and run["control"]]
+
+
+def on_resamples(cell: dict[str, Any]) -> dict[str, Any]:
+    """A manifest's cell, with its runs on resamples of the table in place of its own."""
+    runs = [{"seed": run["seed"]} | run["resampled"] for run in paired(cell) if "resampled" in run]
+    return cell | {"runs": runs, "effects_at": 1}
+
+
 def metric_names(manifest: dict[str, Any]) -> list[str]:
     """Those that any cell recorded."""
     return list({name: None for cell in manifest["cells"] for name in cell["metrics"]})
@@ -57,7 +68,7 @@ def _with_front(table: pa.Table, values: dict[str, Any]) -> pa.Table:
 def _pieces(folder: Folder, manifest: dict[str, Any], name: str) -> Iterator[pa.Table]:
     for cell, values in zip(manifest["cells"], labels(manifest), strict=True):
         if name in ("effects", "differences"):
-            yield _with_front(folder.read(cell["effects"], 0, name), values)
+            yield _with_front(folder.read(cell["effects"], cell.get("effects_at", 0), name), values)
             continue
         for run, world in product(cell["runs"], WORLDS[:1] if name == "ledger" else WORLDS):
             if run[world]:

@@ -47,7 +47,9 @@ def scenario(
     rounds, people, read_every = _SCHEDULES[data]
     settings: dict[str, Any] = {
         # Label 1 is favourable throughout, although in Give Me Some Credit it means delinquent.
-        "data": Data(name=data, scaling="minmax", default_rules=False, favourable=(1,)),
+        "data": Data(
+            name=data, scaling="minmax", default_rules=False, favourable=(1,), holdout_acts=False
+        ),
         "classifier": classifier,
         "generator": generator,
         "behaviour": Behaviour(requests_per_step=people, uptake=1, choice="random"),

@@ -1,6 +1,7 @@
 """From scenarios to stored runs, each under a key that says exactly what it computes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -70,6 +71,9 @@ class Work:
             start.check(scenario, dataset)
         except InputError as error:
             raise _with_full_key(error) from None
+        with _trying():
+            if "generator" not in scenario.model_fields_set and (trial := self._trial(scenario)):
+                scenario = trial.with_generator(scenario)
         natural = scenario.population.natural
         if not isinstance(natural, LongTable):
             return scenario
@@ -82,22 +86,24 @@ class Work:
     def notes(self, scenario: Scenario) -> list[str]:
         """Warnings about a checked scenario. A worker's would reach nobody."""
         dataset = self.sample(scenario.data)
-        return [*scenario.cautions(dataset), *self._try_model(scenario, dataset)]
+        return [*scenario.cautions(dataset), *self._try_model(scenario)]
 
-    def _try_model(self, scenario: Scenario, dataset: Dataset) -> list[str]:
+    def _try_model(self, scenario: Scenario) -> list[str]:
+        with _trying():
+            if trial := self._trial(scenario):
+                scenario = trial.with_generator(scenario)
+                return [*trial.warnings(scenario), *trial.retraining_warnings(scenario)]
+        return []
+
+    def _trial(self, scenario: Scenario) -> Trial | None:
         if not needs_trial(scenario.classifier):
-            return []
+            return None
+        dataset = self.sample(scenario.data)
         key = self._part(scenario.classifier)
-        try:
-            if key not in self._trials:
-                first = start.Start.build(scenario, self._seed, dataset)
-                self._trials[key] = Trial(scenario, self._seed, first)
-            trial = self._trials[key]
-            return [*trial.warnings(scenario), *trial.retraining_warnings(scenario)]
-        except InputError as error:
-            raise _with_full_key(error) from None
-        except Exception:  # in the user's code: its runs will fail, and keep the traceback
-            return []
+        if key not in self._trials:
+            first = start.Start.build(scenario, self._seed, dataset)
+            self._trials[key] = Trial(scenario, self._seed, first)
+        return self._trials[key]
 
     def _part(self, value: Any) -> str:
         """Scenarios share most of their parts, as the very same objects."""
@@ -119,23 +125,25 @@ class Work:
         data = self._part(scenario.data).partition(" ")[0], self.content(scenario.data)
         return self.fingerprints([*parts, *data, self._software])
 
-    def unit(self, *worlds: World) -> Unit:
+    def unit(self, *worlds: World, resampled: bool = False) -> Unit:
         scenario = worlds[0][0]
-        outcome_model = scenario.truth and [self._part(scenario.truth.chance)]
+        chance = scenario.truth and scenario.truth.chance
+        outcome_model = scenario.may_fit_truth and [self._part(chance)]
         with_table = _reads_table(scenario) and not (scenario.data.path or scenario.data.name)
         data = self.fingerprints(
-            [self.digest(scenario, *_AFTER_THE_DATA), outcome_model, with_table]
+            [self.digest(scenario, *_AFTER_THE_DATA), outcome_model, with_table, resampled]
         )
         first = self.fingerprints((data, self._part(scenario.classifier)))
         run = self.fingerprints([(self.digest(world), control) for world, control in worlds])
-        return Unit(worlds, (data, first, run))
+        return Unit(worlds, (data, first, self.fingerprints((run, resampled))), resampled)
 
     def key(self, unit: Unit, seed: int) -> str:
         return self.fingerprints((unit.digest, seed))[:32]
 
-    def _dataset(self, scenario: Scenario, seed: int) -> Dataset:
+    def _dataset(self, unit: Unit, seed: int) -> Dataset:
+        scenario = unit.worlds[0][0]
         data = scenario.data
-        dataset = data.build(seed)
+        dataset = data.build(seed, unit.resampled)
         if data.digest() != self.content(data):
             raise InputError("the file changed while the study was running", "data.path")
         return dataset if _reads_table(scenario) else replace(dataset, table=None)
@@ -158,6 +166,17 @@ class Work:
             else:
                 folder.store(key, outcome)
                 yield key, None
+
+
+@contextmanager
+def _trying() -> Iterator[None]:
+    """Around the trial of a user's model."""
+    try:
+        yield
+    except InputError as error:
+        raise _with_full_key(error) from None
+    except Exception:  # in the user's code: its runs will fail, and keep the traceback
+        pass
 
 
 def _with_full_key(error: InputError) -> InputError:

@@ -11,7 +11,6 @@ def scenario() -> Scenario:
     data = Data(
         name="lending",
         size=2_000,
-        holdout_acts=True,
         immutable=("age", "group", "housing"),
         increase_only=("income", "savings", "years_employed"),
         decrease_only=("debt", "late_payments"),

@@ -44,14 +44,17 @@ def strict():
     return pipeline(FixedThresholdClassifier(LogisticRegression(), threshold=0.8)).fit(*loans())
 
 
-def test_a_policy_that_differs_from_the_models_cut_off_is_warned_of():
-    with pytest.warns(
-        UserWarning, match=r'above a chance of 0.8, but the policy above 0.5.*"model"'
-    ):
-        ar.RecourseModel(scenario(strict()), 0)
-    for policy in ({"threshold": 0.8}, {"threshold": "model"}, {"accept_rate": 0.3}):
-        assert notes(scenario(strict(), **policy)) == []
-    assert notes(scenario(pipeline(LogisticRegression()).fit(*loans()), threshold=0.7)) == []
+def test_a_model_decides_by_its_own_cut_off_unless_the_policy_has_another_rule():
+    def accepted(**policy):
+        return ar.RecourseModel(scenario(strict(), **policy), 0).outcomes().accepted.to_numpy()
+
+    frame, _ = loans()
+    chances = strict().predict_proba(frame)[:, list(strict().classes_).index("repaid")]
+    assert np.array_equal(accepted(), strict().predict(frame) == "repaid")
+    assert np.array_equal(accepted(threshold=0.5), chances > 0.5)
+    assert accepted().sum() < accepted(threshold=0.5).sum()
+    assert accepted(capacity=7).sum() == 7
+    assert scenario(strict()).updated({"classifier": "mlp"}).institution.threshold == 0.5
 
 
 @pytest.mark.slow

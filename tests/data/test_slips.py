@@ -58,7 +58,9 @@ def test_the_starter_finds_a_code_and_a_ratio_and_its_examples_fit_together(loan
     loans.to_csv(tmp_path / "loans.csv", index=False)
     _, text = starter(tmp_path / "loans.csv", "repaid", "yes", tmp_path / "loans.toml")
     lines = [x.removeprefix("# ") if " = " in x else x for x in text.splitlines()]
-    keys = tomllib.loads("\n".join(x for x in lines if not x.startswith("group")))["data"]
+    keys = tomllib.loads("\n".join(x for x in lines if not x.startswith(("group", "identifier"))))[
+        "data"
+    ]
     assert keys["categorical"] == ["region"]
     assert keys["ratio"] == {"burden": ["debt", "income"]}
     assert ar.data.Data(**keys | {"path": tmp_path / "loans.csv"}).build().notes == ()

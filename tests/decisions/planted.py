@@ -30,7 +30,7 @@ def unsimulated(monkeypatch):
 
     def ends(self, runs, folder, pool, kept, progress):
         models = (
-            SimpleNamespace(config=x, control=control, seed=seed) for (x, control), seed in runs
+            SimpleNamespace(config=x, control=control, seed=seed) for (x, control), seed, _ in runs
         )
         return [
             End({name: own(model) for name, own in model.config.metrics.custom.items()}, None)

@@ -264,12 +264,24 @@ def test_the_worst_tenth_is_its_mean():
     assert scores.score(ordered[:15], "worst") == pytest.approx((ordered[0] + ordered[1] / 2) / 1.5)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("draws", [40, 100])
+def test_the_interval_of_the_worst_tenth_covers_it_on_the_harmful_side(draws, sign):
+    spread = 0.7
+    losses = np.random.default_rng(0).lognormal(0, spread, (2_000, draws))
+    true = np.exp(spread**2 / 2) * norm.cdf(spread - norm.ppf(0.9)) / 0.1
+    ends = np.array([scores.estimate(-sign * x, "worst", sign)[1:] for x in losses])
+    least, most = np.sort(-sign * ends).T
+    assert np.mean(true > most) < 0.05
+    assert 0.94 < np.mean((least < true) & (true < most)) < 0.98
+
+
 @pytest.mark.parametrize("draws", [30, 100])
 def test_the_interval_of_the_worst_tenth_covers_it(draws):
     samples = np.random.default_rng(1).normal(size=(1_500, draws))
     true = -norm.pdf(norm.ppf(0.1)) / 0.1
     ends = np.array([scores.estimate(x, "worst")[1:] for x in samples])
-    assert 0.92 <= np.mean((ends[:, 0] < true) & (true < ends[:, 1])) <= 0.98
+    assert np.mean((ends[:, 0] < true) & (true < ends[:, 1])) >= 0.95
     gaps = [scores.estimate(a, "worst", less=b)[1:] for a, b in itertools.pairwise(samples)]
     assert np.mean([low < 0 < high for low, high in gaps]) >= 0.94
 

@@ -150,6 +150,16 @@ def test_a_study_and_a_decision_leave_each_others_folders_alone(chosen, tmp_path
     planted.assert_same(ar.load(chosen.path), chosen)
 
 
+def test_a_folder_of_format_1_whose_settings_name_a_preset_opens(tmp_path):
+    stored = STORED.with_name("decision_format_1_preset")
+    chosen = ar.load(stored)
+    written = pd.read_csv(stored / "comparison.csv")
+    assert len(written) > 0
+    pd.testing.assert_frame_equal(chosen.comparison, written, check_dtype=False)
+    assert chosen.best.keys() == {"generator.preset"} and "%" in chosen.findings()
+    assert "<svg" in chosen.report(tmp_path / "report.html").read_text("utf-8")
+
+
 def test_a_folder_of_format_1_opens(tmp_path):
     """In every later version. Never rewrite `decision_format_1/`."""
     chosen = ar.load(shutil.copytree(STORED, tmp_path / "stored"))

@@ -163,8 +163,3 @@ def test_a_forest_is_refused_with_the_kinds_that_work():
     for kind in KINDS.keys() & listed:
         assert advise(KINDS[kind](), lending("forest").subset(slice(5))).found.any()
     assert "exact" not in listed
-
-
-def test_a_suitable_generator_is_chosen():
-    assert generators.suitable(classifiers.MLP()) == generators.Wachter()
-    assert generators.suitable(classifiers.Forest()) == generators.GrowingSpheres()

@@ -77,7 +77,9 @@ def test_probe_keeps_to_its_rate_under_a_tenth_of_each_range(classifier):
     problem = lending(classifier)
     noise = Probe().scaled_noise(problem.encoding, problem.reference)
     published = invalidation(problem, advice(Probe(), problem), noise)
-    assert published.mean() == pytest.approx(0.35, abs=0.02)
+    # The formula is exact for a linear score. On a curved one the rate is only a ceiling.
+    assert published.mean() < 0.35 + 0.02
+    assert classifier != "logistic" or published.mean() > 0.35 - 0.02
     assert invalidation(problem, advice(Probe(noise_units="scaled"), problem), noise).mean() > 0.45
 
 

@@ -21,7 +21,7 @@ from sklearn.svm import LinearSVC
 
 import abm_recourse as ar
 from abm_recourse import classifiers, data
-from abm_recourse.generators import Exact, Generator, GrowingSpheres, Wachter
+from abm_recourse.generators import Exact, Generator, Wachter
 from abm_recourse.generators.base import REASONS, advise
 from abm_recourse.generators.path import _AIM
 from abm_recourse.generators.problem import SAFE
@@ -181,7 +181,7 @@ def test_every_gradient_generator_takes_a_linear_pipeline(kind, monkeypatch):
 
 def test_a_pipeline_that_bends_has_no_gradients_but_keeps_working_without():
     scenario = ar.Scenario(data=source(), classifier=pipeline(["town", "years"]))
-    assert scenario.generator == GrowingSpheres()
+    assert ar.RecourseModel(scenario, 0).config.generator == ar.generators.Exact()
     ar.testing.check_classifier(scenario.classifier, source())
     with pytest.raises(InputError, match="not linear in each number"):
         ar.Study(scenario.updated({"generator": "wachter"}), seeds=1).run()

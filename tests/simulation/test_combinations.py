@@ -28,7 +28,7 @@ def test_what_always_holds(seed):
         )
     x, n, _, ratio = people.rows.T
     np.testing.assert_allclose(ratio, x / n)
-    assert not np.nansum(n % 1) and not model.moves.acted[people.held_out].any()
+    assert not np.nansum(n % 1)
 
     ledger = model.ledger.frame(features=False)
     assert len(ledger) == metrics(model).requested.sum() > 0 and not len(control.ledger)

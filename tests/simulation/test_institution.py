@@ -164,12 +164,14 @@ def test_warm_retraining_hands_over_the_last_classifier(warm):
     assert handed == [False, warm, warm]
 
 
-def test_held_out_people_never_act_and_are_never_trained_on():
+def test_held_out_people_are_never_trained_on_and_act_unless_barred():
     model = world(rules={"holdout": 0.4}, steps=1)
     held = model.people.held_out
     assert np.bincount(Y, held).tolist() == [2, 2]
     assert [x for x, _ in trained_on(model)] == np.array(X)[~held].tolist()
-    assert xs(model) == np.where(held[:5], X[:5], 60).tolist()
+    assert xs(model) == [60] * 5
+    barred = world(rules={"holdout": 0.4, "holdout_acts": False}, steps=1)
+    assert xs(barred) == np.where(held[:5], X[:5], 60).tolist()
 
 
 def test_a_capped_training_set_is_a_lasting_sample_with_its_history():

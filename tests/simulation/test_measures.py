@@ -72,18 +72,18 @@ def test_performance_is_on_the_held_out_people():
 def test_gaming_raises_the_score_but_not_the_true_chance():
     causes = ["income", "debt", "savings", "years_employed", "late_payments", "housing"]
     config = lending(
-        metrics=["true_gain", "score_gain", "default_rate"], institution={"retrain_every": 0}
+        metrics=["true_gain", "score_gain", "bad_rate"], institution={"retrain_every": 0}
     )
     gaming = metrics(run(config.updated({"data.immutable": [*causes, "age", "group"]})))
     assert gaming.true_gain[6] == 0 and gaming.score_gain[6] > 0.05
-    assert gaming.default_rate[6] > gaming.default_rate[0]
+    assert gaming.bad_rate[6] > gaming.bad_rate[0]
 
     model = run(config.updated({"data.immutable": ["app_logins", "age", "group"]}))
     people, first, truth = model.people, model.dataset.people, model.dataset.truth
     chances = truth(people.rows, people.hidden)
     gain = (chances - truth(first.rows, first.hidden))[model.moves.acted].mean()
     assert metrics(model).true_gain[6] == pytest.approx(gain) and gain > 0.1
-    assert metrics(model).default_rate[6] == pytest.approx(
+    assert metrics(model).bad_rate[6] == pytest.approx(
         1 - chances[model.institution.decisions.accepted].mean()
     )
 

@@ -8,23 +8,39 @@ import abm_recourse as ar
 MONEY = {"amount": 100, "gain": 0.1, "loss": 0.5, "advice_cost": 2}
 
 
-def test_profit_on_paper():
-    # Step 1: four good and one bad are accepted, and five advised. Step 2: all ten are accepted.
+# Those at x = 10, 70, 90 and 100 are held out. Of them, only 70 and 100 repay.
+TESTED = {
+    "columns": {"test": [x in (10, 70, 90, 100) for x in X]},
+    "rules": {"holdout": "test"},
+}
+
+
+def test_without_a_truth_the_held_out_stand_for_everyone():
+    # Step 1: five are accepted, three of them held out, and five advised. Step 2: all ten are.
     honest, gamed = (
-        metrics(run(scenario(money=MONEY, labels=rule, steps=2)))
+        metrics(run(scenario(money=MONEY, labels=rule, steps=2, **TESTED)))
         for rule in ("assumed", "unchanged")
     )
-    first = 4 * 10 - 50 - 5 * 2
-    assert honest.profit.tolist() == pytest.approx([0, first, first + 9 * 10 - 50])
-    assert gamed.profit.tolist() == pytest.approx([0, first, first + 4 * 10 - 6 * 50])
-    assert gamed.expected_loss.tolist() == pytest.approx([0, 50, 350])
+    assert honest.bad_rate.tolist() == pytest.approx([1 / 3, 1 / 3, 1 / 4])
+    assert gamed.bad_rate[2] == pytest.approx(2 / 4)
+    first = 5 / 3 * (2 * 10 - 50) - 5 * 2
+    assert honest.profit.tolist() == pytest.approx([0, first, first + 10 / 4 * (3 * 10 - 50)])
+    assert gamed.profit.tolist() == pytest.approx([0, first, first + 10 / 4 * (2 * 10 - 2 * 50)])
+    assert gamed.expected_loss[1] == pytest.approx(5 / 3 * 50)
     # Group a has x = 70 and the defaulter at 90, and three of the advised.
-    assert honest["profit.a"][1] == pytest.approx(10 - 50 - 3 * 2)
+    assert honest["profit.a"][1] == pytest.approx(5 / 3 * (10 - 50) - 3 * 2)
     np.testing.assert_allclose(honest["profit.a"] + honest["profit.b"], honest.profit)
 
 
+def test_with_no_truth_and_nobody_held_out_there_is_no_bad_rate_or_profit():
+    with pytest.warns(UserWarning, match="data.holdout"):
+        last = metrics(run(scenario(money=MONEY, steps=1))).iloc[-1]
+    assert last[["bad_rate", "profit", "expected_loss"]].isna().all()
+
+
 def test_with_a_truth_profit_goes_by_the_chance_and_a_column_as_it_stands():
-    config = scenario(money=MONEY | {"amount": "x"}, truth={"chance": lambda x: x.x / 200}, steps=2)
+    truth = {"chance": lambda x: x.x / 200, "real": 1}
+    config = scenario(money=MONEY | {"amount": "x"}, truth=truth, steps=2)
     x = np.array([*X[5:], *[60] * 5, *X[5:]])
     expected = (x * (0.1 * x / 200 - 0.5 * (1 - x / 200))).sum() - 5 * 2
     assert metrics(run(config)).profit[2] == pytest.approx(expected)
@@ -36,9 +52,12 @@ def test_an_amount_need_not_be_a_feature_and_one_off_loans_count_once():
         columns={"loan": np.arange(10.0)},
         rules={"ignore": ["g", "loan"]},
         population={"leave_accepted": 1},
+        truth={"chance": lambda x: 0 * x.x + 0.5},
         money={"amount": "loan", "gain": 1, "loss": 0},
     )
-    assert metrics(run(config)).profit.tolist() == [0, *[5 + 6 + 7 + 9] * 3]
+    assert metrics(run(config)).profit.tolist() == pytest.approx(
+        [0, *[(5 + 6 + 7 + 8 + 9) / 2] * 3]
+    )
 
 
 def test_outcomes_count_as_they_were_at_the_decision():
@@ -50,7 +69,7 @@ def test_outcomes_count_as_they_were_at_the_decision():
         classifier=lambda x: x.now / 10,
         truth={"chance": lambda x: x.then / 10},
         money={"gain": 1, "loss": 0},
-        metrics=["profit", "default_rate"],
+        metrics=["profit", "bad_rate"],
         steps=1,
     )
     assert metrics(run(config, control=True)).iloc[1].tolist() == pytest.approx([0.2, 0.8])
@@ -65,8 +84,8 @@ def test_money_changes_no_run_and_the_cost_of_advice_no_control():
 
 def test_a_users_own_profit_wins():
     own = {"custom": {"profit": lambda model: 7}, "permutations": 0}
-    table = metrics(run(scenario(money=MONEY, metrics=own, steps=1)))
-    assert table.profit.tolist() == [7, 7] and table.expected_loss[1] == 50
+    table = metrics(run(scenario(money=MONEY, metrics=own, steps=1, **TESTED)))
+    assert table.profit.tolist() == [7, 7] and table.expected_loss[1] == pytest.approx(250 / 3)
 
 
 @pytest.mark.parametrize(

@@ -144,7 +144,6 @@ def test_bad_settings_are_refused_at_once(settings, message):
         ({"changes": [{"step": 9, "behaviour.effort": {"C": 1}}]}, "unknown group 'C'"),
         ({"population": {"drift": {"incom": 1}}}, "Did you mean 'income'"),
         ({"population": {"drift": {"housing": 1}}}, "not a number"),
-        ({"data": {"name": "overlapping"}, "labels": "truth"}, "labels.*data"),
         ({"data": {"name": "overlapping"}, "behaviour": {"effort": {"A": 1}}}, "data.group"),
     ],
 )

@@ -47,11 +47,6 @@ def test_the_excess_is_exactly_zero_until_someone_moves():
     assert metrics(run(config)).domain_excess.ne(0).tolist() == [False, False, False, True]
 
 
-def test_the_bad_rate_on_paper():
-    assert metrics(world(steps=2)).bad_rate.tolist() == [1 / 5, 1 / 5, 1 / 10]
-    assert metrics(world(steps=2, labels="unchanged")).bad_rate[2] == 6 / 10
-
-
 class StricterOnceTheyMove(Line):
     def fit(self, training, previous=None):
         moved = training.rows[:, 0].min() > 0

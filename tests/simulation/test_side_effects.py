@@ -116,8 +116,8 @@ def clinic():
 
 def test_the_graph_says_what_is_real_unless_a_share_is_given(clinic):
     dataset = clinic.build()
-    assert ar.Scenario(data=clinic).truth == ar.Truth()
-    assert ar.Scenario(data=clinic).updated({"labels": "assumed"}).truth is None
+    assert ar.Scenario(data=clinic).truth_for(dataset) == ar.Truth()
+    assert ar.Scenario(data=clinic).updated({"labels": "assumed"}).truth_for(dataset) is None
     for real, shares in [(None, [1, 0, 0]), ({"badge": 0.3}, [1, 0.3, 0]), (0.5, [0.5, 0.5, 0])]:
         assert ar.Truth(real=real).real_shares(dataset).tolist() == shares
     with pytest.raises(ar.InputError, match="'sign' follows from the target"):

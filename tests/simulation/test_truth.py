@@ -79,7 +79,8 @@ def moved(real, **settings):
     [
         (1, 6 + 2 + 1.2),
         (0.25, (6 + 2 + 1.2) / 4),
-        ({"z": 0}, 6),
+        ({"z": 0}, 6 / 2),
+        (None, (6 + 2 + 1.2) / 2),
         ({"x": 0.5, "z": 0.2}, 0.3 * 6 + 0.2 * (6 + 2 + 1.2)),
     ],
 )
@@ -114,7 +115,13 @@ def test_the_proxy_of_lending_buys_score_and_no_true_chance():
 def test_a_ratio_is_no_more_real_than_its_sources():
     data = scenario(columns={"z": [2.5] * 9 + [5.0], "r": [1.0] * 10}).data
     dataset = data.updated({"ratio": {"r": ("x", "z")}}).build()
-    assert ar.Truth(real={"x": 0.2}).real_shares(dataset).tolist() == [0.2, 1, 0.2]
+    assert ar.Truth(real={"x": 0.2}).real_shares(dataset).tolist() == [0.2, 0.5, 0.2]
+    assert ar.Truth(real={"x": 1, "z": 1}).real_shares(dataset).tolist() == [1, 1, 1]
+
+
+def test_a_change_stays_as_real_when_it_moves_into_the_past():
+    data = scenario(columns={"z": [2.5] * 9 + [5.0]}, rules={"history": {"h": ["x", "z"]}}).data
+    assert ar.Truth(real={"h": 0.1}).real_shares(data.build()).tolist() == [0.1, 0.1]
 
 
 def test_outcomes_are_in_the_users_terms():
@@ -147,7 +154,7 @@ def test_mistakes_are_named(settings, message):
 
 
 def test_a_start_without_the_truth_is_refused(table):
-    plain = ar.RecourseModel(table.updated({"metrics": ["auc"]}), 0)
+    plain = ar.RecourseModel(table.updated({"metrics": ["auc"], "labels": "assumed"}), 0)
     with pytest.raises(ar.InputError, match="other settings of truth"):
         ar.RecourseModel(table.updated({"truth": {}}), 0, start=plain.start)
 
@@ -158,7 +165,8 @@ def test_a_study_fits_the_truth_once_a_seed_and_shares_its_controls(table, monke
     vary = {"truth.real": [0, 1], "classifier.penalty": [1, 2]}
     results = ar.Study(table.updated({"truth.chance": "logistic", "steps": 1}), vary, 2).run()
     runs = [run for cell in results.manifest["cells"] for run in cell["runs"]]
-    assert fits == [0, 1] and len({run["control"][0] for run in runs}) == 2 * 2
+    assert fits == [0, 0, 1, 1]  # for the table, and for its resample
+    assert len({run["control"][0] for run in runs}) == 2 * 2
     assert results.summary("true_gain")["mean"].gt(0).tolist() == [False, False, True, True]
 
 
@@ -188,7 +196,11 @@ def test_the_break_evens_interval_covers_even_if_many_seeds_never_cross(zero):
     for _ in range(400):
         effects = (tried - zero) * random.normal(1, 0.3, (30, 1)) + random.normal(0, 0.6, (30, 1))
         cells = [
-            SimpleNamespace(values={"x": x}, effect_by_seed=lambda _, own=own: pd.Series(own))
+            SimpleNamespace(
+                values={"x": x},
+                effect_by_seed=lambda _, own=own: pd.Series(own),
+                resampled=SimpleNamespace(runs=[]),
+            )
             for x, own in zip(tried.tolist(), effects.T, strict=True)
         ]
         row = break_even(cells, "any", "x").iloc[0]
@@ -206,10 +218,11 @@ def test_a_fitted_truth_recovers_the_equation_of_lending():
         world = run(config)
         control = run(config.control(), control=True, start=world.start)
         last, without = metrics(world).iloc[-1], metrics(control).iloc[-1]
-        return last.true_gain, last.default_rate - without.default_rate
+        return last.true_gain, last.bad_rate - without.bad_rate
 
-    config = lending(20_000, 10, ["true_gain", "default_rate"])
+    config = lending(20_000, 10, ["true_gain", "bad_rate"])
     known = measure(config)
-    fitted = measure(config.updated({"data": as_table(20_000), "truth.real": {"app_logins": 0}}))
+    real = dict.fromkeys(config.data.build().schema.names, 1) | {"app_logins": 0}
+    fitted = measure(config.updated({"data": as_table(20_000), "truth.real": real}))
     assert fitted[0] == pytest.approx(known[0], abs=0.03) and known[0] > 0.1
     assert fitted[1] == pytest.approx(known[1], abs=0.01)

@@ -38,7 +38,7 @@ def data(frame):
 
 @pytest.fixture(scope="module")
 def labelled():
-    metrics = ["accept_rate", "default_rate", "reliability", "domain_mmd", "accuracy"]
+    metrics = ["accept_rate", "bad_rate", "reliability", "domain_mmd", "accuracy"]
     scenario = tiny.scenario(metrics=metrics, generator="exact", steps=4).updated({UPTAKE: 1})
     return ar.Study(scenario, {"labels": ["assumed", "unchanged"]}, seeds=5).run()
 
@@ -80,13 +80,6 @@ def test_the_findings_say_which_key_flips_a_sign_and_one_value_for_all_seeds_is_
     heading, steady, _, varying, _ = paragraph(results, "[swing]").splitlines()
     assert heading.startswith("-10 to +10") and heading.endswith("The sign flips with labels.")
     assert "the same in every run" in steady and "clear" in varying
-
-
-def test_trees_are_suggested_for_trees_unless_the_study_has_them():
-    spheres = {"generator": "growing_spheres", "classifier": {"kind": "forest", "trees": 3}}
-    assert 'Set generator = "trees"' in cautions(**spheres)
-    assert "trees" not in cautions(generator="growing_spheres")
-    assert "made of trees" not in cautions({"generator": ["growing_spheres", "trees"]}, **spheres)
 
 
 def test_few_rejected_names_the_setting_to_change():
@@ -150,7 +143,6 @@ def test_every_setting_off_its_default_is_named_as_assumed():
         *("places for 40", "guarantee of 3", "retrains every 2 steps"),
         *("(A: 60%, B: 30%) are willing", "budget is 2.5", "80% of the way", "noise of 0.05"),
         *("pace = 0.25", "entrants = 7", "from step 4, institution.margin = 0.1"),
-        "Of those who are not held out",
     ]
     assert [phrase for phrase in expected if phrase not in text] == []
     assert "delay" not in text and "50%" not in text
@@ -161,14 +153,14 @@ def test_a_released_folder_falls_back_to_what_it_stored(tmp_path):
     text = ar.load(shutil.copytree(stored, tmp_path / "stored")).findings()
     leads = ["accept_rate", "default_rate", "reliability", "domain_mmd", "twin_disagreement"]
     assert re.findall(r"\[(\w+)\]", text) == leads
-    assert "30% of people who are held out never act" in text and "data.holdout_acts" in text
+    assert "not held out" in text
 
 
 def test_the_leads_come_in_order_each_beside_its_control_floor_or_yardstick():
-    metrics = ["accept_rate", "bad_rate", "default_rate", "reliability", "accuracy"]
+    metrics = ["accept_rate", "bad_rate", "reliability", "accuracy"]
     metrics += ["domain_excess", "domain_mmd", "refit_disagreement"]
     scenario = tiny.scenario(metrics=metrics, generator="exact")
-    results = ar.Study(scenario.updated({"data.holdout_acts": True}), seeds=2).run()
+    results = ar.Study(scenario, seeds=2).run()
     text = results.findings()
     leads = ["accept_rate", "bad_rate", "reliability", "domain_excess", "twin_tightening"]
     assert re.findall(r"\[(\w+)\]", text) == leads and "held out" not in text
@@ -206,12 +198,9 @@ def fresh_draws(data, offset, seeds):
 DRAWN = ar.data.Data(name="linearly_separable", size=300)
 
 
-def test_a_planted_shift_is_found_and_on_a_file_the_verdict_is_about_that_file():
+def test_a_planted_shift_is_found():
     planted = fresh_draws(DRAWN, 2, seeds=4)
-    assert "clear" in planted and "this file" not in planted
-    dataset = DRAWN.build()
-    frame = dataset.schema.frame(dataset.people.rows).assign(y=dataset.people.labels == 1)
-    assert "The verdict is about this file" in fresh_draws(data(frame), 0, seeds=2)
+    assert "clear" in planted
 
 
 @pytest.mark.slow
@@ -225,10 +214,10 @@ def test_a_metric_of_ones_own_is_not_described_as_the_built_in_one_of_its_name()
     def asked(model):
         return 1000 * len(model.ledger)
 
-    own = ar.Metrics(names=["default_rate"], custom={"bad_rate": asked, "twin_tightening": asked})
+    own = ar.Metrics(names=["accept_rate"], custom={"bad_rate": asked, "twin_tightening": asked})
     results = tiny.study(steps=1, metrics=own).run()
     text, effect = results.findings(), results.curve("bad_rate")["effect"][0]
-    leads = ["default_rate", "twin_disagreement", "bad_rate", "twin_tightening"]
+    leads = ["accept_rate", "twin_disagreement", "bad_rate", "twin_tightening"]
     assert re.findall(r"\[(\w+)\]", text) == leads
     assert f'+{effect:,.0f} in your own metric "bad_rate"' in text
     compared = results.compare({UPTAKE: 1}, {UPTAKE: 0.5})["metric"].tolist()
@@ -256,8 +245,10 @@ def test_a_generator_that_answers_only_easy_requests_is_dearer_on_the_common_one
         with pytest.warns(UserWarning, match="costs are not comparable"):
             found = rivals.compare({"generator": "easiest"}, {"generator": "exact"}, step)
         found = found.set_index("metric")
-        expected = stats.ttest_rel(common["easiest"], common["exact"]).confidence_interval()
-        assert tuple(found.loc["cost_common", ["low", "high"]]) == pytest.approx(expected)
+        of_seeds = stats.ttest_rel(common["easiest"], common["exact"]).confidence_interval()
+        low, middle, high = found.loc["cost_common", ["low", "difference", "high"]]
+        assert middle == pytest.approx(np.mean(of_seeds))
+        assert low <= of_seeds.low + 1e-9 and high >= of_seeds.high - 1e-9
     assert found["difference"]["cost"] < 0 < found["difference"]["cost_common"]
 
     line = paragraph(rivals, "Generators compared").splitlines()[-1]
@@ -277,14 +268,16 @@ def test_unmatched_generators_have_no_common_cost_and_are_told_to_match():
     assert "cost_common" not in set(found["metric"]) and "also answered" not in results.findings()
 
 
-def test_a_quota_and_a_profit_that_rests_on_assumed_labels_are_named():
+def test_a_quota_and_a_profit_that_must_rest_on_assumed_labels_are_named():
+    frame = pd.DataFrame({"x": np.linspace(0, 1, 90), "y": np.arange(90) // 30})
     scenario = tiny.scenario(
-        money=ar.Money(gain=1, loss=2), institution={"accept_rate": 0.5}, metrics=["accept_rate"]
+        data=ar.data.from_frame(frame, target="y", favourable=2),
+        money=ar.Money(gain=1, loss=2),
+        institution={"accept_rate": 0.5},
+        metrics=["accept_rate"],
     )
-    text = ar.Study(scenario, {"labels": ["assumed", "truth"]}, seeds=1).run().findings()
-    assert "With labels assumed, profit assumes that everyone who follows advice" in text
-    assert "institution.accept_rate limits the places" in text
+    text = ar.Study(scenario, {"labels": [None, "unchanged"]}, seeds=1).run().findings()
+    assert "With labels none, profit assumes" in text and "institution.accept_rate" in text
     question = {"levers": {"institution.margin": [0, 0.1]}, "maximise": "profit", "draws": 2}
-    for labels in ("assumed", "truth"):
-        chosen = ar.Decision(scenario.updated({"labels": labels}), **question, runs=34).run()
-        assert ("Profit assumes that" in chosen.findings()) == (labels == "assumed")
+    chosen = ar.Decision(scenario, **question, runs=34).run()
+    assert len(chosen.manifest["scenario"]["notes"]) == 1

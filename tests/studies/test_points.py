@@ -77,7 +77,7 @@ def test_an_amount_that_is_no_feature_reaches_the_runs(tmp_path):
     by_one, by_limit = (
         ar.Study(scenario, {"money.amount": [1, "limit"]}, 1).run().summary("profit")["mean"]
     )
-    assert by_limit == 3 * by_one != 0
+    assert by_limit == pytest.approx(3 * by_one) and by_one
 
 
 def test_a_lean_run_ends_as_a_full_one_does():
@@ -86,7 +86,7 @@ def test_a_lean_run_ends_as_a_full_one_does():
     model.run_model()
     last = model.datacollector.get_model_vars_dataframe().iloc[-1].astype(float)
     world = only(scenario, list(last.index)), False
-    (end,) = LeanWork(False, 4).ends([(world, 4)], claimed_folder(), Pool(), None, float)
+    (end,) = LeanWork(False, 4).ends([(world, 4, False)], claimed_folder(), Pool(), None, float)
     pd.testing.assert_series_equal(pd.Series(end.metrics), last, check_names=False)
 
 

@@ -120,7 +120,6 @@ def test_a_file_takes_dotted_keys_a_bom_and_paths_relative_to_itself(tmp_path):
     results = ar.Study.from_file(tmp_path / "study.toml").run()
     summary = results.summary("people")
     assert summary[["data.path", "mean"]].to_numpy().tolist() == [["a.csv", 120], ["b.csv", 90]]
-    assert "sampling error of the file" in results.findings()
 
 
 def test_toml_round_trips_or_names_the_python_object(tmp_path):

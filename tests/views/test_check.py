@@ -100,14 +100,15 @@ def test_each_kind_of_odd_advice_is_flagged_and_its_rule_prevents_it(values, fla
 
 def test_sound_advice_is_counted_and_not_flagged():
     found = ar.check(
-        scenario(told(arrears=lambda x: (x.arrears - 1).clip(lower=0), home="own"), holdout=0),
+        scenario(told(arrears=lambda x: (x.arrears - 1).clip(lower=0), home="own")),
         people=SIZE,
     )
     frame = table()
     rejected = frame[frame.pay < 3_000]
     assert found.flags.empty and found.rules == {} and "No advice is flagged" in str(found)
     assert found.rejected == found.asked == found.advised == len(rejected)
-    assert found.auc == pytest.approx(roc_auc_score(frame.good, frame.pay >= 3_000))
+    tested = frame[ar.RecourseModel(found.scenario, 0).outcomes().held_out]
+    assert found.auc == pytest.approx(roc_auc_score(tested.good, tested.pay >= 3_000))
     features = found.features.set_index("feature")
     assert features.share.to_dict() == pytest.approx(
         {
@@ -214,7 +215,7 @@ def test_the_report_has_the_same_table():
 
 def test_examples_name_people_as_advise_knows_them():
     frame = table()[["pay", "arrears", "good"]].assign(customer_id=np.arange(SIZE)[::-1] + 9_000)
-    data = ar.data.Data(frame=frame, target="good", favourable=True, ignore="customer_id")
+    data = ar.data.Data(frame=frame, target="good", favourable=True, identifier="customer_id")
     found = ar.check(ar.Scenario(data=data, classifier="logistic"))
     named = [int(x) for x in re.findall(r"customer_id (\d+):", str(found))]
     assert len(named) >= 2 and ", person " not in str(found)

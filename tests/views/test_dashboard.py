@@ -172,7 +172,6 @@ def test_the_saved_scenario_replays_sliders_moved_in_mid_run(tmp_path):
     ("key", "value", "message"),
     [
         ("generator", "trees", "These would work"),
-        ("labels", "True outcome", "true outcomes are unknown"),
         ("seed", "-1", "The seed should be a whole number"),
         ("seed", "", "The seed should be a whole number"),
         ("steps", "many", "steps should be a whole number, from 0 to 10,000"),

@@ -37,7 +37,12 @@ def table():
 def lender(generator="growing_spheres", **policy):
     rates = {PAY: 1_234.5, "owed": 333}
     data = ar.data.from_frame(
-        table(), target="y", favourable=1, immutable=["age", "home"], max_change_per_step=rates
+        table(),
+        target="y",
+        favourable=1,
+        identifier="customer_id",
+        immutable=["age", "home"],
+        max_change_per_step=rates,
     )
     return ar.Scenario(
         data=data,
@@ -166,7 +171,8 @@ def test_the_command_says_how_often_such_advice_held(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table().to_csv("loans.csv", index=False)
     study = 'seeds = 1\nsteps = 3\nclassifier = "logistic"\n[metrics]\nnames = ["cost"]\n'
-    study += '[data]\npath = "loans.csv"\ntarget = "y"\nfavourable = 1\n[vary]\n'
+    study += '[data]\npath = "loans.csv"\ntarget = "y"\nfavourable = 1\n'
+    study += 'identifier = "customer_id"\n[vary]\n'
     (tmp_path / "loans.toml").write_text(study + 'generator = ["wachter", "reasons"]\n')
     person = table().customer_id[chance(table()).idxmin()]
     command = ["advise", "loans.toml", "--person", person]

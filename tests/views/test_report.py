@@ -83,13 +83,14 @@ def test_a_whole_report(page, odd, tmp_path):
     accepted = results.curve("accept_rate")
     span = f"{100 * accepted.effect[0]:+.1f} to {100 * accepted.effect[1]:+.1f} points"
     assert text(".finding >> nth=0").startswith(f"{span} in the share of people accepted")
-    assert f"{100 * accepted.low[1]:+.1f} to {100 * accepted.high[1]:+.1f}" in text(".finding")
+    ends = f"{100 * accepted.low[1]:+.1f} to {100 * accepted.high[1]:+.1f}"
+    assert ends.replace("-", "−") in text(".finding")
     assert "accuracy" not in text("#found").lower()
     printed = results.findings()
     shared = page.locator("#cautions p, #sure p, .finding > b").all_text_contents()
     assert [x for x in shared if x.replace("−", "-") not in printed] == []
-    assert "too few seeds" in text("#cautions") and "sampling error of the file" in text("#sure")
-    assert 'Labels "assumed"' in text("#assumed")
+    assert "too few seeds" in text("#cautions") and "resamples" in text("#sure")
+    assert 'Labels "truth"' in text("#assumed")
     assert "May change: <script>. Cannot change: $x$." in text("#assumed")
 
     kept = results.summary("share_kept")["mean"]
@@ -255,7 +256,9 @@ def test_a_story_names_its_person_by_the_files_identifier(tmp_path, column, form
     table = pd.DataFrame({column: [form.format(90_000 - 7 * n) for n in range(60)], "x": RISING})
     table.insert(0, "branch_id", np.arange(60) % 4)
     table.assign(y=np.arange(60) // 30).to_csv(tmp_path / "loans.csv", index=False)
-    data = ar.data.read(tmp_path / "loans.csv", target="y", favourable=1, **settings)
+    data = ar.data.read(
+        tmp_path / "loans.csv", target="y", favourable=1, identifier=column, **settings
+    )
     scenario = TINY.updated({"data": data, "steps": 1, "population.entrants": 20})
     results = ar.Study(scenario, seeds=1).run()
     known = results.ledger[f"id.{column}"]

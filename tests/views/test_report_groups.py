@@ -7,16 +7,21 @@ import abm_recourse as ar
 from abm_recourse.views.report import acceptance, groups
 from abm_recourse.views.report.scope import Scope
 
+SEEDS = 60
+
 
 def test_a_gap_is_one_mean_less_the_other_even_if_a_group_is_seen_in_one_seed():
-    first = np.array([1, 2 / 3, 1])
-    lone = groups.gap(np.array([0.5, np.nan, np.nan]), first)
+    def unresampled(*values):
+        return np.array([values, [np.nan] * 3])
+
+    first = unresampled(1, 2 / 3, 1)
+    lone = groups.gap(unresampled(0.5, np.nan, np.nan), first)
     assert lone["effect"] == pytest.approx(0.5 - 8 / 9)
     assert lone["seeds"] == 1 and np.isnan(lone["low"])
 
-    other = np.array([0.5, 0.4, 0.7])
+    other = unresampled(0.5, 0.4, 0.7)
     paired = groups.gap(other, first)
-    expected = stats.ttest_rel(other, first).confidence_interval()
+    expected = stats.ttest_rel(other[0], first[0]).confidence_interval()
     assert (paired["low"], paired["high"]) == pytest.approx(expected)
 
 
@@ -38,22 +43,10 @@ def study_of_a_file(seed, levels, seeds, handicap=0):
     return Scope.of(ar.Study(scenario, seeds=seeds).run())
 
 
-def test_on_a_file_a_gap_allows_for_the_groups_sizes_and_a_real_one_is_found():
-    scope = study_of_a_file(0, "pq", seeds=3, handicap=2)
+def test_a_real_gap_is_found():
+    scope = study_of_a_file(0, "pq", seeds=4, handicap=2)
     accepted = groups.table(scope)["rows"][1]["gaps"][0]
     assert accepted.clear and accepted.value > 0.2
-
-    # Two proportions, of about 150 people each.
-    low, high = (float(end) / 100 for end in accepted.interval.split(" to "))
-    rate = scope.focus.groups.query("world == 'control'")["accept_rate"].mean()
-    assert (high - low) / 2 > 0.95 * 1.96 * np.sqrt(rate * (1 - rate) * 2 / 150)
-
-    # Against a bootstrap of people, each with all their requests.
-    ledger = scope.focus.ledger.query("group == 'q'")
-    people = ledger.groupby("person")["cost"].agg(["sum", "count"]).to_numpy()
-    drawn = np.random.default_rng(0).choice(people, (2_000, len(people))).sum(axis=1)
-    alone = groups._by_person(ledger, ledger["cost"])["q"]
-    assert alone == pytest.approx(np.var(drawn[:, 0] / drawn[:, 1]), rel=0.15)
 
 
 def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people():
@@ -77,10 +70,11 @@ def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people()
         classifier=lambda people: stats.logistic.cdf(people["x"]),
         generator=lambda people, predict: people.assign(x=people["x"] + 0.49),
         behaviour=ar.Behaviour(request=1, uptake=1),
+        labels="unchanged",
         metrics=["people"],
         steps=2,
     )
-    (row,) = acceptance.table(Scope.of(ar.Study(scenario, seeds=2).run()))
+    (row,) = acceptance.table(Scope.of(ar.Study(scenario, seeds=SEEDS).run()))
     drawn = [random.choice(table["x"][at::2], (4_000, 300)) for at in (0, 1)]
     (p1, p0), (q1, q0) = ([(x > cut).mean(axis=1) for cut in (-0.49, 0)] for x in drawn)
     expected = {
@@ -88,9 +82,10 @@ def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people()
         row["ratios"][1][0]: q1 / p1,
         row["effect"]: q1 / p1 - q0 / p0,
     }
+    error = (2 * SEEDS) ** -0.5  # of a standard deviation from so many resamples
     for found, draws in expected.items():
         low, high = map(float, found.interval.replace("−", "-").split(" to "))
-        assert (high - low) / 2 == pytest.approx(1.96 * draws.std(), rel=0.1)
+        assert (high - low) / 2 == pytest.approx(1.96 * draws.std(), rel=3 * error)
 
 
 @pytest.mark.slow

@@ -1,8 +1,6 @@
 """The findings and the report, of worlds with a truth, a calendar, money and crossed groups."""
 
 import re
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -140,14 +138,6 @@ def test_a_profit_of_ones_own_is_not_ours_and_causes_are_named():
     assert "in profit" not in text and "raises profit" not in text
     assert "Causes: z responds to x; the outcome responds to x, z." in text
     assert "record truth_auc to see how well it fits" in text
-
-
-def test_the_old_label_rules_on_real_data_point_to_truth(tmp_path):
-    assert "add [truth]" in ar.Study(world(steps=0), seeds=1).run().findings()
-    drawn = world(steps=0, data=ar.data.load("overlapping", size=60))
-    assert "[truth]" not in ar.Study(drawn, seeds=1).run().findings()
-    released = ar.load(shutil.copytree(Path(__file__).parents[1] / "format_1", tmp_path / "old"))
-    assert "True chances come from the data's own equation." in released.findings()
 
 
 def test_an_outcome_model_that_predicts_nothing_is_told():

@@ -16,6 +16,11 @@ from abm_recourse.settings import InputError
 AS_A_FUNCTION = "Give a function from a DataFrame to each row's chance of the favourable label."
 
 
+def needs_offset() -> InputError:
+    problem = "the model was fitted with an offset for each row, which it does not keep"
+    return InputError(f"{problem}. {AS_A_FUNCTION} Add the offset there.")
+
+
 class Native(ABC):
     """It keeps no labels, so its chances are taken for the target's labels in sorted order."""
 
@@ -67,6 +72,23 @@ def lightgbm_categories(booster: Any) -> list[int]:
     return list(
         booster.params.get("categorical_column") or booster.params.get("categorical_feature") or ()
     )
+
+
+def has_initial_scores(booster: Any) -> bool:
+    """Whether a LightGBM booster was given `init_score`, as far as it shows.
+
+    Otherwise its first tree holds the mean log-odds and is not shrunk, unless that mean is 0. Then
+    the tree's root is 0, unless the rows were sampled or one class counts for more.
+    """
+    text = booster.model_to_string(num_iteration=1)
+    settings = dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
+    plain = {"objective": "binary", "boost_from_average": "1", "scale_pos_weight": "1"}
+    plain |= {"boosting": "gbdt", "bagging_freq": "0", "data_sample_strategy": "bagging"}
+    if not plain.items() <= settings.items():
+        return False
+    (first,) = booster.dump_model(num_iteration=1)["tree_info"]
+    root = first["tree_structure"].get("internal_value", 0)
+    return bool(first["shrinkage"] != 1 and abs(root) > 1e-6)
 
 
 class XGBoostBooster(Native):
@@ -128,6 +150,8 @@ class Regression(Native):
         if not binomial and kind(spec) not in ("Logit", "Probit"):
             problem = f"of statsmodels, Logit, Probit and binomial GLM work, not this {kind(spec)}"
             raise InputError(f"{problem}. {AS_A_FUNCTION}")
+        if any(getattr(spec, name, None) is not None for name in ("offset", "exposure")):
+            raise needs_offset()
         self.__name__ = kind(spec)
         self.coefficients: Floats | None = None  # in place of the model's own, once retrained
         if hasattr(spec, "formula"):
@@ -183,8 +207,6 @@ class Regression(Native):
 
         if kind(self.model).startswith(("L1", "Regularized")):
             raise ValueError("statsmodels' results do not say how they were regularised")
-        if getattr(self.model.model, "offset", None) is not None:
-            raise ValueError("it was fitted with an offset")
         fresh = GLM(
             labels, self._design(inputs), self._family(), var_weights=weights, missing="drop"
         )

@@ -19,7 +19,8 @@ class Policy(Settings):
 
     Args:
         threshold: Accept those whose probability is above it. `"model"` is the cut-off of the
-            classifier's own `predict`, also after each retraining.
+            classifier's own `predict`, also after each retraining, and is the default for a user's
+            model that has one.
         accept_rate: Instead, accept this share of everyone present.
         capacity: Instead, accept this many.
         margin: Advice must beat the threshold by this much probability.

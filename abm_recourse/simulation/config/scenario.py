@@ -20,7 +20,7 @@ from abm_recourse.simulation.config.money import Money
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.population import Population
 from abm_recourse.simulation.config.profiles import Profiles
-from abm_recourse.simulation.config.truth import Truth
+from abm_recourse.simulation.config.truth import Truth, can_be_fitted
 
 MAX_STEPS = 10_000
 _CHANGEABLE = ("behaviour", "institution", "population")
@@ -68,12 +68,15 @@ def _check_agent(agent: type | None, base: str, key: str = "") -> None:
         raise InputError(f"should be a subclass of {base}", key)
 
 
-def _scheduled(policy: Policy, classifier: Classifier) -> Policy:
-    """The default schedule follows the classifier. It stays a default, for the next classifier."""
+def _following(policy: Policy, classifier: Classifier) -> Policy:
+    """The default schedule and threshold are the classifier's. They stay defaults, for the next."""
     given = policy._given()
-    if any(given.get(key) is not None for key in _RETRAINING):
-        return policy
-    values = dict(policy) | {"retrain_every": int(classifier.retrainable)}
+    values = dict(policy)
+    if all(given.get(key) is None for key in _RETRAINING):
+        values["retrain_every"] = int(classifier.retrainable)
+    if "threshold" not in given:
+        has_cut_off = isinstance(classifier, Estimator) and not policy.by_rank
+        values["threshold"] = "model" if has_cut_off else Policy().threshold
     return type(policy).model_construct(set(given), **values)
 
 
@@ -83,7 +86,8 @@ class Scenario(Settings):
     Args:
         data: The people, from `ar.data`.
         classifier: A built-in classifier, its name, or a model of your own.
-        generator: A generator of advice, its name, or a function; by default one that suits.
+        generator: A generator of advice, its name, or a function; by default the best that
+            can read the classifier.
         behaviour: How people ask for advice and act on it: a `Behaviour`.
         institution: How the lender decides and learns: a `Policy`, or an `Institution` subclass.
         population: Who comes and goes: a `Population`.
@@ -91,7 +95,8 @@ class Scenario(Settings):
         metrics: What to record: a `Metrics`, or a list of names and functions.
         steps: How long a run is.
         period: What pages and letters call a step, such as `"month"`.
-        labels: What a move does to a label: `"truth"`, `"assumed"` or `"unchanged"`.
+        labels: What a move does to a label: `"truth"`, `"assumed"` or `"unchanged"`. By default
+            it follows a true chance, which is fitted to real data with two classes.
         truth: A true chance for any data, and how much of a change is real: a `Truth`.
         money: What an acceptance earns or loses: a `Money`.
         individual: A subclass of `Individual`.
@@ -110,28 +115,24 @@ class Scenario(Settings):
     steps: Annotated[int, Field(ge=0, le=MAX_STEPS)] = 20
     period: Annotated[str, Field(min_length=1, max_length=30)] = "step"
     labels: LabelRule | None = None
-    truth: Truth | None = Field(default=None, validate_default=True)
+    truth: Truth | None = None
     money: Money | None = None
     individual: type | None = None
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")] = "cpu"
     threads: Annotated[int, Field(ge=1, le=256)] = 1
 
+    @model_validator(mode="before")
+    @classmethod
+    def _leave_generator_unset(cls, values: Any) -> Any:
+        unset = isinstance(values, dict) and values.get("generator") is None
+        return {key: x for key, x in values.items() if key != "generator"} if unset else values
+
     @field_validator("generator", mode="before")
     @classmethod
     def _choose_generator(cls, value: Any, info: ValidationInfo) -> Any:
         if value is None:
-            return generators.suitable(info.data.get("classifier", MLP()))
+            return generators.best_first(info.data.get("classifier", MLP()))[0]
         return generators.parse(value)
-
-    @field_validator("truth")
-    @classmethod
-    def _imply_truth(cls, truth: Truth | None, info: ValidationInfo) -> Truth | None:
-        """To list the target's causes is to say which changes are real."""
-        data = info.data.get("data")
-        implied = (
-            data and data.has_target_in_causes() and info.data.get("labels") in (None, "truth")
-        )
-        return truth or (Truth() if implied else None)
 
     @field_validator("individual")
     @classmethod
@@ -146,9 +147,9 @@ class Scenario(Settings):
 
     @field_validator("institution")
     @classmethod
-    def _freeze_if_untrainable(cls, policy: Policy, info: ValidationInfo) -> Policy:
+    def _follow_classifier(cls, policy: Policy, info: ValidationInfo) -> Policy:
         _check_agent(policy.agent, "Institution", "agent")
-        return _scheduled(policy, info.data.get("classifier", MLP()))
+        return _following(policy, info.data.get("classifier", MLP()))
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
@@ -186,7 +187,7 @@ class Scenario(Settings):
                 update[part] = getattr(self, part).updated(values, displace=True)
             except InputError as error:
                 raise error.under(part) from None
-        policy = _scheduled(update.get("institution", self.institution), self.classifier)
+        policy = _following(update.get("institution", self.institution), self.classifier)
         return self.model_copy(update=update | {"institution": policy})
 
     def changes_at(self, step: int) -> dict[str, Any]:
@@ -236,7 +237,7 @@ class Scenario(Settings):
             population = {k: v for k, v in population.items() if k not in _NETWORK}
         return self.updated(
             {
-                "generator": None,
+                "generator": generators.GrowingSpheres(),  # it fits any classifier
                 "labels": "unchanged" if self.labels == "assumed" else self.labels,
                 "population": Population(**population),
                 "truth": self.truth and Truth(chance=self.truth.chance),
@@ -247,13 +248,30 @@ class Scenario(Settings):
             }
         )
 
+    @property
+    def may_fit_truth(self) -> bool:
+        """Whether it does, if its data has no true chances and can be given some."""
+        if self.labels is not None:
+            return self.labels == "truth"
+        return bool(self.truth) or self.data.is_real or self.data.has_target_in_causes()
+
+    def truth_for(self, dataset: Dataset) -> Truth | None:
+        """The `[truth]` in force. Real data has one by default, where one can be fitted."""
+        if self.truth or not self.may_fit_truth:
+            return self.truth
+        asked = self.labels == "truth" or self.data.has_target_in_causes()
+        return Truth() if asked or can_be_fitted(dataset) else None
+
     def label_rule(self, dataset: Dataset) -> LabelRule:
-        return self.labels or ("truth" if self.truth or dataset.truth else "assumed")
+        return self.labels or ("truth" if dataset.truth or self.truth_for(dataset) else "assumed")
 
     def fits_truth(self, dataset: Dataset) -> bool:
-        """Whether the true chances come from an outcome model, and not from the data's equation."""
-        own = dataset.truth is not None and not dataset.truth_is_fitted
-        return self.truth is not None and (self.truth.chance is not None or not own)
+        truth = self.truth_for(dataset)
+        return truth is not None and truth.is_fitted(dataset)
+
+    def saw_held_out(self, retrained: bool = False) -> bool:
+        """Whether the classifier may have: it came fitted, and no column says on whom."""
+        return self.classifier.pretrained(retrained) and not isinstance(self.data.holdout, str)
 
     def has_circumstances(self, dataset: Dataset) -> bool:
         """Whether a person's own life can spoil a promise on which they did all that was asked."""
@@ -264,6 +282,13 @@ class Scenario(Settings):
         found = [x for stage in self.stages() for x in stage.institution.cautions(dataset.schema)]
         if not self.generator.promises and any(x.institution.guarantee for x in self.stages()):
             found.append("institution.guarantee does nothing with reasons, which promise nothing.")
+        nobody_unseen = self.saw_held_out() or not self.data.holdout
+        if self.money and nobody_unseen and self.label_rule(dataset) != "truth":
+            found.append(
+                "Profit is left empty. Without true chances it comes from held-out people, and the "
+                "classifier may have learned from everyone. data.holdout can name a column that "
+                "says whom it has not seen."
+            )
         timelines = self.population.timelines(dataset, self.period)
         return [*dict.fromkeys(found), *(timelines.notes if timelines else ())]
 
@@ -286,16 +311,12 @@ class Scenario(Settings):
         if self.money:
             self.money.check(dataset)
         self.population.timelines(dataset, self.period)
-        if self.truth:
-            self.truth.check(dataset)
-        elif self.labels == "truth" and dataset.truth is None:
-            raise InputError(
-                'labels = "truth" contradicts data, whose true outcomes are unknown; add [truth] '
-                "to fit them"
-            )
+        if truth := self.truth_for(dataset):
+            truth.check(dataset)
         for stage in self.stages():
             rules = stage.institution.advice_rules(dataset.schema)
-            self.generator.check(self.classifier, replace(dataset, schema=rules))
+            if "generator" in self.model_fields_set:  # a default gives way to one that works
+                self.generator.check(self.classifier, replace(dataset, schema=rules))
             Profiles(stage.behaviour, dataset)
             stage.population.check(dataset)
 

@@ -69,6 +69,12 @@ class Institution(mesa.Agent):
             self._outlooks[key] = Outlook(self.model.encoding, self.policy, self._reference)
         return self._outlooks[key]
 
+    def unseen(self) -> Mask:
+        """The people whose labels the classifier has not learned, and on whom it can be scored."""
+        model = self.model
+        seen = model.config.saw_held_out(retrained=self.classifier is not model.start.classifier)
+        return model.people.held_out & (not seen)
+
     def accept(self, scores: Floats, places: int) -> tuple[Mask, float]:
         """Whom to accept, and the threshold that advice must beat. It must change nothing.
 

@@ -63,13 +63,13 @@ _BAD_RATE = Metric(
     "bad_rate",
     "Bad rate",
     "share",
-    "The share of the people accepted at this step whose outcome is bad.",
+    "The share of the people accepted at this step who are expected to have a bad outcome.",
 )
 
 
 def _bad_rate(now: Snapshot) -> Values:
-    bad = ~now.world.dataset.favourable[now.at_decision.labels[now.accepted]]
-    return {"bad_rate": ratio(np.count_nonzero(bad), len(bad))}
+    counted = now.accepted & now.at_decision.counted
+    return {"bad_rate": 1 - ratio(now.at_decision.good @ counted, np.count_nonzero(counted))}
 
 
 MEASURES = (Measure(_activity, _ACTIVITY), Measure(_bad_rate, (_BAD_RATE,)))

@@ -30,6 +30,13 @@ MEASURES = (
 )
 _METRICS = {metric.name: metric for measure in MEASURES for metric in measure.metrics}
 _METRICS |= {metric.name: metric for metric in twin.METRICS}
+# No run records it, but stored results have it.
+_METRICS["default_rate"] = Metric(
+    "default_rate",
+    "Default rate",
+    "share",
+    "The expected share of accepted people whose outcome is bad.",
+)
 
 
 def columns(config: Scenario, dataset: Dataset) -> dict[str, Measure]:

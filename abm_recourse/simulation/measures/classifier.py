@@ -100,7 +100,7 @@ _PERFORMANCE = (
 
 def _performance(now: Snapshot) -> Values:
     people = now.world.people
-    tested = np.flatnonzero(people.held_out & people.present)
+    tested = np.flatnonzero(now.world.institution.unseen() & people.present)
     if not len(tested):
         return {metric.name: np.nan for metric in _PERFORMANCE}
     favourable = now.world.dataset.favourable[people.labels[tested]]

@@ -30,12 +30,6 @@ _GAINS = (
         "How much acting raised a person's predicted chance, on average.",
     ),
 )
-_DEFAULT_RATE = Metric(
-    "default_rate",
-    "Default rate",
-    "share",
-    "The expected share of accepted people whose outcome is bad.",
-)
 
 
 def _chances(now: Snapshot, strides: Strides, which: Ints) -> dict[str, Callable[[Floats], Floats]]:
@@ -65,9 +59,7 @@ def _step_gains(now: Snapshot) -> Values:
 
 def _truth(now: Snapshot) -> Values:
     movers = np.count_nonzero(now.world.moves.acted)
-    repaying = ratio(now.at_decision.chances @ now.accepted, np.count_nonzero(now.accepted))
-    gains = {metric.name: ratio(now.totals[metric.name], movers) for metric in _GAINS}
-    return gains | {"default_rate": 1 - repaying}
+    return {metric.name: ratio(now.totals[metric.name], movers) for metric in _GAINS}
 
 
 def _step_gains_by_feature(now: Snapshot) -> Values:
@@ -145,6 +137,9 @@ def _measure_fit(now: Snapshot) -> Values:
     """At step 0 only: from then on, labels come from the outcome model itself."""
     if now.events.step:
         return {}
+    truth = now.world.config.truth
+    if truth and truth.chance and truth.chance.pretrained():  # it may have learned those labels
+        return {metric.name: np.nan for metric in _FIT}
     people = now.world.people
     favourable = now.world.dataset.favourable[people.labels]
     return {
@@ -158,7 +153,7 @@ def _fit(now: Snapshot) -> Values:
 
 
 def _if_known(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
-    return ("",) if config.truth or dataset.truth else ()
+    return ("",) if dataset.truth or config.truth_for(dataset) else ()
 
 
 def _if_fitted(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
@@ -171,7 +166,7 @@ def _for_each_feature(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
 
 
 MEASURES = (
-    Measure(_truth, (*_GAINS, _DEFAULT_RATE), _if_known, _step_gains),
+    Measure(_truth, _GAINS, _if_known, _step_gains),
     Measure(_gains_by_feature, _GAINS, _for_each_feature, _step_gains_by_feature),
     Measure(_fit, _FIT, _if_fitted, _measure_fit),
 )

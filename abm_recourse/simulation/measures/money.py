@@ -5,7 +5,7 @@ import numpy as np
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.generators.base import FOUND
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.simulation.measures.measure import Measure, Metric, Values
+from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
 
 _MONEY = (
@@ -29,16 +29,15 @@ def _step_sums(now: Snapshot) -> Values:
     money = world.config.money
     if money is None or now.events.step == 0:
         return {}
-    accepted = now.accepted
-    if world.people.label_rule == "truth":
-        good = now.at_decision.chances[accepted]
-    else:
-        good = world.dataset.favourable[now.at_decision.labels[accepted]] * 1.0
-    amounts = now.at_decision.amounts[accepted]
-    groups = world.people.groups[accepted]
+    counted = now.accepted & now.at_decision.counted
+    good = now.at_decision.good[counted]
+    amounts = now.at_decision.amounts[counted]
+    lent = now.at_decision.amounts[now.accepted].sum()
+    scale = ratio(lent, amounts.sum()) if lent else 1.0  # those who count stand for all
+    groups = world.people.groups[counted]
     count = len(world.dataset.group_names) or 1
-    earned = money.gain * np.bincount(groups, amounts * good, count)
-    lost = money.loss * np.bincount(groups, amounts * (1 - good), count)
+    earned = scale * money.gain * np.bincount(groups, amounts * good, count)
+    lost = scale * money.loss * np.bincount(groups, amounts * (1 - good), count)
     profit = earned - lost
     if advising := now.events.advising:
         advised = advising.entries[world.ledger["reason"][advising.entries] == FOUND]

@@ -62,8 +62,8 @@ class Events(NamedTuple):
 class AtDecision(NamedTuple):
     """Everyone as the lender judged them, since time passes before a step's measures are taken."""
 
-    labels: Ints
-    chances: Floats
+    good: Floats  # the true chance of a good outcome; or else 1 or 0, by the label
+    counted: Mask  # whose `good` owes nothing to what the classifier has learned
     amounts: Floats  # of money; empty unless that is measured
 
     @classmethod
@@ -74,7 +74,10 @@ class AtDecision(NamedTuple):
             origins = people.origins(np.arange(len(people)))
             # Drift and natural change could take a column below 0.
             amounts = np.fmax(money.amounts(world.dataset, people.rows, origins), 0)
-        return cls(people.labels.copy(), people.chances.copy(), amounts)
+        if people.label_rule == "truth":
+            return cls(people.chances.copy(), np.ones(len(people), dtype=bool), amounts)
+        good = world.dataset.favourable[people.labels] * 1.0
+        return cls(good, world.institution.unseen(), amounts)
 
 
 class Baseline:
@@ -114,8 +117,9 @@ class Snapshot:
 
     @property
     def permutations(self) -> int:
-        """How many to use now: 0 at a step without tests."""
-        return self.world.config.metrics.permutations if self.tests_due else 0
+        """How many to use now: 0 at a step without tests, and where only intervals are wanted."""
+        wanted = self.tests_due and not self.world.dataset.resampled
+        return self.world.config.metrics.permutations if wanted else 0
 
     @property
     def scores(self) -> Floats:

@@ -1,5 +1,6 @@
 """Natural change: each person takes the change of someone like them who was observed."""
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -13,7 +14,9 @@ from abm_recourse.data.timelines import MAX_PAIRS, NEIGHBOURS, Timelines
 from abm_recourse.simulation.people.neighbours import Index
 from abm_recourse.simulation.people.similarity import Axes, fit_axes
 
-DRAWS = 3  # for each person and step
+DRAWS = 4  # for each person and step
+# From rows before and after a change, and a draw for each, to the rows with some changes undone.
+Brake = Callable[[Floats, Floats, Floats], Floats]
 _MOST_STATUSES = 20  # whole numbers with more values than this are amounts
 
 
@@ -77,15 +80,18 @@ class NaturalChange:
         draws: Floats,
         exempt: Mask | None = None,
         labels: Ints | None = None,
+        brake: Brake | None = None,
     ) -> Floats:
         """The rows one period on.
 
         Args:
             rows: People as they are.
             previous: Their `features` one period ago; all NaN for someone who was not there.
-            draws: Uniform, for each: which neighbour, which among equals, and how to round.
+            draws: Uniform, for each: which neighbour, which among equals, how to round, and for
+                the brake.
             exempt: The values that stay as they are.
             labels: Theirs, for a graph of causes in which the target has children.
+            brake: What keeps the population's level.
         """
         after = rows.copy()
         known_before = ~np.isnan(previous).all(axis=1) & (len(self._seconds) >= NEIGHBOURS)
@@ -101,6 +107,8 @@ class NaturalChange:
             chosen = pairs.neighbours.nearest(pairs.axes.place(values, draws[these, 1]), ranks)
             changes = pairs.changes.take(chosen, axis=0)
             _take_changes(self._schema.rules.codes, self._changing, after, who, changes, exempt)
+        if brake:
+            after = brake(rows, after, draws[:, 3])
         after = self._follow(rows, after)
         if not self._schema.has_side_effects:
             return after

@@ -9,6 +9,7 @@ from abm_recourse.data.calendar import rolled
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.schema import changed
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.people.level import shared_level
 from abm_recourse.simulation.people.natural import DRAWS, learned
 from abm_recourse.simulation.people.true_chances import discounted
 from abm_recourse.simulation.per_person import PerPerson
@@ -42,10 +43,14 @@ class People(PerPerson):
         self._streams = streams
         self._data = config.data
         self.label_rule = config.label_rule(dataset)
-        self._real = config.truth.real_shares(dataset) if config.truth else np.ones(1)
+        truth = config.truth_for(dataset)
+        self._real = truth.real_shares(dataset) if truth else np.ones(1)
         self.keeps_unadvised = bool((self._real < 1).any())
         timelines = config.population.timelines(dataset, config.period)
-        self._natural = learned(dataset, timelines) if timelines else None
+        self._natural = self._level = None
+        if timelines:
+            self._natural = learned(dataset, timelines)
+            self._level = shared_level(self._natural, timelines, dataset)
         self._drifted = np.zeros(len(dataset.schema.features))
         self.change_unasked = False  # whether rows have changed other than by moves
         self.version = 0  # rises whenever anyone's row, label or presence changes
@@ -81,7 +86,9 @@ class People(PerPerson):
         entrants = np.arange(len(self), len(self) + count)
         if self._dataset.draw:
             draws = self._streams.uniform("entrant", entrants)
-            self._add(self._dataset.draw(self._streams, entrants), draws < self._data.holdout)
+            self._add(
+                self._dataset.draw(self._streams, entrants), draws < float(self._data.holdout)
+            )
         else:
             # A copy of a held-out person is held out too, or the test rows would be trained on.
             first = self._dataset.people
@@ -144,12 +151,13 @@ class People(PerPerson):
     ) -> tuple[Floats, Floats]:
         """Both of each person's rows after natural change. Each finds its own neighbours."""
         natural = self._natural
-        assert natural is not None
+        assert natural is not None and self._level is not None
+        brake = self._level.brake(step)
         draws = self._streams.uniform("natural change", people, step, (DRAWS,))
         labels = self.labels[people]
         previous = self._previous.take(people, axis=0)
         self._previous[people] = rows[:, natural.features]
-        later = natural.next(rows, previous, draws, exempt, labels)
+        later = natural.next(rows, previous, draws, exempt, labels, brake)
         if not self.keeps_unadvised:
             return later, later
         other = self._previous_unadvised.take(people, axis=0)
@@ -158,7 +166,7 @@ class People(PerPerson):
         apart = ((rows != unadvised) | exempt).any(axis=1) | (previous != other).any(axis=1)
         later_unadvised = later.copy()
         later_unadvised[apart] = natural.next(
-            unadvised[apart], other[apart], draws[apart], labels=labels[apart]
+            unadvised[apart], other[apart], draws[apart], None, labels[apart], brake
         )
         return later, later_unadvised
 

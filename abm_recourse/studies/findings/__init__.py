@@ -91,7 +91,9 @@ def _certainty(cells: list[StoredCell]) -> Iterator[str]:
             f"Runs stopped early, from {step} {early[0]}, because nobody was left to advise. "
             "Each counts at its own last step."
         )
-    if any(cell.data["fixed"] for cell in cells):
+    if any(cell.resampled.runs for cell in cells):
+        yield "The intervals allow for the data being a sample, by repeating runs on resamples."
+    elif most > 1 and any(cell.omits_sampling_error for cell in cells):
         yield (
             "Every seed uses the same data, so the intervals leave out the sampling error of the "
             "file itself."

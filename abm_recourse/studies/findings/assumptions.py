@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from abm_recourse.classifiers import Classifier
-from abm_recourse.data import public
 from abm_recourse.generators import Generator
 from abm_recourse.settings import Part, plain
 from abm_recourse.simulation.config.labels import LABEL_RULES
@@ -19,7 +18,7 @@ _ASSUMED = ("labels", "behaviour", "population", "individual", "truth")
 _MOST_FEATURES = 14  # in one list; the report has them all further down
 _MOST_VALUES = 5  # of one setting
 _ALWAYS = ("threshold", "retrain_every", "request", "uptake")
-_TRUTH_EXISTS = " For an answer between the extremes, add [truth], which fits a true chance."
+_FROM_THE_HELD_OUT = " The bad rate and any money come from the held-out people."
 
 
 def _period(cells: list[StoredCell]) -> Period:
@@ -111,12 +110,18 @@ def _lender(cells: list[StoredCell]) -> str:
     classifiers = _any_of(_part(Classifier, cell.settings["classifier"]) for cell in cells)
     generators = _any_of(_part(Generator, cell.settings["generator"]) for cell in cells)
     policy = "; ".join(_clauses(cells, "institution"))
-    return f"Its classifier is {classifiers}, and its generator {generators}. It {policy}."
+    text = f"Its classifier is {classifiers}, and its generator {generators}. It {policy}."
+    if any(cell.entry.get("saw_held_out") for cell in cells):
+        text += (
+            " The model came fitted, perhaps on the held-out people, so it is not scored on them. "
+            "data.holdout can name a column that says whom it has not seen."
+        )
+    return text
 
 
 def _people(cells: list[StoredCell]) -> str:
     text = "; ".join(_clauses(cells, "behaviour"))
-    if all(cell.share_barred_from_acting for cell in cells):
+    if all(cell.bars_some_from_acting for cell in cells):
         text = f"Of those who are not held out, {text}"
     if own := [cell.settings["individual"] for cell in cells if "individual" in cell.settings]:
         text += f". The class {_any_of(own)} may overrule this"
@@ -130,19 +135,20 @@ def _truth(cells: list[StoredCell]) -> str:
     if fitted:
         sources.append(f"an outcome model ({_fit(fitted)})")
     text = f"True chances come from {listing(sources, 'or')}."
-    tables = [cell.settings["truth"] for cell in cells if cell.settings.get("truth")]
-    if tables:
-        shares = _any_of(_real(table.get("real")) for table in tables)
+    if with_table := [cell for cell in cells if cell.settings.get("truth")]:
+        shares = _any_of(map(_real, with_table))
         text += f" The real share of a change is {shares}. That is an assumption, not a finding"
         swept = any(key.startswith("truth") for key in cells[0].values)
         text += "." if swept else ": vary truth.real."
     return text
 
 
-def _real(share: Any) -> str:
+def _real(cell: StoredCell) -> str:
+    usual = percent(cell.entry.get("usual_real_share", 1))
+    share = cell.settings["truth"].get("real")
     if share is None or share == {}:
-        return "100%"
-    return _written(share, percent) + ", and whole for other causes" * isinstance(share, dict)
+        return usual
+    return _written(share, percent) + f", and {usual} for other features" * isinstance(share, dict)
 
 
 def _fit(cells: list[StoredCell]) -> str:
@@ -158,21 +164,14 @@ def _fit(cells: list[StoredCell]) -> str:
     return told or "record truth_auc to see how well it fits"
 
 
-def _is_real_data(cell: StoredCell) -> bool:
-    """And of a kind to which a truth can be fitted."""
-    data = cell.settings["data"]
-    is_table = data.get("name") in (None, *public.SETS) and not data.get("equations")
-    return is_table and len(cell.data["classes"]) == 2
-
-
 def _labels(cells: list[StoredCell]) -> Iterator[tuple[str, str]]:
     rules = list(dict.fromkeys(cell.entry["label_rule"] for cell in cells))
     for rule in rules:
         text = LABEL_RULES[rule].sentence
         if rule == "truth":
             text += " " + _truth([cell for cell in cells if cell.entry["label_rule"] == rule])
-        elif rule == rules[-1] and "truth" not in rules and any(map(_is_real_data, cells)):
-            text += _TRUTH_EXISTS
+        else:
+            text += _FROM_THE_HELD_OUT * any("saw_held_out" in cell.entry for cell in cells)
         yield f'Labels "{rule}"', text
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from abm_recourse.studies.effects import interval
+from abm_recourse.arrays import Floats
 from abm_recourse.studies.names import cell_name, listing
 from abm_recourse.studies.stored import StoredCell
 from abm_recourse.studies.words import UNMEASURED, Estimate, about, estimate, spread
@@ -54,11 +54,13 @@ def gaming(cells: list[StoredCell]) -> Breakdown | None:
 
     def gains(feature: str) -> list[Estimate]:
         score, true = both = [f"score_gain.{feature}", f"true_gain.{feature}"]
+
+        def gap(cell: StoredCell) -> Floats:
+            return cell.by_seed(score) - cell.by_seed(true)
+
         return [
             *(_over_cells(cells, [x], partial(StoredCell.level, metric=x)) for x in both),
-            _over_cells(
-                cells, both, lambda x: interval(x.by_seed(score) - x.by_seed(true), "mean")
-            ),
+            _over_cells(cells, both, lambda cell: cell.interval(gap, "mean")),
         ]
 
     names = dict.fromkeys(

@@ -10,7 +10,7 @@ from abm_recourse.metrics.scores import performance
 from abm_recourse.studies.generator_pairs import Pair
 from abm_recourse.studies.names import cell_name, listing
 from abm_recourse.studies.stored import StoredCell
-from abm_recourse.studies.words import percent, share
+from abm_recourse.studies.words import share
 
 _FEW_SEEDS = 5
 _FEW_REJECTED = 0.02  # of the people
@@ -93,16 +93,6 @@ def _only_reasons(cell: StoredCell) -> Caution | None:
     return Caution(text, -accepted)
 
 
-def _needlessly_costly(cell: StoredCell) -> Caution | None:
-    kinds = cell.settings["generator"].get("kind"), cell.entry.get("recommended_generator")
-    if kinds != ("growing_spheres", "trees"):
-        return None
-    return Caution(
-        "the classifier is made of trees, and growing_spheres asks more of people than such a "
-        'model needs, which overstates costs and shifts. Set generator = "trees".'
-    )
-
-
 def _worse_than_chance(cell: StoredCell) -> Caution | None:
     auc = np.nan
     if cell.measured("auc", "control"):
@@ -133,11 +123,13 @@ def _poor_outcome_model(cell: StoredCell) -> Caution | None:
 
 
 def rosy_profit(cell: StoredCell) -> Caution | None:
-    if cell.entry["label_rule"] != "assumed" or not cell.settings.get("money"):
+    """Where the user did not ask for it, as no truth can be fitted to more than two classes."""
+    assumed = cell.entry["label_rule"] == "assumed" and len(cell.data["classes"]) > 2
+    if not assumed or not cell.settings.get("money"):
         return None
     return Caution(
         "profit assumes that everyone who follows advice then has a good outcome, which is the "
-        "best case. Set truth.real, and vary it."
+        "best case. Give the target two labels, so that true chances can be fitted."
     )
 
 
@@ -157,18 +149,6 @@ def _control_moved(cell: StoredCell) -> Caution | None:
     return Caution(text, moved)
 
 
-def _held_out_people_idle(cell: StoredCell) -> Caution | None:
-    held_out = cell.share_barred_from_acting
-    if not held_out:
-        return None
-    text = (
-        f"the {percent(held_out)} of people who are held out never act, so effects on acceptance "
-        f"are about {percent(held_out)} too small, and accuracy and AUC miss gaming. "
-        "Set data.holdout_acts = true."
-    )
-    return Caution(text, held_out)
-
-
 _CHECKS = (
     _worse_than_chance,
     _poor_outcome_model,
@@ -177,9 +157,7 @@ _CHECKS = (
     _nobody_acted,
     _no_advice,
     _only_reasons,
-    _needlessly_costly,
     _control_moved,
-    _held_out_people_idle,
 )
 
 
@@ -234,14 +212,11 @@ def _few_seeds(cells: list[StoredCell]) -> Iterator[str]:
 def cautions(cells: list[StoredCell], pairs: list[Pair]) -> list[str]:
     """The gravest first. `cells` include those in which no run finished."""
     finished = [cell for cell in cells if cell.runs]
-    generators = {cell.settings["generator"].get("kind") for cell in cells}
     found = [*_failed(cells), *_on_the_users_model(cells)]
     for check in _CHECKS:
         among = finished
         if check is _nobody_acted and any(cell.requests.anyone_acted for cell in finished):
             # In a sweep, uptake 0 is the baseline and no slip.
             among = [cell for cell in finished if cell.settings["behaviour"]["uptake"] != 0]
-        if check is _needlessly_costly and "trees" in generators:
-            continue  # the study compares the two
         found += _told(check, among)
     return [*found, *_unequal_success(pairs), *_few_seeds(finished)]

@@ -204,7 +204,7 @@ class Lead:
         cells = [reading.cell for reading in self.readings]
         if about(self.question.metric, cells[0].own_metrics) != about("domain_excess"):
             return _sign_flip(self.readings) if self.question.is_effect else ""
-        if any(cell.data["fixed"] for cell in cells):
+        if any(cell.omits_sampling_error for cell in cells):
             return "The verdict is about this file only: every seed has the same people."
         return ""
 

@@ -11,9 +11,11 @@ from abm_recourse.data.about import about_features
 from abm_recourse.data.constraints import RULES
 from abm_recourse.data.schema import Schema, changed
 from abm_recourse.data.source import Data
+from abm_recourse.generators import Generator
 from abm_recourse.generators.problem import Problem
 from abm_recourse.metrics.scores import performance
 from abm_recourse.settings import InputError, plain, whole
+from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.simulation.lender.outlook import Outlook
 from abm_recourse.simulation.model import RecourseModel
@@ -51,12 +53,13 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
     check_is_scenario(scenario)
     people = whole(people, "people", 1)
     model = first_world(scenario, whole(seed, "seed"))
+    generator = model.config.generator
     rejected = np.flatnonzero(~model.institution.decisions.accepted)
     problem = model.institution.problem(rejected[model.streams.sample("check", rejected, people)])
     usual = Usual(model.dataset, scenario.data.group_columns)
 
     with limited_threads(scenario.threads):
-        first = last = _ask(scenario, problem.schema, problem, usual)
+        first = last = _ask(generator, scenario.institution, problem.schema, problem, usual)
         # A rule sends advice to other features, where it may be as odd. So ask again.
         data = scenario.data
         ruled = problem.schema
@@ -69,7 +72,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
             except InputError:  # no feature would be left to change
                 break
             data = stricter
-            last = _ask(scenario, ruled, problem, usual)
+            last = _ask(generator, scenario.institution, ruled, problem, usual)
 
     trends = {
         name: usual.trend(at)
@@ -81,7 +84,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
         people=len(model.people),
         rejected=len(rejected),
         auc=_auc(model),
-        held_out=int(model.people.held_out.sum()),
+        held_out=int(model.institution.unseen().sum()),
         asked=len(problem.people),
         advised=len(first.people),
         advice=_table(problem.schema, first),
@@ -98,11 +101,13 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
     )
 
 
-def _ask(scenario: Scenario, schema: Schema, problem: Problem, usual: Usual) -> _Answers:
+def _ask(
+    generator: Generator, policy: Policy, schema: Schema, problem: Problem, usual: Usual
+) -> _Answers:
     """Advice under the rules of `schema`. No classifier depends on rules, so none is refitted."""
     encoding = replace(problem.encoding, schema=schema)
-    outlook = Outlook(encoding, scenario.institution, problem.reference)
-    options = outlook.advise(scenario.generator, problem)
+    outlook = Outlook(encoding, policy, problem.reference)
+    options = outlook.advise(generator, problem)
     found = options.found
     before, advised = problem.rows[found], options.rows[found, 0]
     flags = find_flags(schema, usual, before, advised)
@@ -121,8 +126,9 @@ def _moved_freely(schema: Schema, answers: _Answers) -> list[str]:
 
 
 def _auc(model: RecourseModel) -> float:
-    held_out, decisions = model.people.held_out, model.institution.decisions
-    tested = held_out if held_out.any() else ~held_out
+    tested, decisions = model.institution.unseen(), model.institution.decisions
+    if not tested.any():
+        return np.nan
     favourable = model.dataset.favourable[model.people.labels[tested]]
     return performance(favourable, decisions.accepted[tested], decisions.scores[tested])["auc"]
 

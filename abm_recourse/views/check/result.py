@@ -26,7 +26,7 @@ class Check:
         people: How many apply.
         rejected: How many of them the first classifier rejects.
         auc: That classifier's, on the people who are held out, or on everyone if none are.
-        held_out: How many are held out.
+        held_out: How many the classifier has not learned from.
         asked: How many of the rejected asked for advice.
         advised: How many of those got some.
         advice: A row for each piece of advice and changed feature, as in `Results.advice`.
@@ -90,9 +90,15 @@ class Check:
             yield from self._remedy()
 
     def _headlines(self) -> Iterator[str]:
-        tested = f"{self.held_out:,} held-out people" if self.held_out else "its training rows"
-        weak = " That is hardly better than chance, if at all." if self.auc < 0.55 else ""
-        yield f"The classifier's AUC is {self.auc:.3f}, on {tested}.{weak}"
+        if self.held_out:
+            weak = " That is hardly better than chance, if at all." if self.auc < 0.55 else ""
+            tested = f"{self.held_out:,} held-out people"
+            yield f"The classifier's AUC is {self.auc:.3f}, on {tested}.{weak}"
+        else:
+            yield (
+                "No AUC is given, as the classifier may have learned from everyone. data.holdout "
+                "can name a column that says whom it has not seen."
+            )
         share = words.share(self.rejected / self.people)
         yield f"{self.rejected:,} of {self.people:,} people are rejected ({share})."
         if self.rejected:

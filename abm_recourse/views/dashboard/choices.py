@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from abm_recourse.classifiers import Classifier
 from abm_recourse.data.source import NAMES, Data
-from abm_recourse.generators import Generator, Trees, recommended
+from abm_recourse.generators import Generator
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.labels import LABEL_RULES
 from abm_recourse.simulation.config.scenario import MAX_STEPS, Scenario
+from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.studies.period import Period
 
 Changes = dict[str, Any]
@@ -34,7 +35,7 @@ REAL = "truth.real"
 SLIDERS = LIVE | {REAL: Slider("Real share", "How much of a change truly improves the outcome")}
 _MOST_SEED = 2**63 - 1
 _WITHOUT_TRUTH = ("assumed", "unchanged")  # label rules
-_LABEL_RULES = {None: "Truth if known, else assumed"} | {
+_LABEL_RULES = {None: "Truth if known or fitted, else assumed"} | {
     rule: wording.title for rule, wording in LABEL_RULES.items()
 }
 
@@ -56,6 +57,7 @@ def menus(base: Scenario) -> dict[str, Menu]:
 
     plain = Scenario()
     common = {key: getattr(base.data, key) for key in ("scaling", "holdout", "holdout_acts")}
+    common = {key: x for key, x in common.items() if key not in base.data.bookkeeping}
     # Another data set has no rates, without which a step is no month and a horizon does nothing.
     has_calendar = base.data.max_change_per_step or base.data.history
     timeless = {"period": "step", "institution.horizon": 1} if has_calendar else {}
@@ -155,13 +157,7 @@ def applied(
         changes["steps"] = _typed(changes["steps"], "The number of steps", MAX_STEPS)
     if REAL in changes and base.labels in _WITHOUT_TRUTH:
         changes.setdefault("labels", None)
-    scenario = base.updated(changes, displace=True)
-    if "classifier" in changes and "generator" not in changes:
-        generator = recommended(scenario.classifier)
-        free = "generator" not in base.model_fields_set or base.generator.needs_gradients
-        if free and isinstance(generator, Trees):
-            scenario = scenario.updated({"generator": generator})
-    return scenario, seed
+    return base.updated(changes, displace=True), seed
 
 
 def _typed(text: object, what: str, most: int) -> int:
@@ -187,3 +183,9 @@ def position(scenario: Scenario, key: str) -> float | None:
         return real if isinstance(real, float) else None
     value = setting(scenario, key).get(key)
     return value if isinstance(value, int | float) else None
+
+
+def usual_share(scenario: Scenario, world: RecourseModel) -> float | None:
+    """The real share that is in force where none is set, if `world` has the scenario's data."""
+    truth = scenario.truth_for(world.dataset) if scenario.data == world.config.data else None
+    return truth.usual_share(world.dataset) if truth and truth.real is None else None

@@ -56,7 +56,8 @@ class Run:
 
     def _start_for(self, scenario: Scenario, seed: int) -> Start | None:
         def origin(of: Scenario) -> tuple[Any, ...]:
-            truth = of.truth and [of.truth.chance]  # the real share plays no part in step 0
+            # The real share plays no part in step 0.
+            truth = of.may_fit_truth and [of.truth and of.truth.chance]
             return of.data, of.classifier, of.device, of.threads, truth
 
         same = origin(scenario) == origin(self.scenario) and seed == self.seed

@@ -69,6 +69,8 @@ class Session:
         if key in choices.LIVE and self.run and key not in self._ahead:
             return choices.position(self.run.in_force, key)
         position: float | None = self.edits.get(key, choices.position(self.chosen[0], key))
+        if key == choices.REAL and position is None and self.run:
+            return choices.usual_share(self.chosen[0], self.run.world)
         return position
 
     def edit(self, key: str, value: Any) -> None:

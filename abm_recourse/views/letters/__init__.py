@@ -35,7 +35,7 @@ def advise(
 
     Args:
         scenario: Its data, classifier, generator and institution are used.
-        applicants: Someone in the data, or a list of them, by the data's own identifier or else by
+        applicants: Someone in the data, or a list of them, by `data.identifier` or else by
             their number from 0. Or new people: a DataFrame, a dict, a list of dicts, or a file.
         results: A study of this scenario, or its folder, to say how often such advice held.
         seed: As in a study.
@@ -44,8 +44,8 @@ def advise(
     seed = whole(seed, "seed")
     dataset = scenario.data.build(seed)
     found = find_applicants(applicants, scenario.data, dataset)
-    record = "" if results is None else track_record(results, scenario, dataset)
     lender = first_world(scenario, seed).institution
+    record = "" if results is None else track_record(results, lender.model.config, dataset)
     writer = Writer(scenario, lender.model.dataset.schema, record)
 
     with limited_threads(scenario.threads):

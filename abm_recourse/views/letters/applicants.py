@@ -60,7 +60,7 @@ def _number(person: object, dataset: Dataset) -> int:
     if known_by is None:
         last = len(dataset.people.rows) - 1
         if not text.isdecimal() or int(text) > last:
-            problem = f"should be a number from 0 to {last}, as the data has no identifier"
+            problem = f"should be a number from 0 to {last}, as data.identifier is not set"
             raise InputError(f"{problem}, not {text!r}", "person")
         return int(text)
     found = np.flatnonzero((known_by == text).fillna(False))

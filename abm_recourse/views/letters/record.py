@@ -27,7 +27,7 @@ def track_record(results: object, scenario: Scenario, dataset: Dataset) -> str:
         results = load(results)
     if not isinstance(results, Results):
         raise InputError(f"should be Results or a folder, not {type(results).__name__}", "results")
-    settings = about_cell(Cell(labels={}, scenario=scenario), dataset, {})["settings"]
+    settings = about_cell(Cell({}, scenario), scenario.generator, dataset, {})["settings"]
     digest = scenario.data.digest()
     cells = [cell for cell in stored_cells(Folder(results.path), results.manifest) if cell.runs]
     differing = {cell: _differences(cell, settings, digest) for cell in cells}

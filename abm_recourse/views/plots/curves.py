@@ -14,7 +14,8 @@ from abm_recourse.settings import InputError
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES
 from abm_recourse.studies import words
-from abm_recourse.studies.effects import TWIN_METRICS, interval
+from abm_recourse.studies.effects import TWIN_METRICS
+from abm_recourse.studies.intervals import interval
 from abm_recourse.studies.known import known_metric
 from abm_recourse.studies.names import axis_name, cell_name, label
 from abm_recourse.studies.period import Period
@@ -73,8 +74,7 @@ def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
             rows = within(results.effects, {**cell, "metric": metric})
             course = _possible(rows, described).set_index("step")
         else:
-            rows = within(results.metrics, cell)
-            course, control = (_course(rows[rows["world"] == w], described) for w in style.WORLDS)
+            course, control = (_course(results, cell, world, described) for world in style.WORLDS)
             controls += [control] if len(control) else []
         name = cell_name({key: cell[key] for key in _keys(results)}) or "with recourse"
         dots = _dots(index, len(course))
@@ -168,11 +168,18 @@ def _period(results: Results) -> Period:
     return Period.of(results.manifest["cells"])
 
 
-def _course(rows: pd.DataFrame, metric: Metric) -> pd.DataFrame:
-    rows = rows.reindex(columns=["seed", "step", metric.name])
-    wide = rows.pivot(index="seed", columns="step", values=metric.name)
-    wide = wide.dropna(axis=1, how="all")  # some metrics are read only every few steps
-    course = pd.DataFrame(interval(wide.to_numpy(dtype=float), "mean"), index=wide.columns)
+def _course(results: Results, cell: dict[str, Any], world: str, metric: Metric) -> pd.DataFrame:
+    def by_step(study: Results) -> pd.DataFrame:
+        rows = within(study.metrics, cell | {"world": world})
+        rows = rows.reindex(columns=["seed", "step", metric.name])
+        return rows.pivot(index="seed", columns="step", values=metric.name)
+
+    wide = by_step(results).dropna(axis=1, how="all")  # some metrics are read only every few steps
+    resampled = None
+    if results.resamples:
+        resampled = by_step(results.resamples).reindex_like(wide).to_numpy(dtype=float)
+    found = interval(wide.to_numpy(dtype=float), "mean", resampled)
+    course = pd.DataFrame(found, index=wide.columns)
     return _possible(course, metric)
 
 

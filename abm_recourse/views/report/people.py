@@ -10,8 +10,9 @@ from abm_recourse.data.titles import level_title
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import OUTCOMES
 from abm_recourse.studies import words
-from abm_recourse.studies.effects import interval
 from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.intervals import interval
+from abm_recourse.studies.results import Results
 from abm_recourse.views.report.scope import Scope
 
 _SEEDS, _FEATURES, _STORIES = 20, 15, 6  # the most that are read, listed and told
@@ -25,26 +26,18 @@ def features(scope: Scope) -> dict[str, Any]:
     """Each person's last row against their own twin's, so that drift counts in neither."""
     seeds = [run["seed"] for run in scope.cell["runs"][:_SEEDS]]
     specs = {feature["name"]: feature for feature in scope.cell["data"]["features"]}
-    moved: dict[str, list[float]] = defaultdict(list)
-    means: dict[str, list[pd.DataFrame]] = defaultdict(list)
-    for seed in seeds:
-        panels = [scope.focus.panel(seed=seed, world=world) for world in ("recourse", "control")]
-        last = [x[x["step"] == x["step"].max()].set_index("person") for x in panels]
-        ours, theirs = last[0].align(last[1], join="inner", axis=0)
-        for name in (x for x in specs if f"x.{x}" in ours and len(ours)):
-            both = pd.DataFrame({"ours": ours[f"x.{name}"], "theirs": theirs[f"x.{name}"]}).dropna()
-            if specs[name]["levels"]:
-                both = both.astype(str)
-                shares = {world: both[world].value_counts(normalize=True) for world in both}
-                means[name].append(pd.DataFrame(shares).fillna(0))
-            else:
-                both = both[~both.isin(specs[name].get("codes", ())).any(axis=1)]
-                means[name].append(both.astype(float).mean().to_frame("").T)
-            moved[name].append((both["ours"] != both["theirs"]).sum() / len(ours))
+    moved, means = _last_rows(scope.focus, seeds, specs)
+    resampled: dict[str, dict[int, pd.DataFrame]] = defaultdict(dict)
+    if scope.focus.resamples:
+        also = [seed for seed in scope.stored.resampled.seeds if seed in seeds]
+        resampled = _last_rows(scope.focus.resamples, also, specs)[1]
     order = sorted(moved, key=lambda name: -np.mean(moved[name]))
     changed = [name for name in order if any(moved[name])]
     source = scope.cell["data"]["source"]
-    rows = [_feature(specs[x], np.mean(moved[x]), means[x], source) for x in changed[:_FEATURES]]
+    rows = [
+        _feature(specs[x], np.mean(moved[x]), means[x], resampled[x], source)
+        for x in changed[:_FEATURES]
+    ]
     return {
         "rows": rows,
         "more": max(len(changed) - _FEATURES, 0),
@@ -53,13 +46,44 @@ def features(scope: Scope) -> dict[str, Any]:
     }
 
 
+def _last_rows(
+    cell: Results, seeds: list[int], specs: dict[str, Any]
+) -> tuple[dict[str, list[float]], dict[str, dict[int, pd.DataFrame]]]:
+    """By feature: the share who differ from their twin, and both worlds' means, for each seed."""
+    moved: dict[str, list[float]] = defaultdict(list)
+    means: dict[str, dict[int, pd.DataFrame]] = defaultdict(dict)
+    for seed in seeds:
+        panels = [cell.panel(seed=seed, world=world) for world in ("recourse", "control")]
+        last = [x[x["step"] == x["step"].max()].set_index("person") for x in panels]
+        ours, theirs = last[0].align(last[1], join="inner", axis=0)
+        for name in (x for x in specs if f"x.{x}" in ours and len(ours)):
+            both = pd.DataFrame({"ours": ours[f"x.{name}"], "theirs": theirs[f"x.{name}"]}).dropna()
+            if specs[name]["levels"]:
+                both = both.astype(str)
+                shares = {world: both[world].value_counts(normalize=True) for world in both}
+                means[name][seed] = pd.DataFrame(shares).fillna(0)
+            else:
+                both = both[~both.isin(specs[name].get("codes", ())).any(axis=1)]
+                means[name][seed] = both.astype(float).mean().to_frame("").T
+            moved[name].append((both["ours"] != both["theirs"]).sum() / len(ours))
+    return moved, means
+
+
 def _feature(
-    spec: dict[str, Any], moved: Any, means: list[pd.DataFrame], source: str
+    spec: dict[str, Any],
+    moved: Any,
+    means: dict[int, pd.DataFrame],
+    resampled: dict[int, pd.DataFrame],
+    source: str,
 ) -> dict[str, Any]:
     """A number's mean, or the share with the level that gained most."""
-    levels = sorted({level for table in means for level in table.index})
-    cube = np.stack([table.reindex(levels, fill_value=0).to_numpy(float) for table in means])
-    gains = pd.DataFrame(interval(cube[..., 0] - cube[..., 1]))
+    levels = sorted({level for table in means.values() for level in table.index})
+    absent = pd.DataFrame(np.nan, levels, ["ours", "theirs"])
+    cube, again = (
+        np.stack([x.get(seed, absent).reindex(levels, fill_value=0) for seed in means])
+        for x in (means, resampled)
+    )
+    gains = pd.DataFrame(interval(cube @ [1, -1], resampled=again @ [1, -1]))
     at, is_level = int(gains["effect"].fillna(0).argmax()), bool(spec["levels"])
     ours, theirs = np.nanmean(cube[:, at], axis=0).tolist()
     return {
@@ -92,7 +116,7 @@ def requests(scope: Scope) -> dict[str, Any]:
         history = brief["outcome"][brief["person"] == entry["person"]]
         entry |= {
             "heading": heading,
-            "who": _who(entry, scope.cell["data"]["people"]),
+            "who": _who(entry, scope.cell),
             "ending": _ENDINGS[entry["outcome"]].story,
             "changes": _changes(entry, scope.cell["data"]),
             "history": {_ENDINGS[x].title: n for x, n in Counter(history).items()},
@@ -107,10 +131,11 @@ def requests(scope: Scope) -> dict[str, Any]:
     }
 
 
-def _who(entry: dict[str, Any], first_people: int) -> str:
-    for column, value in entry.items():
-        if column.startswith("id.") and value is not None:
-            return f"The person with {column.removeprefix('id.')} {value}"
+def _who(entry: dict[str, Any], cell: dict[str, Any]) -> str:
+    column = cell["settings"]["data"].get("identifier")
+    if column and entry.get(f"id.{column}") is not None:
+        return f"The person with {column} {entry[f'id.{column}']}"
+    first_people = cell["data"]["people"]
     if entry["person"] >= first_people:
         return f"Newcomer {entry['person'] - first_people + 1:,}"
     return f"The person in row {entry['person'] + 1:,} of the data"

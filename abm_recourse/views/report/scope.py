@@ -13,7 +13,8 @@ from abm_recourse.studies.findings import Findings, find
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
-from abm_recourse.studies.stored import StoredCell, paired
+from abm_recourse.studies.stored import StoredCell
+from abm_recourse.studies.tables import paired
 from abm_recourse.views.backtest import Table, wording
 from abm_recourse.views.plots.curves import MOST_LINES, recorded
 from abm_recourse.views.style import colour

@@ -9,7 +9,7 @@ from abm_recourse.notebook import dotted
 from abm_recourse.studies.effects import comparable, twin_metrics
 from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
-from abm_recourse.studies.stored import paired
+from abm_recourse.studies.tables import paired
 from abm_recourse.studies.words import UNMEASURED, Estimate, about, estimate
 from abm_recourse.views.plots.curves import recorded
 from abm_recourse.views.report.scope import Scope
