@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo decide dashboard test test-slow lint bench
+.PHONY: demo decide dashboard test test-slow reference lint bench
 
 demo: $(VENV)/.with-core
 	$(BIN)/abm-recourse demo
@@ -19,6 +19,9 @@ test: $(VENV)/.with-test
 test-slow: $(VENV)/.with-test
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
+reference: $(VENV)/.with-test
+	$(BIN)/python tests/test_reference_runs.py
+
 lint: $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -27,7 +30,7 @@ lint: $(VENV)/.with-test $(VENV)/.with-lint
 
 # One after the other, on an otherwise idle machine. Most need ABM_RECOURSE_DATA.
 BENCHMARKS ?= peers release scale natural truth trees growth studies decisions thesis dashboard \
-	survey refusals false_shifts
+	survey refusals false_shifts intervals
 bench: $(VENV)/.with-test
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done
 

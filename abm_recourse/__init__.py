@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from abm_recourse.views.check import check
     from abm_recourse.views.letters import advise
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Advice",

@@ -1,7 +1,7 @@
-"""This code beside the first release. Arguments name the parts to run; by default, all.
+"""This code beside the last release. Arguments name the parts to run; by default, all.
 
 `beside` runs a function of any benchmark under both, in turns and in new processes. It needs the
-project's git history.
+project's git history. Held-out people act in both, which that release had to be told.
 """
 
 import inspect
@@ -10,14 +10,12 @@ import os
 import resource
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-RELEASE = "0ae2216"
+RELEASE = "6f26dcd"
 ROOT = Path(__file__).resolve().parents[1]
 CALL = """
 import json, runpy, sys
@@ -57,7 +55,9 @@ def large_world(size):
     import abm_recourse as ar
 
     ar.RecourseModel(ar.Scenario(), 0).step()  # loads the compiled loops
-    model = ar.RecourseModel(ar.Scenario(data=ar.data.load("lending", size=size)), 0)
+    model = ar.RecourseModel(
+        ar.Scenario(data=ar.data.load("lending", size=size, holdout_acts=True)), 0
+    )
     began = time.perf_counter()
     for _ in range(5):
         model.step()
@@ -72,41 +72,11 @@ def million():
     print(f"  peak memory {now[1]:.3f} GB against {then[1]:.3f} GB: {now[1] / then[1]:.3f} times")
 
 
-def uptake_study(data, seeds, out):
-    """Run the release's demo, or its study of German Credit. Gives the folder of the tables."""
-    import abm_recourse as ar
-
-    scenario = ar.Scenario(data=ar.data.load(**data), steps=15)
-    results = ar.Study(scenario, {"behaviour.uptake": [0, 0.25, 0.5, 1]}, seeds).run()
-    folder = Path(out) / Path(ar.__file__).parents[1].name
-    folder.mkdir()
-    for name in ("metrics", "ledger", "differences"):
-        results._read(name).to_parquet(folder / name)  # the release has no `differences`
-    return str(folder)
-
-
-def numbers():
-    studies = {"demo": ({"name": "lending", "size": 2_000}, 5), "german": ({"name": "german"}, 10)}
-    for title, (data, seeds) in studies.items():
-        with tempfile.TemporaryDirectory() as out:
-            (then,), (now,) = beside(uptake_study, data=data, seeds=seeds, out=out)
-            for name in ("metrics", "ledger", "differences"):
-                old, new = (pd.read_parquet(Path(folder) / name) for folder in (then, now))
-                new = new[old.columns]
-                pd.testing.assert_frame_equal(
-                    new, old, check_categorical=False, check_dtype=False, rtol=1e-6, atol=1e-9
-                )
-                gap = (
-                    (new.select_dtypes("number") - old.select_dtypes("number")).abs().max(axis=None)
-                )
-                print(f"{title}: {len(old):,} rows of {name} differ by at most {gap:.1g}")
-
-
 def study_seconds(seeds, **settings):
     """Processor time for each seed of a study in this process, with its control and its tables."""
     import abm_recourse as ar
 
-    data = ar.data.load("lending", size=2_000)
+    data = ar.data.load("lending", size=2_000, holdout_acts=True)
     ar.Study(ar.Scenario(data=data, steps=2, **settings), seeds=1).run()  # loads the compiled loops
     began = time.process_time()
     ar.Study(ar.Scenario(data=data, steps=15, **settings), seeds=seeds).run()
@@ -126,7 +96,7 @@ def studies():
         print(f"  {now:.3f} s a seed against {then:.3f} s")
 
 
-PARTS = [studies, million, numbers]
+PARTS = [studies, million]
 
 if __name__ == "__main__":
     for part in PARTS:

@@ -12,8 +12,7 @@ if __name__ == "__main__":
     options = _common.options(__doc__, seeds=5)
 
     # Stand-ins for your table and your model: replace them with pd.read_csv and joblib.load.
-    borrowers = ar.data.load("lending", size=600 if options.quick else 2000).build()
-    loans = borrowers.schema.frame(borrowers.people.rows).assign(repaid=borrowers.people.labels)
+    loans = ar.data.load("lending", size=600 if options.quick else 2000).rows()
     pipeline = make_pipeline(
         make_column_transformer((OneHotEncoder(), ["housing"]), remainder="passthrough"),
         HistGradientBoostingClassifier(max_iter=50, max_depth=3),
@@ -34,7 +33,6 @@ if __name__ == "__main__":
             max_features=3,
         ),
         classifier=pipeline,
-        generator="trees",  # the cheapest advice from the model's own cut points
         steps=2 if options.quick else 10,
     )
     study = ar.Study(scenario, vary={"behaviour.uptake": [0.25, 1.0]}, seeds=options.seeds)

@@ -11,7 +11,7 @@ import abm_recourse as ar
 options = _common.options(__doc__, seeds=5)
 RATES = [0.05, 0.5] if options.quick else [0.05, 0.2, 0.35, 0.5]
 KINDS = ["logistic"] if options.quick else ["logistic", "mlp", "ensemble"]
-RATE, NOISE = "generator.invalidation_rate", 0.3
+RATE, NOISE = "generator.invalidation_rate", 0.1  # the noise is a share of each range
 
 scenario = ar.Scenario(
     data=ar.data.load("overlapping"),

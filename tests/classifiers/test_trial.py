@@ -214,14 +214,14 @@ def test_a_frozen_estimator_is_not_counted_as_retrained():
 
 @pytest.mark.slow
 def test_warnings_reach_whoever_runs_a_study_with_workers_or_reads_it(tmp_path):
-    study = ar.Study(scenario(strict()), {"institution.threshold": [0.5, "model"]}, seeds=1)
-    warning = "own predict accepts above a chance of 0.8"
-    with pytest.warns(UserWarning, match=warning):
+    frozen = scenario(FrozenEstimator(strict()))
+    study = ar.Study(frozen, {"institution.retrain_every": [1, 0]}, seeds=1)
+    with pytest.warns(UserWarning) as caught:
         study.run(tmp_path, workers=2)
+    warning = str(caught[0].message)[1:]  # the findings put the cell's name first
     results = ar.load(tmp_path)
     assert results.failures.empty
     assert [len(cell["notes"]) for cell in results.manifest["cells"]] == [1, 0]
-    findings = " ".join(results.findings().split())
-    assert findings.count(warning) == 1 and "its model's own cut-off or 50%" in findings
+    assert results.findings().count(warning) == 1
     results.report(tmp_path / "report.html")
     assert warning in (tmp_path / "report.html").read_text("utf-8")

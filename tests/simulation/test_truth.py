@@ -220,7 +220,8 @@ def test_a_fitted_truth_recovers_the_equation_of_lending():
         last, without = metrics(world).iloc[-1], metrics(control).iloc[-1]
         return last.true_gain, last.bad_rate - without.bad_rate
 
-    config = lending(20_000, 10, ["true_gain", "bad_rate"])
+    # With retraining, the effect swings from seed to seed by more than the two truths differ.
+    config = lending(20_000, 10, ["true_gain", "bad_rate"], institution={"retrain_every": 0})
     known = measure(config)
     real = dict.fromkeys(config.data.build().schema.names, 1) | {"app_logins": 0}
     fitted = measure(config.updated({"data": as_table(20_000), "truth.real": real}))

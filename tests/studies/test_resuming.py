@@ -66,8 +66,8 @@ def test_a_file_that_changes_under_a_study_fails_its_later_runs(tmp_path):
     path = tiny.write_loans(tmp_path / "loans.csv")
     study = tiny.study([1], steps=0, data=ar.data.read_csv(path, target="repaid", favourable=1))
     with pytest.warns(FailedRunsWarning, match="changed while"):
-        results = study.run(progress=lambda done, _: done == 2 and tiny.write_loans(path, 130))
-    assert set(results.failures["seed"]) == {1}
+        results = study.run(progress=lambda done, _: done == 4 and tiny.write_loans(path, 130))
+    assert set(results.failures["seed"]) == {1}  # the first has two worlds, and two on a resample
 
 
 def test_a_failed_run_is_listed_and_stops_no_other(tmp_path, undisturbed):

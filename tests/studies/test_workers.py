@@ -138,8 +138,9 @@ def test_a_study_whose_scheduler_dies_ends_and_can_be_resumed(
     with pytest.raises(ConnectionError, match="scheduler"):
         study.run(tmp_path, scheduler=address, progress=lambda done, _: done and scheduler.kill())
     results, jobs = tiny.run_counting(study, tmp_path)
-    assert jobs < 9
-    tiny.assert_same(results, study.run())
+    afresh, all_jobs = tiny.run_counting(study, None)
+    assert jobs < all_jobs
+    tiny.assert_same(results, afresh)
 
 
 def test_a_scheduler_that_is_not_there_is_one_message(monkeypatch, tmp_path):
