@@ -4,7 +4,7 @@ import argparse
 import resource
 import time
 
-from release import ROOT, released, under
+from release import ROOT, under
 
 LEVERS = {
     "institution.margin": {"low": 0, "high": 0.2},
@@ -69,42 +69,7 @@ def search(runs):
     print("  proposing, checking, drawing the people, storing, reading and analysing")
 
 
-def timed_decision(runs):
-    """No lever changes the control, so every counted run is one with advice, as in a study."""
-    began = time.perf_counter()
-    chosen = decision(world(2_000, 15, "mlp"), runs).run(workers=2)
-    seconds = time.perf_counter() - began
-    assert chosen.failures.empty
-    return seconds, chosen.manifest["runs"]
-
-
-def timed_study(runs):
-    """The release takes only a grid. This one has as many runs, over the same ranges."""
-    import numpy as np
-
-    import abm_recourse as ar
-
-    vary = {
-        "institution.guarantee": [0, 6],
-        "institution.margin": np.linspace(0, 0.2, 5),
-        "behaviour.uptake": [0.19, 0.46],
-    }
-    began = time.perf_counter()
-    seeds = round(runs / 20)
-    results = ar.Study(world(2_000, 15, "mlp"), vary, seeds).run(workers=2)
-    assert results.failures.empty
-    return time.perf_counter() - began, 20 * seeds
-
-
-def release(runs):
-    now, count = under(ROOT, timed_decision, runs=runs)
-    then, studied = under(released(), timed_study, runs=count)
-    ratio = (then / studied) / (now / count)
-    print(f"a decision with the MLP on two cores: {ratio:.2f} times as fast (at least 2; aim 3)")
-    print(f"  {count:,} runs in {now:.0f} s; the release's study of {studied:,} took {then:.0f} s")
-
-
-PARTS = {part.__name__: part for part in (memory, search, release)}
+PARTS = {part.__name__: part for part in (memory, search)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -29,7 +29,7 @@ PACKAGES = {
     "dice": ["dice-ml==0.12", "torch==2.13.0"],
     "dowhy_gcm": ["dowhy==0.14"],
     "frouros_mmd": ["frouros==0.9.0"],
-    "treecf_genetic": ["treecf==0.3.2"],
+    "treecf_search": ["treecf==0.3.2"],
 }
 
 

@@ -85,6 +85,7 @@ def optimum():
         print(
             f"{title}: {ours[found].mean() / bound[found].mean():.3f} times the bound (1.1; aim "
             f"1.02); {missed} of {len(ours)} missed (1%); {np.sum(bound >= 0.998 * best)} proven; "
+            f"the worst person {(ours / best)[found].max():.3f} times; "
             f"growing_spheres {spheres[both].mean() / bound[both].mean():.2f} times",
             flush=True,
         )
@@ -112,21 +113,24 @@ def treecf():
             "side": ">=" if up else "<=",
             "value": SAFE if up else -SAFE,
         }
-        theirs = rival("treecf_genetic", job)
-        valid = problem.margin(theirs["advice"]) > 0
-        both = valid & ours.found
-        cost = (
-            ours.costs[both, 0].mean()
-            / problem.encoding.cost(problem.rows, theirs["advice"])[both].mean()
-        )
         each = 1000 / len(problem.rows)
         print(
-            f"{title}: {theirs['seconds'] / seconds:.1f} times as fast as treecf (5; aim 20), at "
-            f"{cost:.2f} times its cost (1)\n  ours {each * seconds:.2f} ms a person and "
-            f"{reading:.2f} s to read, {ours.found.mean():.1%} valid; theirs "
-            f"{each * theirs['seconds']:.1f} ms, {valid.mean():.1%} valid",
-            flush=True,
+            f"{title}: ours {each * seconds:.2f} ms a person and {reading:.2f} s to read, "
+            f"{ours.found.mean():.1%} valid"
         )
+        for backend in ("genetic", "exact"):
+            theirs = rival("treecf_search", job, backend)
+            valid = problem.margin(theirs["advice"]) > 0
+            both = valid & ours.found
+            their_costs = problem.encoding.cost(problem.rows, theirs["advice"])
+            cost = ours.costs[both, 0].mean() / their_costs[both].mean()
+            print(
+                f"  {theirs['seconds'] / seconds:.1f} times as fast as treecf's {backend} search "
+                f"(5; aim 20), at {cost:.3f} times its cost (1). It takes "
+                f"{each * theirs['seconds']:.1f} ms; {valid.mean():.1%} valid, "
+                f"{theirs['proven']} of {len(valid)} proven",
+                flush=True,
+            )
 
 
 def pipeline():

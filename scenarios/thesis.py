@@ -21,7 +21,8 @@ def beside_the_tables(setups: list[Setup]) -> dict[str, list[Setup]]:
     drawn = ar.data.Data(name="categorical").build()
     columns = pd.get_dummies(drawn.schema.frame(drawn.people.rows), dtype=int)
     labelled = columns.assign(y=drawn.people.labels)
-    one_hot = ar.data.from_frame(labelled, target="y", favourable=1, one_hot={})  # levels apart
+    levels_apart = {"one_hot": {}, "holdout_acts": False}
+    one_hot = ar.data.from_frame(labelled, target="y", favourable=1, **levels_apart)
     extras = {
         "history": (plain, {"institution.train_on": "history"}),
         "gap": (plain, {"metrics.clusters": "gap"}),

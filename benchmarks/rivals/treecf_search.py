@@ -1,6 +1,7 @@
-"""treecf's genetic search, with its defaults, on one batch. Arguments: in.npz out.npz"""
+"""treecf on one batch, with its defaults. Arguments: in.npz out.npz, then `genetic` or `exact`."""
 
 import json
+import math
 import sys
 import time
 
@@ -15,8 +16,17 @@ for name, free, levels, span in zip(names, job["free"], job["levels"], job["span
         rules.append(Freeze(name))
     elif not levels:
         rules.append(Range(name, *span))
+
+# Its search prices a step just below a whole-number threshold at nothing, and rounds afterwards.
+# Halfway between two whole numbers, a threshold divides them as before and both steps have a price.
+model = json.loads(job["model"].item())
+for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
+    for node, feature in enumerate(tree["split_indices"]):
+        if tree["left_children"][node] >= 0 and job["whole"][feature]:
+            tree["split_conditions"][node] = math.ceil(tree["split_conditions"][node]) - 0.5
+
 explainer = Explainer(
-    json.loads(job["model"].item()),
+    model,
     constraints=rules,
     categories={
         name: list(map(str, range(count)))
@@ -27,12 +37,14 @@ explainer = Explainer(
     value_policy={name: "integer" for name, x in zip(names, job["whole"], strict=True) if x},
 )
 target = Target.raw(op=job["side"].item(), value=job["value"].item())
+backend = {"backend": "exact", "allow_exact_batch": True} if sys.argv[3] == "exact" else {}
 explainer.explain_batch(people[:1], target, seed=0)
 began = time.process_time()
-result = explainer.explain_batch(people, target, seed=0)
+result = explainer.explain_batch(people, target, seed=0, **backend)
 seconds = time.process_time() - began
 advice = people.copy()
 for record in result.records:
     if record.x_cf is not None:
         advice[record.id] = record.x_cf
-np.savez(sys.argv[2], advice=advice, seconds=seconds)
+proven = sum(record.proof == "optimal" for record in result.records)
+np.savez(sys.argv[2], advice=advice, seconds=seconds, proven=proven)
