@@ -58,6 +58,17 @@ class _Scorer(Fitted):
             problem = f"{name} asked for {asked}, but the features are {features}"
             raise InputError(problem, "classifier") from error
         given = by_its_labels(given, pd.RangeIndex(len(rows)), self.classes)
+        if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
+            (column,) = given.columns
+            if (
+                isinstance(column, str)
+                and column in self.classes
+                and not good[self.classes.index(column)]
+            ):
+                problem = (
+                    f"{name} gave a column called {column!r}, which is not the favourable label"
+                )
+                raise InputError(f"{problem}; give that label's chance, by its name", "classifier")
         try:
             chances = np.asarray(given, dtype=float)
         except (TypeError, ValueError) as error:

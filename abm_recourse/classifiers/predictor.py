@@ -28,12 +28,12 @@ class Predictor(Fitted):
         self.model = model
         self.feed = feed
         self.classes = classes
-        self._dataset = training.dataset
+        self.dataset = training.dataset
 
     def logits(self, rows: Floats) -> Floats:
         logits = log_chances(np.zeros((len(rows), len(self.favourable))))
         if len(rows):
-            logits[:, self.classes] = _logits(self.model, self.feed(rows))
+            logits[:, self.classes] = _logits(self.model, self.feed(rows), self.dataset.classes)
         return logits
 
     def accepts(self, inputs: Any) -> Mask | None:
@@ -41,7 +41,7 @@ class Predictor(Fitted):
         if not hasattr(self.model, "predict"):
             return None
         own = parts.own_labels(self.model) or list(range(len(self.classes)))
-        codes, found = pd.factorize(np.asarray(asked(self.model, "predict", inputs)).ravel())
+        codes, found = pd.factorize(np.asarray(asked(self.model, "predict", inputs, ())).ravel())
         places = [position(label, own) for label in found.tolist()]
         if None in places or len(codes) != len(inputs):
             return None
@@ -49,7 +49,7 @@ class Predictor(Fitted):
 
     @cached_property
     def cut_off(self) -> float:  # type: ignore[override]
-        people = self._dataset.people.rows
+        people = self.dataset.people.rows
         rows = people[spaced(len(people), TRIAL_ROWS)]
         if len(self.classes) != 2 or (accepted := self.accepts(self.feed(rows))) is None:
             return 0.0
@@ -73,20 +73,23 @@ class Certain(Differentiable):
         return 0 * encoded.sum(dim=1) + float(self.score(np.empty((1, 0)))[0])
 
 
-def asked(model: Any, method: str, inputs: Any) -> Any:
-    """What one of a model's methods gives, in the order of the inputs and of its own labels."""
+def asked(model: Any, method: str, inputs: Any, classes: Sequence[Hashable]) -> Any:
+    """What one of a model's methods gives, in the order of the inputs and of its own labels.
+
+    `classes` are the data's, for a model that keeps no labels.
+    """
     output = getattr(model, method)(inputs)
     if not isinstance(output, pd.Series | pd.DataFrame):
         return output
-    return by_its_labels(output, getattr(inputs, "index", None), parts.own_labels(model) or ())
+    return by_its_labels(output, getattr(inputs, "index", None), parts.own_labels(model) or classes)
 
 
-def _logits(model: Any, inputs: Any) -> Floats:
+def _logits(model: Any, inputs: Any, classes: Sequence[Hashable]) -> Floats:
     # Far from the boundary a chance rounds to 0 or 1, while the log-odds stay exact.
     exact = parts.kind(parts.last_step(model)) in LOGISTIC and len(model.classes_) == 2
     if hasattr(model, "predict_proba") and not exact:
-        return log_chances(np.asarray(asked(model, "predict_proba", inputs), dtype=float))
-    values = np.asarray(asked(model, "decision_function", inputs), dtype=float)
+        return log_chances(np.asarray(asked(model, "predict_proba", inputs, classes), dtype=float))
+    values = np.asarray(asked(model, "decision_function", inputs, classes), dtype=float)
     return values if values.ndim == 2 else np.column_stack([np.zeros(len(values)), values])
 
 
@@ -105,7 +108,9 @@ def as_it_stands(model: Any, feed: Feed, training: Training) -> Predictor:
     places = label_places(parts.own_labels(model) or list(classes), classes)
     inputs = feed(training.rows[:1000])
     try:
-        logits = _logits(model, inputs.drop(columns=feed.absent) if feed.absent else inputs)
+        logits = _logits(
+            model, inputs.drop(columns=feed.absent) if feed.absent else inputs, classes
+        )
     except Exception as error:  # each library has its own
         if not feed.absent:
             remedy = "If it needs other dtypes, use Estimator(model=..., dtypes=frame.dtypes)."

@@ -135,9 +135,14 @@ def _at_home(fitted: Predictor, table: pd.DataFrame) -> tuple[Any, Floats]:
 
     def chances(inputs: Any) -> Floats:
         if hasattr(fitted.model, "predict_proba"):
-            values = np.asarray(asked(fitted.model, "predict_proba", inputs), dtype=float)
+            values = np.asarray(
+                asked(fitted.model, "predict_proba", inputs, fitted.dataset.classes), dtype=float
+            )
         else:
-            values = np.asarray(asked(fitted.model, "decision_function", inputs), dtype=float)
+            values = np.asarray(
+                asked(fitted.model, "decision_function", inputs, fitted.dataset.classes),
+                dtype=float,
+            )
             values = softmax(values if values.ndim == 2 else np.c_[0 * values, values], axis=1)
         return np.asarray(values[:, fitted.favourable[fitted.classes]].sum(1) / values.sum(1))
 

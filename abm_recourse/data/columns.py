@@ -96,6 +96,7 @@ def _odd_numbers(distinct: Any, rows: int, name: list[str]) -> str | None:
         return None
     counts_up = high - low == rows - 1 and rows >= (20 if low in (0, 1) else 200)
     named = name[-1:] in (["unnamed"], ["index"], ["no"], ["nr"], ["number"], ["key"])
+    named |= name[-1:] == ["num"] or bool({"id", "ssn", "iban", "passport", "phone"} & {*name})
     return "an identifier" if counts_up or named else None
 
 

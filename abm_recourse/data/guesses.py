@@ -69,6 +69,12 @@ def is_coded(column: pd.Series) -> bool:
     return _has(_CODES, column) and column.dtype == "Int64" and 2 < column.nunique() <= 100
 
 
+def marks_test_set(column: pd.Series) -> bool:
+    """Whether it holds "train" or "test" in every row."""
+    values = column.drop_duplicates()
+    return len(values) == 2 and {str(value).casefold() for value in values} == {"train", "test"}
+
+
 def numbers_cases(column: pd.Series) -> bool:
     """Whether it seems the number of a loan or an application, which names no person outside."""
     return _has(_CASE_NUMBER, column) and column.dropna().is_unique

@@ -50,6 +50,10 @@ def starter(
     labels = [label for label in table[target].dropna().unique() if spelling(label) in good]
     favoured = table[target].isin(labels).to_numpy(dtype=bool)
     ignore = dict.fromkeys(given.ignore, "left out on request") | _useless(table, given, favoured)
+    splits = [x for x in table.columns.drop([target, *ignore]) if guesses.marks_test_set(table[x])]
+    if splits and "holdout" not in options:
+        given = given.updated({"holdout": splits[0]})
+        ignore[splits[0]] = "says who is held out"
     traits = {
         name: trait
         for name in table.columns.drop([target, *ignore])

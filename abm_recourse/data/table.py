@@ -122,10 +122,11 @@ def _ranked(column: pd.Series, feature: Feature) -> bool:
 
 
 def _tells_people_apart(column: pd.Series) -> bool:
-    """Unlike a region's id, or a mere count of the rows."""
+    """As a customer's number does, even if it recurs; unlike a region's, or a count of the rows."""
     counts_rows = column.min() in (0, 1) and (column.diff().dropna() == 1).all()
     named_id = "id" in words(str(column.name))
-    return column.nunique() > len(column) / 2 and (named_id or not counts_rows)
+    many = column.nunique() > min(len(column) / 2, max(len(column) / 10, 20), 100)
+    return many and (named_id or not counts_rows)
 
 
 def _labels(column: pd.Series) -> tuple[Ints, tuple[Hashable, ...]]:

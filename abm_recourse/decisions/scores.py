@@ -15,6 +15,7 @@ _ROUNDING = 1e-12
 # the side to which the runs are skewed. Cornish and Fisher's term shifts it that way. It is taken
 # this many times, as those same runs also understate the skewness.
 _LEAN = 1.5
+_STEEPEST = 3.2  # critical value in that term, which is an expansion for moderate ones
 
 
 def _contributions(values: Floats, by: str, sign: int) -> Floats:
@@ -61,7 +62,8 @@ def estimate(
     error = float(parts.std(ddof=1)) / math.sqrt(len(parts))
     below = above = critical * error
     if by == "worst" and error:
-        lean = _LEAN * error * _skewness(parts) * (2 * critical**2 + 1) / 6 / math.sqrt(len(parts))
+        term = (2 * min(critical, _STEEPEST) ** 2 + 1) / 6 / math.sqrt(len(parts))
+        lean = _LEAN * error * _skewness(parts) * term
         least = float(stdtrit(len(parts) - 1, 0.975)) * error
         below, above = max(below - lean, least), max(above + lean, least)
     of_table = 0.0

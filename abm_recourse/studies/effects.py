@@ -64,7 +64,7 @@ def of_cell(folder: Folder, cell: dict[str, Any]) -> list[Tables]:
     )
     return [
         {"effects": effects[effects["seeds"] > 0], "differences": table(ours)},
-        {"differences": table(resampled)},
+        {"effects": effects[:0], "differences": table(resampled)},
     ]
 
 

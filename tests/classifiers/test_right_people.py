@@ -32,6 +32,11 @@ class Sorting:
         return both(people.sort_values("pay"), "yes", "no")
 
 
+class Unlabelled:
+    def predict_proba(self, people):
+        return both(people, "yes", "no")
+
+
 def scenario(classifier, **settings):
     return ar.Scenario(data=DATA, classifier=classifier, metrics=["people"], steps=0, **settings)
 
@@ -47,6 +52,7 @@ def scenario(classifier, **settings):
         lambda people: both(people[::-1], "prob_yes", "prob_no"),
         lambda people: pd.DataFrame(np.c_[1 - chance(people), chance(people)]),
         Sorting(),
+        Unlabelled(),
     ],
 )
 def test_an_index_and_column_labels_are_followed(model):
@@ -64,6 +70,7 @@ def test_an_index_and_column_labels_are_followed(model):
         lambda people: expit(pd.get_dummies(people.town).to_numpy() @ [0.1, 0.2, 0.3]),
         lambda people: np.random.default_rng().random(len(people)),
         lambda people: both(people, "good", "bad"),
+        lambda people: both(people, "yes", "no")[["no"]],
     ],
 )
 def test_scores_that_cannot_be_given_to_the_right_people_are_refused(model):
@@ -82,6 +89,9 @@ def test_a_model_that_was_fitted_with_an_offset_is_refused():
         sm.GLM(REPAID, inputs, sm.families.Binomial(), offset=offset).fit(),
         sm.Logit(REPAID, inputs, offset=offset).fit(disp=0),
         lightgbm.LGBMClassifier(n_estimators=3, verbose=-1).fit(inputs, REPAID, init_score=offset),
+        lightgbm.LGBMClassifier(n_estimators=3, subsample=0.8, subsample_freq=1, verbose=-1).fit(
+            inputs, REPAID, init_score=offset
+        ),
         lightgbm.train(
             {"objective": "binary", "verbose": -1},
             lightgbm.Dataset(inputs, REPAID, init_score=offset),

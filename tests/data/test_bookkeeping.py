@@ -65,6 +65,26 @@ def test_a_number_that_is_an_identifier_is_written_whole(source, tmp_path):
     assert found.tolist() == list(map(str, table().customer_id))
 
 
+@pytest.mark.parametrize("name", ["customer_id", "SK_ID_CURR", "ssn", "phone", "account_num"])
+def test_a_number_that_names_people_is_no_feature(name):
+    frame = table().rename(columns={"customer_id": name})
+    assert as_frame(frame, None).build().schema.names == ("x",)
+
+
+def test_nor_is_it_if_each_has_several_loans_though_a_regions_id_is():
+    frame = pd.concat([table()] * 3).drop(columns=["email", "loan_no"])
+    frame = frame.assign(region_id=np.arange(3 * ROWS) % 7)
+    assert as_frame(frame, None).build().schema.names == ("x", "region_id")
+
+
+def test_init_takes_a_column_of_train_and_test_for_the_holdout(tmp_path):
+    table().assign(split=["Train", "Test"] * 40).to_csv(tmp_path / "loans.csv", index=False)
+    _, text = starter(tmp_path / "loans.csv", "y", 1, tmp_path / "loans.toml")
+    (tmp_path / "loans.toml").write_text(text, "utf-8")
+    data = ar.Study.from_file(tmp_path / "loans.toml").scenario.data
+    assert data.build().held_out.tolist() == [False, True] * 40
+
+
 def test_a_model_can_still_be_given_a_number_that_names_people():
     data = as_frame(table(), None, immutable=["customer_id"])
     assert data.build().schema.names == ("customer_id", "x")

@@ -25,6 +25,7 @@ def scenario():
             "months": random.integers(0, 100, PEOPLE),
         }
     )
+    now = now.assign(years=now.months // 12, loans=0, wage=random.normal(3_000, 100, PEOPLE))
     by_period = []
     for _ in range(SPAN + 1):
         now = now.assign(
@@ -32,17 +33,26 @@ def scenario():
             home=now.home.mask(random.random(PEOPLE) < 0.05, "own"),
             pay=now.pay.mask(random.random(PEOPLE) < 0.05),
             months=now.months + 1,
+            years=(now.months + 1) // 12,
+            loans=now.loans + (random.random(PEOPLE) < 0.15),
+            wage=now.wage * 1.01,
         )
         by_period.append(now)
     repaid = now.balance + random.normal(0, 30, PEOPLE) < 130
-    wide = {"balance": (-1e3, 1e3), "months": (0, 1e3)}
+    wide = {
+        "balance": (-1e3, 1e3),
+        "months": (0, 1e3),
+        "years": (0, 99),
+        "loans": (0, 99),
+        "wage": (0, 1e4),
+    }
     return ar.Scenario(
         data=ar.data.from_frame(
             now.assign(y=repaid),
             target="y",
             favourable=True,
             bounds=wide,
-            immutable=["home", "pay"],
+            immutable=["home", "pay", "years", "loans", "wage"],
         ),
         classifier="logistic",
         labels="unchanged",
@@ -81,6 +91,13 @@ def test_so_do_the_shares_of_a_level_and_of_missing_values():
 def test_what_only_ages_goes_on():
     frames, _ = course(control=True)
     assert (frames[STEPS].months - frames[0].months == STEPS).all()
+    assert (frames[STEPS].years - frames[SPAN].years).mean() > 1
+
+
+@pytest.mark.parametrize("name", ["loans", "wage"])
+def test_what_only_rises_is_not_taken_to_age(name):
+    first, seen, last = (course(control=True)[0][at][name].mean() for at in (0, SPAN, STEPS))
+    assert abs(last - seen) < (seen - first) / 3
 
 
 def test_advice_still_moves_the_level_and_nobody_else():

@@ -24,12 +24,18 @@ def test_without_a_truth_the_held_out_stand_for_everyone():
     assert honest.bad_rate.tolist() == pytest.approx([1 / 3, 1 / 3, 1 / 4])
     assert gamed.bad_rate[2] == pytest.approx(2 / 4)
     first = 5 / 3 * (2 * 10 - 50) - 5 * 2
-    assert honest.profit.tolist() == pytest.approx([0, first, first + 10 / 4 * (3 * 10 - 50)])
-    assert gamed.profit.tolist() == pytest.approx([0, first, first + 10 / 4 * (2 * 10 - 2 * 50)])
+    assert honest.profit.tolist() == pytest.approx([0, first, 15 / 7 * (5 * 10 - 2 * 50) - 5 * 2])
+    assert gamed.profit.tolist() == pytest.approx([0, first, 15 / 7 * (4 * 10 - 3 * 50) - 5 * 2])
     assert gamed.expected_loss[1] == pytest.approx(5 / 3 * 50)
     # Group a has x = 70 and the defaulter at 90, and three of the advised.
     assert honest["profit.a"][1] == pytest.approx(5 / 3 * (10 - 50) - 3 * 2)
     np.testing.assert_allclose(honest["profit.a"] + honest["profit.b"], honest.profit)
+
+
+def test_a_step_in_which_no_held_out_person_is_accepted_does_not_spoil_the_total():
+    tested = {"columns": {"test": [x == 10 for x in X]}, "rules": {"holdout": "test"}}
+    profit = metrics(run(scenario(money=MONEY, steps=2, **tested))).profit
+    assert np.isnan(profit[1]) and profit[2] == pytest.approx(15 * 10 - 5 * 2)
 
 
 def test_with_no_truth_and_nobody_held_out_there_is_no_bad_rate_or_profit():

@@ -78,17 +78,19 @@ def has_initial_scores(booster: Any) -> bool:
     """Whether a LightGBM booster was given `init_score`, as far as it shows.
 
     Otherwise its first tree holds the mean log-odds and is not shrunk, unless that mean is 0. Then
-    the tree's root is 0, unless the rows were sampled or one class counts for more.
+    everyone starts at a chance of a half, where the loss curves most.
     """
     text = booster.model_to_string(num_iteration=1)
     settings = dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
-    plain = {"objective": "binary", "boost_from_average": "1", "scale_pos_weight": "1"}
-    plain |= {"boosting": "gbdt", "bagging_freq": "0", "data_sample_strategy": "bagging"}
-    if not plain.items() <= settings.items():
+    usual = {"objective": "binary", "boost_from_average": "1", "boosting": "gbdt"}
+    if not usual.items() <= settings.items():
         return False
     (first,) = booster.dump_model(num_iteration=1)["tree_info"]
-    root = first["tree_structure"].get("internal_value", 0)
-    return bool(first["shrinkage"] != 1 and abs(root) > 1e-6)
+    root = first["tree_structure"]
+    if first["shrinkage"] == 1 or abs(root.get("internal_value", 0)) < 1e-6:
+        return False
+    at_a_half = (1 + float(settings["scale_pos_weight"])) / 8
+    return bool(root["internal_weight"] / root["internal_count"] < 0.95 * at_a_half)
 
 
 class XGBoostBooster(Native):

@@ -140,11 +140,11 @@ def _refit(now: Snapshot) -> Values:
         return {"refit_disagreement": np.nan}
     try:
         refitted = world.institution.fit_to_resample()
-    except Exception:  # a user's model that is never retrained need not be able to
-        refitted = None
-    if refitted is None:
+        scores = None if refitted is None else refitted.score(world.dataset.people.rows)
+    except Exception:  # a user's model need not cope with a sample that lacks a rare level
+        scores = None
+    if scores is None:
         return {"refit_disagreement": np.nan}
-    scores = refitted.score(world.dataset.people.rows)
     differ = now.would_accept(scores) != now.would_accept(now.scores)
     return {"refit_disagreement": float(np.mean(differ))}
 

@@ -32,23 +32,24 @@ def _step_sums(now: Snapshot) -> Values:
     counted = now.accepted & now.at_decision.counted
     good = now.at_decision.good[counted]
     amounts = now.at_decision.amounts[counted]
-    lent = now.at_decision.amounts[now.accepted].sum()
-    scale = ratio(lent, amounts.sum()) if lent else 1.0  # those who count stand for all
     groups = world.people.groups[counted]
     count = len(world.dataset.group_names) or 1
-    earned = scale * money.gain * np.bincount(groups, amounts * good, count)
-    lost = scale * money.loss * np.bincount(groups, amounts * (1 - good), count)
-    profit = earned - lost
+    by_group = {
+        "earned": money.gain * np.bincount(groups, amounts * good, count),
+        "lost": money.loss * np.bincount(groups, amounts * (1 - good), count),
+    }
     if advising := now.events.advising:
         advised = advising.entries[world.ledger["reason"][advising.entries] == FOUND]
-        profit -= money.advice_cost * np.bincount(world.ledger["group"][advised], minlength=count)
-
-    sums = {}
-    for name, by_group in {"profit": profit, "expected_loss": lost}.items():
-        sums[name] = float(by_group.sum())
-        for group, value in zip(world.dataset.group_names, by_group.tolist(), strict=False):
+        letters = np.bincount(world.ledger["group"][advised], minlength=count)
+        by_group["spent"] = money.advice_cost * letters
+    sums = {"lent": now.at_decision.amounts[now.accepted].sum(), "counted": amounts.sum()}
+    if world.people.label_rule != "truth" and world.config.saw_held_out():
+        sums["counted"] = np.nan  # nobody can stand for those whom such a model accepted
+    for name, values in by_group.items():
+        sums[name] = values.sum()
+        for group, value in zip(world.dataset.group_names, values, strict=False):
             sums[f"{name}.{group}"] = value
-    return sums
+    return {name: float(value) for name, value in sums.items()}
 
 
 def _suffixes(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
@@ -56,9 +57,14 @@ def _suffixes(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
 
 
 def _totals(now: Snapshot) -> Values:
-    return {
-        name: now.totals[name] for name in MEASURES[0].names(now.world.config, now.world.dataset)
-    }
+    totals = now.totals
+    scale = ratio(totals["lent"], totals["counted"]) if totals["lent"] else 1.0  # to everyone
+    values = {}
+    for suffix in _suffixes(now.world.config, now.world.dataset):
+        earned, lost, spent = (totals[name + suffix] for name in ("earned", "lost", "spent"))
+        values["profit" + suffix] = scale * (earned - lost) - spent
+        values["expected_loss" + suffix] = scale * lost
+    return values
 
 
 MEASURES = (Measure(_totals, _MONEY, _suffixes, _step_sums),)

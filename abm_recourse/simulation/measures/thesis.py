@@ -138,7 +138,7 @@ def _decisions(now: Snapshot) -> Values:
     scores = now.world.institution.classifier.score(rows)
     differ = now.would_accept(now.baseline.classifier.score(rows)) != now.would_accept(scores)
     favourable = now.world.dataset.favourable[people.labels[people.present]]
-    tested = people.held_out[people.present]
+    tested = now.world.institution.unseen()[people.present]
 
     def decisiveness(scores: Floats) -> float:
         return ratio(float(np.linalg.norm(expit(scores) - 0.5)), len(scores))

@@ -89,14 +89,23 @@ def shared_level(natural: NaturalChange, timelines: Timelines, dataset: Dataset)
 
 
 def _only_ages(timelines: Timelines, feature: int) -> bool:
-    """Whether it moves by one tick, always the same way, as an age or a remaining term does."""
+    """Whether it ticks like a clock, as an age or a remaining term does."""
     values = timelines.values[:, np.flatnonzero(timelines.features == feature)[0]]
-    changes = np.diff(values)[timelines.continued()[:-1]]
-    changes = changes[np.abs(changes) > 0]
-    if not len(changes):
+    firsts = np.flatnonzero(timelines.continued()[:-1] & np.isfinite(np.diff(values)))
+    changes = values[firsts + 1] - values[firsts]
+    if not changes.any():
         return False
     # Months have 28 to 31 days, and a few people begin again, as in a new job.
-    return bool(np.isclose(changes, np.median(changes), rtol=0.25, atol=0).mean() >= 0.9)
+    is_tick = np.isclose(changes, np.median(changes[changes != 0]), rtol=0.15, atol=0)
+    if is_tick.sum() < 0.9 * np.count_nonzero(changes):
+        return False
+    ticks, sizes = firsts[is_tick], changes[is_tick]
+    varies = np.ptp(sizes) > 1e-6 * np.abs(sizes).max() and np.ptp(values[ticks]) > 0
+    grows_in_proportion = varies and abs(np.corrcoef(values[ticks], sizes)[0, 1]) > 0.5
+    # An age in years rises every twelfth month. A count of loans may rise twice running.
+    waits = np.diff(timelines.periods[ticks])[np.diff(timelines.people[ticks]) == 0]
+    too_soon = waits < 0.7 / is_tick.mean()
+    return not grows_in_proportion and too_soon.sum() <= 0.01 * len(ticks)
 
 
 def _states(feature: Feature, values: Floats) -> Ints:
@@ -117,7 +126,7 @@ def _amounts(feature: Feature, values: Floats) -> Mask:
 def _kinds(feature: Feature, before: Floats, after: Floats) -> Ints:
     old, new = _states(feature, before), _states(feature, after)
     kinds: list[Any] = [_FIRST_STATE + new, _UP, _DOWN]
-    return np.select([old != new, after > before, after < before], kinds, _STAYS)
+    return np.asarray(np.select([old != new, after > before, after < before], kinds, _STAYS))
 
 
 def _excess(feature: Feature, kept: Floats, before: Floats, after: Floats) -> Floats:

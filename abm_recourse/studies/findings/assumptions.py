@@ -161,6 +161,8 @@ def _fit(cells: list[StoredCell]) -> str:
         "calibration error": mean("truth_calibration_error", ".3f"),
     }
     told = ", ".join(f"{name} {figure}" for name, figure in figures.items() if figure)
+    if not told and any("truth_auc" in cell.entry["metrics"] for cell in cells):
+        return "your own, whose bad rates are too low if it was fitted on these very people"
     return told or "record truth_auc to see how well it fits"
 
 

@@ -25,7 +25,7 @@ class Check:
     Attributes:
         people: How many apply.
         rejected: How many of them the first classifier rejects.
-        auc: That classifier's, on the people who are held out, or on everyone if none are.
+        auc: That classifier's, on the people whom it has not learned from. NaN without any.
         held_out: How many the classifier has not learned from.
         asked: How many of the rejected asked for advice.
         advised: How many of those got some.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from abm_recourse.classifiers import Classifier
+from abm_recourse.classifiers import Classifier, Estimator
 from abm_recourse.data.source import NAMES, Data
 from abm_recourse.generators import Generator
 from abm_recourse.settings import InputError
@@ -33,6 +33,7 @@ LIVE = {
 }
 REAL = "truth.real"
 SLIDERS = LIVE | {REAL: Slider("Real share", "How much of a change truly improves the outcome")}
+_BEST = "The best for your model"
 _MOST_SEED = 2**63 - 1
 _WITHOUT_TRUTH = ("assumed", "unchanged")  # label rules
 _LABEL_RULES = {None: "Truth if known or fitted, else assumed"} | {
@@ -79,9 +80,10 @@ def menus(base: Scenario) -> dict[str, Menu]:
         ),
         "generator": menu(
             "Generator",
-            lambda scenario: scenario.generator.kind,
+            _generator,
             [{"generator": kind} for kind in _ready_made(Generator)],
-            generator=base.generator,  # left unset, it would follow the classifier
+            # Left unset, it would follow the classifier.
+            generator=None if _generator(base) == _BEST else base.generator,
         ),
         "retraining": menu(
             "Retraining schedule", partial(_schedule, Period(base.period)), schedules
@@ -110,6 +112,13 @@ def _ready_made(family: type[Classifier | Generator]) -> list[str]:
 def _data(scenario: Scenario) -> str:
     data = scenario.data
     return data.name or (f"File {data.path.name}" if data.path else "Your table")
+
+
+def _generator(scenario: Scenario) -> str:
+    """The default for a user's estimator is known only once that has been tried."""
+    is_open = isinstance(scenario.classifier, Estimator)
+    named = "generator" in scenario.model_fields_set
+    return _BEST if is_open and not named else scenario.generator.kind
 
 
 def _schedule(period: Period, scenario: Scenario) -> str:
