@@ -36,7 +36,7 @@ SLIDERS = LIVE | {REAL: Slider("Real share", "How much of a change truly improve
 _BEST = "The best for your model"
 _MOST_SEED = 2**63 - 1
 _WITHOUT_TRUTH = ("assumed", "unchanged")  # label rules
-_LABEL_RULES = {None: "Truth if known or fitted, else assumed"} | {
+_LABEL_RULES = {None: "True outcome, where possible"} | {
     rule: wording.title for rule, wording in LABEL_RULES.items()
 }
 
