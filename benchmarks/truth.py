@@ -22,12 +22,17 @@ def seconds(scenario):
 
 def main():
     seconds(ar.Scenario(data=as_table(500), truth=ar.Truth(), steps=1))  # loads the compiled loops
-    plain = ar.Scenario(data=as_table(100_000))
+    usual = ar.Scenario(data=as_table(100_000))
     shares = {"one share": 0.5, "a share for each feature": {"app_logins": 0, "savings": 0.5}}
-    scenarios = [plain, *(plain.updated({"truth.real": real}) for real in shares.values())]
+    scenarios = [
+        usual.updated({"labels": "assumed"}),
+        *(usual.updated({"truth.real": real}) for real in shares.values()),
+    ]
     without, *others = np.min([[seconds(x) for x in scenarios] for _ in range(2)], axis=0)
     for name, taken in zip(shares, others, strict=True):
-        print(f"a fitted truth with {name}: {taken / without:.2f} times the plain run (1.5)")
+        print(
+            f"a fitted truth with {name}: {taken / without:.2f} times one with assumed labels (1.5)"
+        )
         print(f"  {taken:.1f} s against {without:.1f} s, the fit included")
 
 

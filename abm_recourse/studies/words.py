@@ -88,7 +88,7 @@ def limits(metric: Metric, effect: bool = False) -> tuple[float, float]:
     """What a metric or its effect can be. A t interval may reach beyond that."""
     if (effect and metric.signed) or _is_difference(metric):
         return -math.inf, math.inf
-    if metric.unit == "share" or _family(metric) in ("auc", "f1"):
+    if metric.unit == "share" or _family(metric) in ("auc", "f1", "calibration_error"):
         return 0, 1
     never_negative = metric.unit in ("count", "steps", "scaled units") or not has_verdict(metric)
     return (0 if never_negative else -math.inf), math.inf
