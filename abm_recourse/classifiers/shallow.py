@@ -4,17 +4,21 @@ Under natural change it scores everyone at every step, so it has a loop of its o
 as fast as scikit-learn's.
 """
 
-from typing import Any, ClassVar, cast
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 
-from abm_recourse.arrays import Floats, Ints, compiled
+from abm_recourse.arrays import Floats, Ints, Mask, compiled
 from abm_recourse.classifiers.base import Fitted, Training
 from abm_recourse.classifiers.trees import Boosting
 from abm_recourse.settings import Count
 
 _SPLITS = 7  # of a full tree. Node n has the children 2n + 1 and 2n + 2
 _BLOCK = 256  # rows that go through every tree while they are in the processor's cache
+_MOST_LEVELS = 200  # in all. Small trees cannot pick out more than this one by one
+_PRIOR = 20  # records of average merit that each level is given, to steady the rare ones
+_PARTS = 5
 
 
 class ShallowTrees(Boosting):
@@ -28,16 +32,46 @@ class ShallowTrees(Boosting):
         return super()._estimator(records).set_params(max_depth=3, max_iter=trees)
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
-        grown = super().fit(training)
-        has_trees = len(np.unique(training.labels)) == 2
-        return _Unrolled(training, cast(Any, grown).model) if has_trees else grown
+        if len(np.unique(training.labels)) != 2:
+            return super().fit(training)
+        if training.encoding.schema.rules.levels.sum() <= _MOST_LEVELS:
+            encode = training.encoding.encode
+            return _Unrolled(training, self._grow(encode(training.rows), training), encode)
+        # No record's own label may be in its inputs, or the trees would read it there.
+        inputs = training.encoding.encode_narrow(training.rows)
+        parts = np.arange(len(inputs)) % _PARTS
+        for part in range(_PARTS):
+            inputs[parts == part] = _Merits(training, parts != part)(training.rows[parts == part])
+        return _Unrolled(training, self._grow(inputs, training), _Merits(training, parts >= 0))
+
+
+class _Merits:
+    """Encodes a category in one column: how well the `known` records at each level turned out."""
+
+    def __init__(self, training: Training, known: Mask) -> None:
+        self._encoding = training.encoding
+        good = training.dataset.favourable[training.labels[known]]
+        narrow = self._encoding.encode_narrow(training.rows[known])
+        self._merits = {}
+        for f, count in enumerate(self._encoding.schema.rules.levels):
+            if count:
+                level = narrow[:, f].astype(int)
+                above = np.bincount(level, good - good.mean(), count)
+                self._merits[f] = above / (np.bincount(level, minlength=count) + _PRIOR)
+
+    def __call__(self, rows: Floats) -> Floats:
+        encoded = self._encoding.encode_narrow(rows)
+        for f, merits in self._merits.items():
+            encoded[:, f] = merits[encoded[:, f].astype(int)]
+        return encoded
 
 
 class _Unrolled(Fitted):
     """Each tree filled out to eight leaves, so that a row takes no branch."""
 
-    def __init__(self, training: Training, model: Any) -> None:
+    def __init__(self, training: Training, model: Any, encode: Callable[[Floats], Floats]) -> None:
         super().__init__(training)
+        self._encode = encode
         count = len(model._predictors)
         self._columns = np.zeros((count, _SPLITS), dtype=np.int64)
         self._leaves = np.empty((count, _SPLITS + 1))
@@ -65,7 +99,7 @@ class _Unrolled(Fitted):
         return self._log_odds(rows) if self.favourable[1] else -self._log_odds(rows)
 
     def _log_odds(self, rows: Floats) -> Floats:
-        sums = _sums(self.encoding.encode(rows), self._columns, self._thresholds, self._leaves)
+        sums = _sums(self._encode(rows), self._columns, self._thresholds, self._leaves)
         return sums + self._intercept
 
 

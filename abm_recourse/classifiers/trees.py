@@ -6,9 +6,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from abm_recourse.arrays import Floats, Ints
+from abm_recourse.arrays import Floats, Ints, pieces
 from abm_recourse.classifiers.base import Classifier, Fitted, Training, log_chances
-from abm_recourse.settings import Count, Positive, Rounds
+from abm_recourse.settings import Count, InputError, Positive, Rounds
+
+_MOST_CELLS = 200_000_000  # of the encoded records, which scikit-learn needs in full
 
 
 class _Trees(Classifier):
@@ -19,13 +21,22 @@ class _Trees(Classifier):
     def _estimator(self, records: int) -> Any: ...
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
+        records, width = len(training.rows), training.encoding.width
+        if records * width > _MOST_CELLS:
+            raise InputError(
+                f"would train on {records:,} records of {width:,} columns, one for each level of a "
+                f"category. Set max_rows to {_MOST_CELLS // width:,} or less, or ignore the "
+                "categories with the most levels",
+                "classifier.max_rows",
+            )
+        model = self._grow(training.encoding.encode(training.rows), training)
+        return Grown(training, model, np.unique(training.labels))
+
+    def _grow(self, inputs: Floats, training: Training) -> Any:
         from sklearn.dummy import DummyClassifier  # slow to import, as is all of sklearn
 
-        present = np.unique(training.labels)
-        model = self._estimator(len(training.rows)) if len(present) > 1 else DummyClassifier()
-        model.set_params(random_state=training.seed % 2**31)
-        model.fit(training.encoding.encode(training.rows), training.labels)
-        return Grown(training, model, present)
+        model = self._estimator(len(inputs)) if np.ptp(training.labels) else DummyClassifier()
+        return model.set_params(random_state=training.seed % 2**31).fit(inputs, training.labels)
 
 
 class Forest(_Trees):
@@ -74,6 +85,7 @@ class Grown(Fitted):
 
     def logits(self, rows: Floats) -> Floats:
         chances = np.zeros((len(rows), len(self.favourable)))
-        if len(rows):
-            chances[:, self.classes] = self.model.predict_proba(self.encoding.encode(rows))
+        for piece in pieces(len(rows), self.encoding.width):
+            encoded = self.encoding.encode(rows[piece])
+            chances[piece, self.classes] = self.model.predict_proba(encoded)
         return log_chances(chances)

@@ -110,21 +110,22 @@ class Encoding:
         """Whether so many encoded rows are a large matrix, and mostly the zeros of categories."""
         return count * self.width > _DENSE and self.width > 4 * len(self.scale)
 
+    def encode_narrow(self, rows: Floats) -> Floats:
+        """`encode` for a matrix of rows, but a category is one column: the number of its level."""
+        units, flags = (self.centre, self.scale), (self.gaps, self.marks)
+        rows, own = np.ascontiguousarray(rows, dtype=float), np.arange(len(self.scale))
+        return _encode(rows, units, 0 * own, own, flags, len(own) + len(self.gaps))
+
     def encode_sparse(self, rows: Floats) -> csr_array:
         """`encode` for a matrix of rows, without the zeros of other levels."""
         levels = self.schema.rules.levels
-        features = len(levels)
-        # Encode as if no feature were a category, then move each cell to its column.
-        units, flags = (self.centre, self.scale), (self.gaps, self.marks)
-        rows = np.ascontiguousarray(rows, dtype=float)
-        width = features + len(self.gaps)
-        values = _encode(rows, units, 0 * levels, np.arange(features), flags, width)
+        values = self.encode_narrow(rows)  # each cell is then moved to its column
         own = np.append(self.first, np.arange(len(self.owner), self.width)).astype(np.int32)
         columns = np.tile(own, (len(rows), 1))
         for f in np.flatnonzero(levels):
             values[:, f] = ~np.isnan(rows[:, f])
             columns[:, f] += np.nan_to_num(rows[:, f]).astype(np.int32)
-        starts = np.arange(0, values.size + 1, width)
+        starts = np.arange(0, values.size + 1, values.shape[1])
         return csr_array((values.ravel(), columns.ravel(), starts), (len(rows), self.width))
 
     def decode(self, encoded: Floats, before: Floats) -> Floats:

@@ -1,7 +1,9 @@
 """The outcome model's own loop gives what scikit-learn does."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import expit
 
 import abm_recourse as ar
 from abm_recourse.classifiers import Boosting, Training
@@ -23,3 +25,41 @@ def test_scores_are_scikit_learns(name, favourable):
     probes[::17, 0] = np.nan
     assert ours.score(probes) == pytest.approx(theirs.score(probes), abs=1e-9)
     assert ours.score(probes[:0]).shape == (0,)
+
+
+def postcodes(rows, levels, effect):
+    """A table whose outcome depends on one category alone, and each person's true log-odds."""
+    random = np.random.default_rng(0)
+    level = random.permutation(rows) % levels
+    merit = effect * random.normal(size=levels)[level]
+    frame = pd.DataFrame({"x": random.normal(size=rows), "code": [f"L{x}" for x in level]})
+    frame["y"] = (random.random(rows) < expit(merit)).astype(int)
+    return ar.data.from_frame(frame, target="y", favourable=1), merit
+
+
+def scores_of_the_unseen(data):
+    dataset = data.build(0)
+    rows, labels = dataset.people.rows, dataset.people.labels
+    training = Training(rows[2000:], labels[2000:], dataset, Encoding.fit(dataset.schema, rows), 0)
+    return ShallowTrees().fit(training).score(rows[:2000])
+
+
+def test_a_category_of_a_thousand_levels_is_learned():
+    data, merit = postcodes(30_000, 1000, effect=1)
+    # With 28 records for each level, no estimate can correlate by more than about 0.92.
+    assert np.corrcoef(scores_of_the_unseen(data), merit[:2000])[0, 1] > 0.85
+
+
+def test_a_thousand_levels_of_noise_are_not_learned():
+    # Trees that saw each record's own label in its level's merit would spread by about 2.
+    assert scores_of_the_unseen(postcodes(6000, 1000, effect=0)[0]).std() < 0.4
+
+
+@pytest.mark.parametrize("kind", ["forest", "boosting"])
+def test_trees_refuse_more_cells_than_memory_holds(kind):
+    dataset = postcodes(2000, 1000, effect=0)[0].build(0)
+    many = np.arange(200_000) % 2000
+    rows, labels = dataset.people.rows[many], dataset.people.labels[many]
+    training = Training(rows, labels, dataset, Encoding.fit(dataset.schema, rows), 0)
+    with pytest.raises(ar.InputError, match=r"classifier\.max_rows"):
+        ar.Scenario(classifier=kind).classifier.fit(training)
