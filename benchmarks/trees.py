@@ -118,16 +118,19 @@ def treecf():
             f"{title}: ours {each * seconds:.2f} ms a person and {reading:.2f} s to read, "
             f"{ours.found.mean():.1%} valid"
         )
-        for backend in ("genetic", "exact"):
-            theirs = rival("treecf_search", job, backend)
-            valid = problem.margin(theirs["advice"]) > 0
-            both = valid & ours.found
-            their_costs = problem.encoding.cost(problem.rows, theirs["advice"])
-            cost = ours.costs[both, 0].mean() / their_costs[both].mean()
+        # Its exact search may take ten seconds a person.
+        for backend, people in (("genetic", len(problem.rows)), ("exact", 10)):
+            part = problem.subset(slice(people))
+            theirs = rival("treecf_search", job | {"people": part.rows}, backend)
+            valid = part.margin(theirs["advice"]) > 0
+            both = valid & ours.found[:people]
+            their_costs = part.encoding.cost(part.rows, theirs["advice"])
+            cost = ours.costs[:people][both, 0].mean() / their_costs[both].mean()
+            their_time = 1000 * theirs["seconds"] / people
             print(
-                f"  {theirs['seconds'] / seconds:.1f} times as fast as treecf's {backend} search "
+                f"  {their_time / (each * seconds):.1f} times as fast as treecf's {backend} search "
                 f"(5; aim 20), at {cost:.3f} times its cost (1). It takes "
-                f"{each * theirs['seconds']:.1f} ms; {valid.mean():.1%} valid, "
+                f"{their_time:.1f} ms; {valid.mean():.1%} valid, "
                 f"{theirs['proven']} of {len(valid)} proven",
                 flush=True,
             )
