@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo decide dashboard test test-slow reference lint bench
+.PHONY: demo decide dashboard test test-slow reference docs lint bench
 
 demo: $(VENV)/.with-core
 	$(BIN)/abm-recourse demo
@@ -21,6 +21,9 @@ test-slow: $(VENV)/.with-test
 
 reference: $(VENV)/.with-test
 	$(BIN)/python tests/test_reference_runs.py
+
+docs: $(VENV)/.with-core
+	$(BIN)/python docs/tables.py
 
 lint: $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/ruff check .

@@ -116,6 +116,16 @@ class Settings(BaseModel):
         given = notebook.by_key(plain(self, given=True))
         return notebook.view(type(self).__name__, *[given] * bool(len(given)))
 
+    @classmethod
+    def descriptions(cls) -> dict[str, str]:
+        """What each key means: its entry under `Args:` in this class's docstring, or a parent's."""
+        found: dict[str, str] = {}
+        for parent in cls.__mro__:
+            section = inspect.cleandoc(parent.__doc__ or "").partition("Args:\n")[2]
+            for key, text in re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", section, re.M):
+                found.setdefault(key, " ".join(text.split()))
+        return {key: text for key, text in found.items() if key in cls.model_fields}
+
     def _given(self) -> dict[str, Any]:
         return {key: value for key, value in self if key in self.model_fields_set}
 

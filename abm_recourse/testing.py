@@ -17,7 +17,7 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers import Classifier, Differentiable, Estimator, Fitted, Training
 from abm_recourse.classifiers.vetting import doubts
 from abm_recourse.data import Data, from_frame
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.generators import Generator, Problem
 from abm_recourse.generators.base import advise
 from abm_recourse.generators.problem import Reference

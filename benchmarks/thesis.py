@@ -12,7 +12,7 @@ from torch import nn
 
 from abm_recourse.classifiers import ThesisNetwork, Training
 from abm_recourse.data import Data
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 
 SCRIPT = Path(__file__).parents[1] / "scenarios" / "thesis.py"
 

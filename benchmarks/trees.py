@@ -23,7 +23,7 @@ from xgboost import XGBClassifier
 import abm_recourse as ar
 from abm_recourse.classifiers import Estimator, Training
 from abm_recourse.classifiers.frames import raw_frame
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.generators.base import advise
 from abm_recourse.generators.problem import SAFE, Problem, Reference
 from abm_recourse.simulation.start import limited_threads

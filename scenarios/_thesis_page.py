@@ -1,4 +1,4 @@
-"""The tables of docs/replication.md and replication-tables.md.
+"""The tables of docs/evidence/replication.md and replication-tables.md.
 
 Each stands between <!-- NAME --> and <!-- end -->.
 """

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from abm_recourse.studies.thesis import Setup
+from abm_recourse.replications.thesis import Setup
 
 ROW = ["table", "dataset", "classifier", "generator", "variant", "round"]
 FIGURES = [

@@ -12,7 +12,7 @@ import pandas as pd
 from _thesis_tables import compared, readings, replication
 
 import abm_recourse as ar
-from abm_recourse.studies.thesis import TABLES, Setup
+from abm_recourse.replications.thesis import TABLES, Setup
 
 
 def beside_the_tables(setups: list[Setup]) -> dict[str, list[Setup]]:
@@ -39,7 +39,9 @@ def beside_the_tables(setups: list[Setup]) -> dict[str, list[Setup]]:
 def main() -> None:
     parser = _common.parser(__doc__, seeds=20)
     parser.add_argument("--table", type=int, choices=list(TABLES), help="only this table")
-    parser.add_argument("--page", type=Path, help="redraw docs/replication.md and its tables")
+    parser.add_argument(
+        "--page", type=Path, help="redraw docs/evidence/replication.md and its tables"
+    )
     options = _common.parse(parser)
     if options.page and (options.table or options.quick or not options.page.is_file()):
         parser.error("--page needs an existing page, and neither --table nor --quick")

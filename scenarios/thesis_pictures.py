@@ -1,13 +1,13 @@
 """What do the thesis' experiments look like? Draws each kind of picture that it has.
 
-The maps of real data need the public data sets (see docs/data.md); --quick leaves those out.
+The maps of real data need the public data sets; --quick leaves those out.
 """
 
 import _common
 import matplotlib.pyplot as plt
 
 import abm_recourse as ar
-from abm_recourse.data.synthetic import SETS
+from abm_recourse.data.sets.synthetic import SETS
 from abm_recourse.studies import thesis
 
 options = _common.options(__doc__, seeds=5)

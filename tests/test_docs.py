@@ -1,6 +1,7 @@
 """The manual's examples run, its scenario files load, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import sys
 import tomllib
@@ -14,7 +15,7 @@ import abm_recourse as ar
 from abm_recourse.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -40,7 +41,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_analysts_guide_runs_from_the_spreadsheet_to_the_letter(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    guide = (ROOT / "docs" / "analyst.md").read_text("utf-8")
+    guide = (ROOT / "docs" / "guides" / "analyst.md").read_text("utf-8")
     for language, text in re.findall(r"^```(\w+)\n(.*?)^```", guide, re.S | re.M):
         if language == "python":
             exec(text, {})
@@ -82,3 +83,9 @@ def test_every_setting_and_metric_is_documented():
     columns = model.datacollector.get_model_vars_dataframe().columns
     keys |= {column.partition(".")[0].removesuffix("_unfavourable") for column in columns}
     assert sorted(key for key in keys if not re.search(rf"[`\[(]{key}\b", manual)) == []
+
+
+def test_the_reference_tables_are_those_that_make_docs_writes():
+    filled = runpy.run_path(ROOT / "docs" / "tables.py")["filled"]
+    texts = {page: page.read_text("utf-8") for page in PAGES}
+    assert [name(page) for page, text in texts.items() if filled(text) != text] == []

@@ -10,7 +10,7 @@ from scipy.special import softmax
 import abm_recourse as ar
 from abm_recourse import arrays
 from abm_recourse.classifiers import logistic
-from abm_recourse.data import encoding
+from abm_recourse.data.features import encoding
 from abm_recourse.generators import dice_random, spaces
 from abm_recourse.generators.terms import Ground
 from abm_recourse.metrics.clusters import _sides

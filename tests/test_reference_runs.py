@@ -12,7 +12,7 @@ import panels
 import pytest
 
 import abm_recourse as ar
-from abm_recourse.studies import thesis
+from abm_recourse.replications import thesis
 
 PINNED = Path(__file__).with_name("reference")
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-4}  # scores are in single precision

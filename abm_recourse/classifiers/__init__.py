@@ -8,8 +8,8 @@ from abm_recourse.classifiers.function import ScoringFunction
 from abm_recourse.classifiers.logistic import Logistic
 from abm_recourse.classifiers.mlp import MLP, Ensemble
 from abm_recourse.classifiers.module import TorchModule
-from abm_recourse.classifiers.thesis import ThesisNetwork
 from abm_recourse.classifiers.trees import Boosting, Forest
+from abm_recourse.replications.network import ThesisNetwork
 
 __all__ = [
     "MLP",

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from abm_recourse.arrays import Floats, Ints, Mask, pieces
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.settings import Count, Part
 
 _BATCH = 16_384  # rows scored at once, so that a network's layers stay in the processor's cache

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, spaced
-from abm_recourse.data.schema import Feature, Schema
+from abm_recourse.data.features.schema import Feature, Schema
 
 _PROBES = 1024  # of a feature's values in the data, at most
 _ROWS = 2048  # to try at once; a call of a pipeline costs about as much as that many rows

@@ -13,7 +13,7 @@ from abm_recourse.classifiers.frames import raw_frame, with_numbers
 from abm_recourse.classifiers.libraries.native import Regression, lightgbm_categories
 from abm_recourse.classifiers.libraries.parts import is_fitted, layers, library, own_columns, parts
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.features.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)

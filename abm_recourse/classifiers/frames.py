@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats
-from abm_recourse.data.constraints import position
-from abm_recourse.data.one_hot import OTHER
-from abm_recourse.data.schema import Feature, Schema
+from abm_recourse.data.features.constraints import position
+from abm_recourse.data.features.schema import Feature, Schema
+from abm_recourse.data.reading.one_hot import OTHER
 from abm_recourse.settings import InputError, unknown
 
 Naming = Callable[[pd.DataFrame], pd.DataFrame]

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Classifier, Differentiable, Fitted, Training
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.held import Held
 from abm_recourse.settings import Count, InputError, Positive
 

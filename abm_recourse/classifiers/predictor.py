@@ -14,7 +14,7 @@ from abm_recourse.classifiers.feed import Feed
 from abm_recourse.classifiers.frames import by_its_labels
 from abm_recourse.classifiers.libraries import parts
 from abm_recourse.classifiers.libraries.cut_off import cut_off
-from abm_recourse.data.constraints import position
+from abm_recourse.data.features.constraints import position
 from abm_recourse.settings import InputError
 
 LOGISTIC = {"LogisticRegression", "LogisticRegressionCV"}

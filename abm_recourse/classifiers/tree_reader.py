@@ -17,7 +17,7 @@ from abm_recourse.classifiers.libraries import reading
 from abm_recourse.classifiers.libraries.grove import Grove, Unreadable
 from abm_recourse.classifiers.predictor import Predictor, first_line
 from abm_recourse.classifiers.trees import Boosting, Forest, Grown
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.features.schema import Schema
 
 _CHECKED = 100  # rows
 _BATCH = 8192

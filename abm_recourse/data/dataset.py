@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.features.schema import Schema
 from abm_recourse.streams import Streams
 
 

@@ -15,16 +15,18 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from abm_recourse import notebook
-from abm_recourse.data import graph, karimi, lending, limits, public, synthetic
-from abm_recourse.data.about import about_features
-from abm_recourse.data.cells import typed
+from abm_recourse.data import limits
+from abm_recourse.data.causes import graph
+from abm_recourse.data.causes.equations import drawn, hold_equations
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.equations import drawn, hold_equations
-from abm_recourse.data.files import Reading, read_cells
-from abm_recourse.data.layout import Layout
+from abm_recourse.data.features.about import about_features
+from abm_recourse.data.features.layout import Layout
+from abm_recourse.data.reading.cells import typed
+from abm_recourse.data.reading.files import Reading, read_cells
+from abm_recourse.data.reading.surplus import without_surplus
+from abm_recourse.data.reading.table import understand
 from abm_recourse.data.resampling import bootstrapped, resized
-from abm_recourse.data.surplus import without_surplus
-from abm_recourse.data.table import understand
+from abm_recourse.data.sets import karimi, lending, public, synthetic
 from abm_recourse.held import Held
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.streams import Streams

@@ -7,7 +7,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.features.schema import Schema
 from abm_recourse.fingerprint import Fingerprints
 
 NEIGHBOURS = 20  # a person takes the change of one of so many pairs of periods

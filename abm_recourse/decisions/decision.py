@@ -31,7 +31,7 @@ Metric = str | Callable[..., float]
 
 
 class Decision:
-    """A search over what the lender sets, judged on fresh runs. See docs/decisions.md.
+    """A search over what the lender sets, judged on fresh runs. See docs/reference/decisions.md.
 
     Args:
         scenario: Everything else, and the policy to beat.

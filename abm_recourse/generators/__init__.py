@@ -23,9 +23,9 @@ from abm_recourse.generators.problem import Problem
 from abm_recourse.generators.reasons import Reasons
 from abm_recourse.generators.revise import Revise
 from abm_recourse.generators.roar import Roar
-from abm_recourse.generators.thesis import ThesisWachter
 from abm_recourse.generators.trees import Trees
 from abm_recourse.generators.wachter import Probe, Wachter
+from abm_recourse.replications.wachter import ThesisWachter
 
 __all__ = [
     "AdviceFunction",

@@ -10,7 +10,7 @@ from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.base import Classifier, Fitted
 from abm_recourse.classifiers.linear import LinearPredictor
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.problem import MARGIN, Problem
 from abm_recourse.settings import InputError, Part
 

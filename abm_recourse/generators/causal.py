@@ -10,10 +10,10 @@ from torch import Tensor
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.base import Classifier
-from abm_recourse.data.causes import Causes
+from abm_recourse.data.causes.carrying import Causes
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.links import consequences
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.links import consequences
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.engine import cross
 from abm_recourse.generators.path import walk

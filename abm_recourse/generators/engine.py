@@ -15,8 +15,8 @@ import torch
 from scipy.special import ndtri
 
 from abm_recourse.arrays import Floats, Mask, pieces
-from abm_recourse.data.encoding import Encoding
-from abm_recourse.data.schema import Schema, changed
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.data.features.schema import Schema, changed
 from abm_recourse.generators import terms
 from abm_recourse.generators.adam import Adam
 from abm_recourse.generators.base import Generator

@@ -12,8 +12,8 @@ from abm_recourse.classifiers.estimator import Estimator
 from abm_recourse.classifiers.libraries.grove import Unreadable
 from abm_recourse.classifiers.scorecard import Bins, Terms, may_be_additive, read_terms
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.links import Link
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.features.links import Link
+from abm_recourse.data.features.schema import Schema
 from abm_recourse.generators.base import Generator, Proposal
 from abm_recourse.generators.problem import MARGIN, SAFE, Problem
 from abm_recourse.generators.quiet import quiet

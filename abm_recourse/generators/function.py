@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.frames import Naming, frame_rows, raw_frame, under_either_names
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.features.schema import Schema
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import SAFE, Problem
 from abm_recourse.held import hold_function

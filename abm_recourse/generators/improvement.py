@@ -8,7 +8,7 @@ from torch import Tensor
 from abm_recourse.arrays import Floats, Mask
 from abm_recourse.classifiers.base import Classifier
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.links import Cause
+from abm_recourse.data.features.links import Cause
 from abm_recourse.generators.causal import Causal, causes_of, nodes_at
 from abm_recourse.generators.problem import Problem
 from abm_recourse.generators.terms import Ground

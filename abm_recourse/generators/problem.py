@@ -9,8 +9,8 @@ from scipy.special import ndtri
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.base import Fitted
-from abm_recourse.data.encoding import Encoding
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.data.features.schema import Schema
 from abm_recourse.streams import Streams
 
 # In log-odds. Advice must clear the bar by MARGIN, far above rounding error; searches stop at

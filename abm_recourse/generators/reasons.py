@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.data.links import Ratio
-from abm_recourse.data.schema import Schema, changed
+from abm_recourse.data.features.links import Ratio
+from abm_recourse.data.features.schema import Schema, changed
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import Problem
 from abm_recourse.settings import Count, OpenShare

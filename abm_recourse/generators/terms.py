@@ -10,7 +10,7 @@ from torch.nn import functional
 from abm_recourse.arrays import Floats, Mask
 from abm_recourse.classifiers.base import Differentiable
 from abm_recourse.classifiers.network import Network
-from abm_recourse.data.links import consequences
+from abm_recourse.data.features.links import consequences
 from abm_recourse.generators.problem import Problem
 
 

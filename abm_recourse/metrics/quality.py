@@ -4,8 +4,8 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, pieces
 from abm_recourse.classifiers.base import Fitted
-from abm_recourse.data.encoding import Encoding
-from abm_recourse.data.schema import Schema, changed
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.data.features.schema import Schema, changed
 
 
 def distances(encoding: Encoding, before: Floats, advised: Floats) -> dict[str, Floats]:

@@ -11,9 +11,9 @@ from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted, Training
 from abm_recourse.classifiers.shallow import ShallowTrees
 from abm_recourse.classifiers.vetting import check_scores_each_alone
-from abm_recourse.data.causes import Causes, TargetModel
+from abm_recourse.data.causes.carrying import Causes, TargetModel
 from abm_recourse.data.dataset import Dataset, Sample
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.streams import Streams

@@ -14,7 +14,7 @@ from abm_recourse.arrays import Mask
 from abm_recourse.classifiers import Fitted, Training
 from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.metrics.memo import Memo
 from abm_recourse.settings import InputError, plain

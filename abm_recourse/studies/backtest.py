@@ -9,8 +9,8 @@ from scipy.special import logit
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Logistic, Training
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.encoding import Encoding
-from abm_recourse.data.schema import Feature, changed
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.data.features.schema import Feature, changed
 from abm_recourse.data.timelines import NEIGHBOURS, Timelines
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario

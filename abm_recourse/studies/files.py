@@ -9,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from abm_recourse.data.files import SUFFIXES
+from abm_recourse.data.reading.files import SUFFIXES
 from abm_recourse.settings import InputError, Settings, is_object, plain, unknown
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies.grid import Vary

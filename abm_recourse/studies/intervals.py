@@ -1,4 +1,4 @@
-"""95% intervals for a mean over seeds. docs/studies.md explains the method."""
+"""95% intervals for a mean over seeds. docs/reference/studies.md explains the method."""
 
 from typing import Any
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import abm_recourse
 from abm_recourse.data import Data
-from abm_recourse.data.about import about_features
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.features.about import about_features
 from abm_recourse.fingerprint import package_digest
 from abm_recourse.generators import Generator
 from abm_recourse.settings import is_object, plain

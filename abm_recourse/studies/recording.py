@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Fitted
-from abm_recourse.data.schema import Feature
+from abm_recourse.data.features.schema import Feature
 from abm_recourse.simulation import twins
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures import twin

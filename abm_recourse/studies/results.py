@@ -29,7 +29,7 @@ _LEADS = ("effect.accept_rate", "effect.bad_rate", "reliability", "effect.profit
 
 
 class Results:
-    """Each table is read when it is first asked for. See docs/studies.md."""
+    """Each table is read when it is first asked for. See docs/reference/studies.md."""
 
     def __init__(self, folder: Folder, manifest: dict[str, Any], whole: bool = True) -> None:
         self._folder, self.manifest = folder, manifest

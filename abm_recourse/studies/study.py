@@ -25,7 +25,7 @@ class FailedRunsWarning(UserWarning):
 
 
 class Study:
-    """Scenarios that differ in some keys, each run over seeds. See docs/studies.md.
+    """Scenarios that differ in some keys, each run over seeds. See docs/reference/studies.md.
 
     Args:
         scenario: What the cells have in common.

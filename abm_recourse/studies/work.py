@@ -8,7 +8,7 @@ from typing import Any
 from abm_recourse.classifiers import Estimator
 from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.long_table import LongTable
+from abm_recourse.data.reading.long_table import LongTable
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
 from abm_recourse.simulation import start

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from abm_recourse.data.titles import level_title
+from abm_recourse.data.features.titles import level_title
 from abm_recourse.simulation.config.metrics import Metrics
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.model import RecourseModel

@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from abm_recourse import classifiers, data
 from abm_recourse.classifiers import Training
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 
 
 def records(source, seed=0):

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from abm_recourse import classifiers, data
 from abm_recourse.classifiers import MLP, Boosting, Forest, Logistic
-from abm_recourse.data import synthetic
+from abm_recourse.data.sets import synthetic
 
 
 def test_logistic_agrees_with_scikit_learn():

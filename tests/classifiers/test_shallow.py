@@ -8,7 +8,7 @@ from scipy.special import expit
 import abm_recourse as ar
 from abm_recourse.classifiers import Boosting, Training
 from abm_recourse.classifiers.shallow import ShallowTrees
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 
 
 @pytest.mark.parametrize(("name", "favourable"), [("lending", 1), ("overlapping", 0)])

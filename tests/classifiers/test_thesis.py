@@ -8,9 +8,9 @@ from torch import nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from abm_recourse.classifiers import ThesisNetwork, Training
-from abm_recourse.classifiers.thesis import train
 from abm_recourse.data import Data
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.replications.network import train
 
 
 def in_torch(widths, weights):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import abm_recourse as ar
-from abm_recourse.data.starter import starter
+from abm_recourse.drafting.starter import starter
 
 ROWS = 80
 

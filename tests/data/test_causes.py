@@ -5,7 +5,7 @@ import torch
 from sklearn.linear_model import LinearRegression
 
 import abm_recourse as ar
-from abm_recourse.data.links import consequences
+from abm_recourse.data.features.links import consequences
 
 NAMES = list("abcde")
 WIDE = dict.fromkeys(NAMES, (-1e3, 1e3))

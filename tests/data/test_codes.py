@@ -6,8 +6,8 @@ from generators.asking import pose
 from sklearn.linear_model import LogisticRegression
 
 import abm_recourse as ar
-from abm_recourse.data.codes import likely_codes
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.drafting.codes import likely_codes
 from abm_recourse.generators.base import advise
 from abm_recourse.settings import InputError
 from abm_recourse.views.plots.recording import Recording

@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from abm_recourse.data import load, public
+from abm_recourse.data import load
+from abm_recourse.data.sets import public
 from abm_recourse.settings import InputError
 
 CONTENT = b"amount,risk\n" + b"".join(b"%d,%d\n" % (at * at, at % 2) for at in range(20))

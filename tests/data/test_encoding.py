@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import median_abs_deviation
 from sklearn.preprocessing import minmax_scale
 
-from abm_recourse.data.encoding import Encoding
-from abm_recourse.data.schema import Feature, Schema
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.data.features.schema import Feature, Schema
 
 SCHEMA = Schema(
     (

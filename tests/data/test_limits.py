@@ -10,7 +10,8 @@ import pandas as pd
 import psutil
 import pytest
 
-from abm_recourse.data import limits, read, text
+from abm_recourse.data import limits, read
+from abm_recourse.data.reading import text
 from abm_recourse.settings import InputError
 
 MB = 2**20

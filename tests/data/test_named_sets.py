@@ -9,8 +9,9 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from abm_recourse.data import Data, load, public, synthetic
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data import Data, load
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.data.sets import public, synthetic
 from abm_recourse.streams import Streams
 
 

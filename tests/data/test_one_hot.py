@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 import abm_recourse as ar
 from abm_recourse.classifiers.frames import frame_rows, raw_frame
-from abm_recourse.data.one_hot import likely_one_hot
+from abm_recourse.data.reading.one_hot import likely_one_hot
 from abm_recourse.generators.base import advise
 from abm_recourse.settings import InputError
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from abm_recourse.data import from_frame
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 
 random = np.random.default_rng(1)
 BILLED, PAID = random.uniform(100, 900, (2, 200)).round(2)

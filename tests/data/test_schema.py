@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from abm_recourse.data.links import Ratio, RisesWith
-from abm_recourse.data.schema import Feature, Schema, changed
+from abm_recourse.data.features.links import Ratio, RisesWith
+from abm_recourse.data.features.schema import Feature, Schema, changed
 
 LEVELS = ("a", "b", "c", "d")
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from abm_recourse.data import Data, from_frame, limits, load, read_csv, source
-from abm_recourse.data.links import Ratio, RisesWith
+from abm_recourse.data.features.links import Ratio, RisesWith
 from abm_recourse.settings import InputError
 
 

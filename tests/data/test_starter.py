@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import abm_recourse as ar
 from abm_recourse.cli import app
 from abm_recourse.data import Data
-from abm_recourse.data.starter import starter
+from abm_recourse.drafting.starter import starter
 
 
 def data_of(text, folder):

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import ttest_rel
 
 from abm_recourse import classifiers, data
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.generators.base import advise
 from abm_recourse.generators.problem import Problem, Reference
 from abm_recourse.streams import Streams

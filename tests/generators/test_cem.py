@@ -2,7 +2,7 @@ import numpy as np
 from generators.asking import advice, lending, pose, remoteness
 
 from abm_recourse import data
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators import Cem, Dice, Revise
 
 

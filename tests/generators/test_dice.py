@@ -4,7 +4,7 @@ import pytest
 from generators.asking import lending, pose
 
 from abm_recourse import data
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators import Dice, DiceRandom
 from abm_recourse.generators.base import advise
 from abm_recourse.generators.problem import SAFE

@@ -5,7 +5,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
 
 from abm_recourse import data
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators import Face, Wachter
 from abm_recourse.generators.base import advise
 

@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 import abm_recourse as ar
-from abm_recourse.studies.thesis import scenario
+from abm_recourse.replications.thesis import scenario
 
 
 def kernel(x, y):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import abm_recourse as ar
-from abm_recourse.studies.thesis import TABLES, Setup, scenario
+from abm_recourse.replications.thesis import TABLES, Setup, scenario
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 
@@ -89,7 +89,7 @@ def test_the_page_is_redrawn_from_the_readings_alone(exhausted, tables, tmp_path
     pages = [tmp_path / "replication.md", tmp_path / "replication-tables.md"]
     original = ""
     for page in pages:
-        original += (own := (SCENARIOS.parent / "docs" / page.name).read_text("utf-8"))
+        original += (own := (SCENARIOS.parent / "docs/evidence" / page.name).read_text("utf-8"))
         page.write_text(re.sub(r"(?m)^\| .* ± .*$", "| stale |", own), "utf-8")
     _thesis_page.redraw(pages[0], seeds)
     text = "".join(page.read_text("utf-8") for page in pages)

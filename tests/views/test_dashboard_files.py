@@ -12,7 +12,7 @@ from browser import open_page
 from playwright.sync_api import expect
 from served import at_step, choose, play, press, reading, second_tab, served, step_to
 
-from abm_recourse.data.titles import level_title
+from abm_recourse.data.features.titles import level_title
 
 LONG = "average_monthly_income_from_all_sources_over_the_last_twelve_months"
 JOBS = [f"Permanent employment in the {x} sector" for x in ("public", "private", "voluntary")]
@@ -33,7 +33,7 @@ immutable = ["job", "region", "year"]
 # `adult` comes from the test's own server.
 SLOW_SET = """
 from dataclasses import replace
-from abm_recourse.data.public import SETS
+from abm_recourse.data.sets.public import SETS
 SETS["adult"] = replace(SETS["adult"], files=("absent.data",), url="http://127.0.0.1:{port}/")
 """
 

@@ -10,8 +10,8 @@ import pytest
 from browser import open_page
 
 import abm_recourse as ar
+from abm_recourse.replications import thesis
 from abm_recourse.simulation.measures.catalogue import columns, describe
-from abm_recourse.studies import thesis
 from abm_recourse.views.report import people
 from abm_recourse.views.report.scope import Scope
 

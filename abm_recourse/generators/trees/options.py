@@ -6,10 +6,10 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
 from abm_recourse.classifiers.leaves import Edges, Leaves
-from abm_recourse.data.calendar import PassedThrough
-from abm_recourse.data.encoding import Encoding
-from abm_recourse.data.links import Ratio, RisesWith
-from abm_recourse.data.schema import on_grid
+from abm_recourse.data.features.calendar import PassedThrough
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.data.features.links import Ratio, RisesWith
+from abm_recourse.data.features.schema import on_grid
 from abm_recourse.generators.trees.compiling import compiled_inner
 
 _RATIO, _RISE, _PASSED, _JOINT = range(4)

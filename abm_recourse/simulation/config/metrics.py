@@ -9,7 +9,7 @@ from abm_recourse.settings import Count, Positive, Settings
 
 
 class Metrics(Settings):
-    """What is recorded at each step. See docs/metrics.md.
+    """What is recorded at each step. See docs/reference/metrics.md.
 
     Args:
         names: The built-in metrics to record; all the default ones if it is left out.

@@ -8,14 +8,14 @@ from pydantic import Field, model_validator
 from scipy.special import logit
 
 from abm_recourse.classifiers import Fitted
-from abm_recourse.data.calendar import for_advice
-from abm_recourse.data.constraints import Names
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.features.calendar import for_advice
+from abm_recourse.data.features.constraints import Names
+from abm_recourse.data.features.schema import Schema
 from abm_recourse.settings import Count, InputError, OpenShare, Positive, Settings, Share, Whole
 
 
 class Policy(Settings):
-    """The institution's rules for deciding, advising and retraining. See docs/scenario.md.
+    """The institution's rules for deciding, advising and retraining.
 
     Args:
         threshold: Accept those whose probability is above it. `"model"` is the cut-off of the

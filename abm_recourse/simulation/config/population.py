@@ -8,8 +8,8 @@ from pydantic import BeforeValidator, Field, FiniteFloat, InstanceOf
 
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.limits import MAX_ENTRANTS
-from abm_recourse.data.long_table import LongTable
-from abm_recourse.data.periods import lasts
+from abm_recourse.data.reading.long_table import LongTable
+from abm_recourse.data.reading.periods import lasts
 from abm_recourse.data.timelines import NEIGHBOURS, Timelines, from_history
 from abm_recourse.settings import InputError, Settings, Share
 
@@ -23,7 +23,7 @@ def _natural(value: Any) -> Any:
 
 
 class Population(Settings):
-    """What happens to people apart from recourse. See docs/scenario.md.
+    """What happens to people apart from recourse. See docs/reference/scenario.md.
 
     Args:
         entrants: How many arrive at each step.

@@ -81,7 +81,7 @@ def _following(policy: Policy, classifier: Classifier) -> Policy:
 
 
 class Scenario(Settings):
-    """The data, the institution, its advice and the people's behaviour. See docs/scenario.md.
+    """The data, the institution, its advice and the people's behaviour.
 
     Args:
         data: The people, from `ar.data`.

@@ -1,6 +1,6 @@
 """What the lender watches, to tell when its classifier is out of date."""
 
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.metrics.kernel import mmd
 from abm_recourse.simulation.people.panel import Panel
 from abm_recourse.simulation.people.people import People

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from abm_recourse.arrays import Floats
-from abm_recourse.data.calendar import rolled
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.calendar import rolled
+from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.generators.base import FOUND, Counterfactuals, Generator, advise
 from abm_recourse.generators.problem import MARGIN, Problem, Reference
 from abm_recourse.simulation.config.policy import Policy

@@ -1,6 +1,7 @@
 """All the built-in metrics: which ones a scenario records, and what each is called."""
 
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.replications import metrics as thesis
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures import (
@@ -12,7 +13,6 @@ from abm_recourse.simulation.measures import (
     money,
     promises,
     quality,
-    thesis,
     twin,
 )
 from abm_recourse.simulation.measures.measure import Measure, Metric

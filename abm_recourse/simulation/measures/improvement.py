@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.schema import Schema, changed
+from abm_recourse.data.features.schema import Schema, changed
 from abm_recourse.metrics.scores import calibration_error, performance
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.base import FOUND
 from abm_recourse.generators.engine import GradientGenerator
 from abm_recourse.metrics import quality

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.data.calendar import rolled
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.schema import Feature, Schema
+from abm_recourse.data.features.calendar import rolled
+from abm_recourse.data.features.schema import Feature, Schema
 from abm_recourse.data.timelines import Timelines
 from abm_recourse.held import Held
 from abm_recourse.simulation.people.natural import DRAWS, Brake, NaturalChange

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.data.calendar import most_change, steps_needed
-from abm_recourse.data.encoding import Encoding
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.calendar import most_change, steps_needed
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.data.features.schema import changed
 from abm_recourse.simulation.people.behaviours import Behaviours
 from abm_recourse.simulation.people.people import People
 from abm_recourse.simulation.people.side_effects import with_side_effects

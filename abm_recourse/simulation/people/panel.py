@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.metrics.kernel import median_distance
 from abm_recourse.metrics.memo import Memo
 from abm_recourse.simulation.people.people import People

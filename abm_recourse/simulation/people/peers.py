@@ -11,7 +11,7 @@ from mesa.space import NetworkGrid
 
 from abm_recourse.arrays import Ints
 from abm_recourse.classifiers import Fitted
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.base import FOUND, Counterfactuals
 from abm_recourse.simulation.config.population import Population
 from abm_recourse.simulation.people.people import People

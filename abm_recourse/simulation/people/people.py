@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.data.calendar import rolled
 from abm_recourse.data.dataset import Dataset, Sample
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.calendar import rolled
+from abm_recourse.data.features.schema import changed
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.people.level import shared_level
 from abm_recourse.simulation.people.natural import DRAWS, learned

@@ -3,7 +3,7 @@
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.data.schema import Schema, changed
+from abm_recourse.data.features.schema import Schema, changed
 
 
 def with_side_effects(

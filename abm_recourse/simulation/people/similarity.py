@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled, spaced
-from abm_recourse.data.schema import Feature
+from abm_recourse.data.features.schema import Feature
 
 _MOST_AXES = 24
 _MOST_LEVELS = 12  # of one feature: the commonest get an axis each

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from abm_recourse.arrays import Floats
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.schema import changed
 
 
 def discounted(

@@ -10,8 +10,8 @@ from scipy.special import expit
 
 from abm_recourse import notebook
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.data.encoding import Encoding
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.base import Counterfactuals
 from abm_recourse.settings import InputError
 

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.base import FOUND, REASONS
 from abm_recourse.simulation.promises.advice import Batch, Choices
 from abm_recourse.simulation.promises.outcomes import Outcome

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.data.about import about_features
-from abm_recourse.data.constraints import RULES
-from abm_recourse.data.schema import Schema, changed
+from abm_recourse.data.features.about import about_features
+from abm_recourse.data.features.constraints import RULES
+from abm_recourse.data.features.schema import Schema, changed
 from abm_recourse.data.source import Data
 from abm_recourse.generators import Generator
 from abm_recourse.generators.problem import Problem

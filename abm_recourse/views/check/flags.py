@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from abm_recourse.arrays import Floats, Mask
-from abm_recourse.data.constraints import DIRECTIONS, RULES, contradict
-from abm_recourse.data.schema import Feature, Schema, changed
+from abm_recourse.data.features.constraints import DIRECTIONS, RULES, contradict
+from abm_recourse.data.features.schema import Feature, Schema, changed
 from abm_recourse.data.source import Data
 from abm_recourse.studies import words
 from abm_recourse.views.check.usual import RARE, Usual

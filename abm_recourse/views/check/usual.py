@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.stats import mannwhitneyu
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.data import guesses
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.encoding import Encoding
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.drafting import guesses
 from abm_recourse.streams import Streams
 
 RARE = 0.01  # the share of people at each end of a number's range who are unusual

@@ -11,7 +11,7 @@ from scipy.special import expit
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers import Fitted
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.titles import level_title
+from abm_recourse.data.features.titles import level_title
 from abm_recourse.simulation.start import Start
 from abm_recourse.streams import Streams
 from abm_recourse.views.dashboard.scales import Scale

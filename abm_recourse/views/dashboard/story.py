@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.data.schema import changed
-from abm_recourse.data.titles import level_title
+from abm_recourse.data.features.schema import changed
+from abm_recourse.data.features.titles import level_title
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, OUTCOMES, Outcome
 from abm_recourse.studies import words

@@ -7,7 +7,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Mask
 from abm_recourse.classifiers.vetting import nan_error
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.base import REASONS, Counterfactuals
 from abm_recourse.generators.problem import Problem
 from abm_recourse.generators.reasons import Reasons

@@ -10,11 +10,11 @@ import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers.frames import frame_rows
-from abm_recourse.data import public
-from abm_recourse.data.cells import typed
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.files import Reading, read_cells
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.features.schema import Schema
+from abm_recourse.data.reading.cells import typed
+from abm_recourse.data.reading.files import Reading, read_cells
+from abm_recourse.data.sets import public
 from abm_recourse.data.source import Data, file_table, hold_frame
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.studies.names import listing

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.data.calendar import steps_needed
-from abm_recourse.data.schema import changed
+from abm_recourse.data.features.calendar import steps_needed
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import MARGIN, Problem
 from abm_recourse.simulation.lender.outlook import Outlook

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats
-from abm_recourse.data.schema import Schema, changed
-from abm_recourse.data.titles import level_title
+from abm_recourse.data.features.schema import Schema, changed
+from abm_recourse.data.features.titles import level_title
 from abm_recourse.generators.reasons import Explanation
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import words

@@ -1,4 +1,4 @@
-"""Plots that take matplotlib axes and return them. See docs/plots.md."""
+"""Plots that take matplotlib axes and return them. See docs/reference/plots.md."""
 
 from abm_recourse.views.plots.curves import (
     advice_quality,

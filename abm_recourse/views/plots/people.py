@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 from abm_recourse import generators as kinds
 from abm_recourse.arrays import Floats, spaced
 from abm_recourse.data import Data
-from abm_recourse.data.schema import Schema
+from abm_recourse.data.features.schema import Schema
 from abm_recourse.generators import Generator
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario

@@ -10,8 +10,8 @@ import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted
-from abm_recourse.data.encoding import Encoding
-from abm_recourse.data.schema import Feature, Schema
+from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.data.features.schema import Feature, Schema
 from abm_recourse.settings import InputError
 from abm_recourse.simulation import twins
 from abm_recourse.simulation.model import RecourseModel

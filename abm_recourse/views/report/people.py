@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abm_recourse.data.titles import level_title
+from abm_recourse.data.features.titles import level_title
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import OUTCOMES
 from abm_recourse.studies import words

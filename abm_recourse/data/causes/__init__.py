@@ -1,0 +1,1 @@
+"""Which features cause which, and populations drawn from equations."""

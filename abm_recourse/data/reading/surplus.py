@@ -1,0 +1,83 @@
+"""What a table has besides its people: columns that it repeats, and rows of totals."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from abm_recourse.arrays import Mask
+from abm_recourse.data.reading.columns import place
+from abm_recourse.settings import InputError
+
+_SUMMARY = re.compile(
+    r"\W*(?:(?:.* )?(?:sub-?)?totals?\b.*|sum|average|avg|mean|median"
+    r"|(?:gesamt|zwischen)?(?:summe|ergebnis)|gesamt|totale|totaal|somme|suma|итого|合计|总计)\W*",
+    re.IGNORECASE,
+)
+_RARE = 10  # rows. An outcome that more of them share is a class, and no sum
+
+
+def without_surplus(
+    table: pd.DataFrame, target: str, ignore: Collection[str]
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The table with each column once and people only, and a note on whatever was left out."""
+    table, notes = _without_copies(table, ignore)
+    if target in table and (totals := _totals(table, target)).any():
+        more = f", and so are {totals.sum() - 1:,} more" if totals.sum() > 1 else ""
+        where = place(table[target], totals).capitalize()
+        notes.append(f"{where} sums up other rows, so it is left out{more}.")
+        table = table[~totals].infer_objects()
+    return table, tuple(notes)
+
+
+def _without_copies(table: pd.DataFrame, ignore: Collection[str]) -> tuple[pd.DataFrame, list[str]]:
+    repeats = table.columns.duplicated()
+    notes = []
+    for name in table.columns[repeats].unique():
+        first, *others = (column for label, column in table.items() if label == name)
+        if all(map(first.equals, others)):
+            notes.append(f"{name!r} is there more than once, so its copies are left out.")
+        elif name not in ignore:
+            problem = f"two columns are called {name!r}, and they differ"
+            raise InputError(f"{problem}; rename one, or list the name under ignore")
+    return (table.loc[:, ~repeats] if repeats.any() else table), notes
+
+
+def _totals(table: pd.DataFrame, target: str) -> Mask:
+    """Rows that have no real outcome, and that are labelled as totals or hold the others' sums."""
+    totals = np.zeros(len(table), dtype=bool)
+    try:
+        codes, outcomes = pd.factorize(table[target])
+    except TypeError:  # it holds lists, which is refused later
+        return totals
+    blank = np.array([not str(outcome).strip() for outcome in outcomes] + [True])[codes]
+    rare = np.bincount(codes + 1)[codes + 1] <= _RARE
+    suspects = np.flatnonzero(blank | rare)
+    if len(outcomes) > 10_000 or len(suspects) > 10_000:  # the target is at fault
+        return totals
+    totals[suspects] = [_is_labelled(row) for row in table.iloc[suspects].itertuples(index=False)]
+    # An outcome that a person has too, or that is a word, makes the label a level like any other.
+    figure = np.array([bool(re.search(r"\d", str(outcome))) for outcome in outcomes] + [False])
+    totals &= blank | (figure[codes] & ~np.isin(codes, codes[~totals]))
+    for end in {0, len(table) - 1} & {*suspects}:
+        totals[end] |= _holds_sums(table, end, totals)
+    return totals & ~totals.all()
+
+
+def _is_labelled(row: tuple[object, ...]) -> bool:
+    first = next((cell for cell in row if isinstance(cell, str) and cell.strip()), "")
+    return len(first) < 100 and bool(_SUMMARY.fullmatch(first))
+
+
+def _holds_sums(table: pd.DataFrame, row: int, totals: Mask) -> bool:
+    """Whether most of a row's numbers, and at least two, are the sums of the people's."""
+    own = pd.to_numeric(table.iloc[row].astype("string"), errors="coerce").dropna()
+    people = table[~totals & (np.arange(len(table)) != row)]
+    sums = 0
+    for name, value in own.items():
+        values = pd.to_numeric(people[name].astype("string"), errors="coerce").dropna()
+        # Among two or three rows, or in a column of mostly zeros, a sum may be chance.
+        telling = len(values) >= 10 and (values != 0).sum() > 1
+        sums += telling and bool(np.isclose(value, values.sum(), rtol=1e-6))
+    return sums >= max(2, len(own) / 2)

@@ -1,0 +1,1 @@
+"""Every guess about a user's columns. Nothing below this layer guesses."""

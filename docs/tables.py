@@ -1,0 +1,76 @@
+"""Fill the manual's reference tables from the definitions that they describe. `make docs` runs it.
+
+A page asks for a table with one of these lines, and closes it with `<!-- end -->`:
+
+    <!-- settings: simulation.config.behaviour.Behaviour -->    a class's keys
+    <!-- kinds: generators.Generator -->                        a family's parts, with their keys
+    <!-- metrics: simulation.measures.domain -->                a module's metrics
+"""
+
+import inspect
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+
+import tomlkit
+
+from abm_recourse.settings import Settings, plain
+
+PAGES = sorted(Path(__file__).parent.rglob("*.md"))
+REQUEST = re.compile(r"(<!-- (\w+): ([\w.]+) -->\n).*?(<!-- end -->)", re.S)
+
+
+def table(heads, rows):
+    lines = [heads, ["---"] * len(heads), *rows]
+    return "".join("|" + "|".join(x.replace("|", r"\|") for x in line) + "|\n" for line in lines)
+
+
+def default(owner, key):
+    """As in a scenario file. One that is empty, or a whole table, is left to the description."""
+    field = owner.model_fields[key]
+    if field.is_required():
+        return "required"
+    value = field.get_default(call_default_factory=True)
+    if value is None or value in ((), {}) or isinstance(value, Settings):
+        return ""
+    return f"`{tomlkit.item(plain(value)).as_string()}`"
+
+
+def settings(owner):
+    rows = [[f"`{key}`", default(owner, key), text] for key, text in owner.descriptions().items()]
+    return table(["key", "default", "meaning"], rows)
+
+
+def kinds(family):
+    """A key stands once, with the first part that has it with that default and meaning."""
+    rows, seen = [], set()
+    for name, part in family.kinds().items():
+        if not part.__module__.startswith("abm_recourse."):
+            continue
+        keys = []
+        for key, text in part.descriptions().items():
+            entry = f"`{key}`" + (f" = {value}" if (value := default(part, key)) else "")
+            keys.append(entry if (key, text) in seen else f"{entry}: {text}")
+            seen.add((key, text))
+        summary = " ".join(inspect.getdoc(part).partition("\n\n")[0].split())
+        rows.append([f"`{name}`", summary, "<br>".join(keys)])
+    return table(["kind", "what it does", "keys"], rows)
+
+
+def metrics(module):
+    found = getattr(module, "METRICS", None) or [x for m in module.MEASURES for x in m.metrics]
+    return table(["column", "meaning"], [[f"`{x.name}`", x.meaning] for x in found])
+
+
+def filled(text):
+    def fill(request):
+        opening, kind, name, closing = request.groups()
+        make = {"settings": settings, "kinds": kinds, "metrics": metrics}[kind]
+        return opening + make(resolve_name(f"abm_recourse.{name}")) + closing
+
+    return REQUEST.sub(fill, text)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(filled(page.read_text("utf-8")), "utf-8")
