@@ -1,4 +1,4 @@
-"""What the tables of Buszydlik (2022) hold, for the replication only. See docs/evidence/replication.md.
+"""What the tables of Buszydlik (2022) hold, for the replication only.
 
 The slow ones are computed at the steps that have tests (`test_every`), and are missing elsewhere.
 """

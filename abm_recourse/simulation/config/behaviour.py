@@ -50,7 +50,7 @@ class PersonType(Conduct):
 
 
 class Behaviour(Conduct):
-    """How people ask for advice, and what they do with it. docs/reference/scenario.md has the details.
+    """How people ask for advice, and what they do with it.
 
     Costs are in scaled units. Most numbers may also be a table with a value for each group.
 
