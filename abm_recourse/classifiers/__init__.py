@@ -4,10 +4,10 @@ from torch import nn
 
 from abm_recourse.classifiers.base import Classifier, Differentiable, Fitted, Training
 from abm_recourse.classifiers.estimator import Estimator, is_model
-from abm_recourse.classifiers.function import ScoringFunction
 from abm_recourse.classifiers.logistic import Logistic
 from abm_recourse.classifiers.mlp import MLP, Ensemble
-from abm_recourse.classifiers.module import TorchModule
+from abm_recourse.classifiers.scoring_function import ScoringFunction
+from abm_recourse.classifiers.torch_module import TorchModule
 from abm_recourse.classifiers.trees import Boosting, Forest
 from abm_recourse.replications.network import ThesisNetwork
 

@@ -11,25 +11,25 @@ import pandas as pd
 from pydantic import BeforeValidator, ConfigDict
 
 from abm_recourse.arrays import Ints
-from abm_recourse.classifiers import records
+from abm_recourse.classifiers import training_table
 from abm_recourse.classifiers.base import Classifier, Fitted, Training
-from abm_recourse.classifiers.feed import Feed
-from abm_recourse.classifiers.frames import with_numbers
-from abm_recourse.classifiers.libraries import native, parts
-from abm_recourse.classifiers.libraries.refitting import grouped_splitters, refitted
-from abm_recourse.classifiers.linear import LinearPredictor, ignores_seeds, is_linear
-from abm_recourse.classifiers.predictor import (
+from abm_recourse.classifiers.fitted_estimator import (
     Certain,
-    Predictor,
+    FittedEstimator,
     as_it_stands,
     failure,
     first_line,
     label_places,
 )
+from abm_recourse.classifiers.fitted_linear import FittedLinear, ignores_seeds, is_linear
+from abm_recourse.classifiers.frames import with_numbers
+from abm_recourse.classifiers.libraries import adapters, inspection
+from abm_recourse.classifiers.libraries.refitting import grouped_splitters, refitted
+from abm_recourse.classifiers.model_inputs import ModelInputs
 from abm_recourse.data.source import HeldFrame, hold_frame
 from abm_recourse.fingerprint import Fingerprints
-from abm_recourse.held import Held, hold_function
 from abm_recourse.settings import InputError
+from abm_recourse.user_objects import UserObject, hold_function
 
 KEEP_IT = "Policy(retrain_every=0) keeps it as it is."
 REMEDIES = (
@@ -40,46 +40,46 @@ REMEDIES = (
 
 def is_model(value: Any) -> bool:
     """Whether `Estimator` is the one to take this value, or to say why it cannot."""
-    foreign = parts.library(value) in ("lightgbm", "statsmodels", "xgboost")
+    foreign = inspection.library(value) in ("lightgbm", "statsmodels", "xgboost")
     return foreign or hasattr(value, "get_params") or hasattr(value, "predict_proba")
 
 
 def _usable(model: Any) -> Any:
     if isinstance(model, type) or not is_model(model):
         raise InputError(f"should be a scikit-learn estimator or the like, not {model!r:.80}")
-    model = native.adapted(model)
+    model = adapters.adapted(model)
     if not hasattr(model, "predict_proba") and not hasattr(model, "decision_function"):
-        name = parts.kind(parts.last_step(model))
+        name = inspection.kind(inspection.last_step(model))
         raise InputError(f"{name} has no predict_proba or decision_function; give a classifier")
-    inner = parts.layers(model)[-1]
+    inner = inspection.layers(model)[-1]
     booster = getattr(inner, "model", None) or getattr(inner, "booster_", None)
-    if parts.library(booster) == "lightgbm" and native.has_initial_scores(booster):
-        raise native.needs_offset()
+    if inspection.library(booster) == "lightgbm" and adapters.has_initial_scores(booster):
+        raise adapters.needs_offset()
     return model
 
 
-def _hold(model: Any) -> Held:
-    if isinstance(model, Held):
+def _hold(model: Any) -> UserObject:
+    if isinstance(model, UserObject):
         return model
     model = _usable(model)
     try:
         # A LightGBM booster's own copy forgets its best round.
-        native_copy = isinstance(model, native.Native)
+        native_copy = isinstance(model, adapters.Adapter)
         model = pickle.loads(pickle.dumps(model)) if native_copy else deepcopy(model)
     except Exception as error:  # such as a formula that calls a function of the user's
         problem = f"the model cannot be copied ({first_line(error)})"
-        raise InputError(f"{problem}. {native.AS_A_FUNCTION}") from error
-    for part in parts.parts(model):
-        if parts.library(part) == "lightgbm" and getattr(part, "n_jobs", 0) is None:
+        raise InputError(f"{problem}. {adapters.AS_A_FUNCTION}") from error
+    for part in inspection.parts(model):
+        if inspection.library(part) == "lightgbm" and getattr(part, "n_jobs", 0) is None:
             part.n_jobs = 0  # unset, it takes every core; 0 heeds the scenario's `threads`
-    return Held(model)
+    return UserObject(model)
 
 
 def _dtype_names(dtypes: Any) -> Any:
     return {str(k): str(v) for k, v in dtypes.items()} if hasattr(dtypes, "items") else dtypes
 
 
-def _hold_train(function: Any) -> Held | None:
+def _hold_train(function: Any) -> UserObject | None:
     return None if function is None else hold_function(function)
 
 
@@ -128,15 +128,15 @@ class Estimator(Classifier):
     @property
     def retrainable(self) -> bool:
         model = self.model.value
-        refits = isinstance(model, native.Native) or hasattr(model, "get_params")
-        return self.train is not None or (refits and not parts.is_frozen(model))
+        refits = isinstance(model, adapters.Adapter) or hasattr(model, "get_params")
+        return self.train is not None or (refits and not inspection.is_frozen(model))
 
     def pretrained(self, retrained: bool = False) -> bool:
         model = self.model.value
         if retrained and self.train is not None:
             return False
-        frozen = any(parts.kind(part) == "FrozenEstimator" for part in parts.parts(model))
-        return frozen or (not retrained and parts.is_fitted(model))
+        frozen = any(inspection.kind(part) == "FrozenEstimator" for part in inspection.parts(model))
+        return frozen or (not retrained and inspection.is_fitted(model))
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
         if not self.linear:
@@ -144,31 +144,31 @@ class Estimator(Classifier):
         task = None
         if training.step and self.train is None and ignores_seeds(self.model.value):
             task = Fingerprints()((training.rows, training.labels, training.origins))
-        if isinstance(previous, LinearPredictor) and previous.is_best_for(task, training):
+        if isinstance(previous, FittedLinear) and previous.is_best_for(task, training):
             return previous  # as in most control worlds, at every step
         fitted = self._fit(training, previous)
-        if isinstance(fitted, Predictor):
-            return LinearPredictor(training, fitted.model, fitted.feed, fitted.classes, task)
+        if isinstance(fitted, FittedEstimator):
+            return FittedLinear(training, fitted.model, fitted.feed, fitted.classes, task)
         return fitted
 
     def _fit(self, training: Training, previous: Fitted | None) -> Fitted:
         model = self.model.value
-        if isinstance(previous, Predictor) and self.train is None:
+        if isinstance(previous, FittedEstimator) and self.train is None:
             feed = previous.feed
         else:
-            feed = Feed.of(model, training.dataset, self.dtypes)
+            feed = ModelInputs.of(model, training.dataset, self.dtypes)
         first = training.step == 0 and previous is None
-        if parts.is_fitted(model) and (first or not self.retrainable):
+        if inspection.is_fitted(model) and (first or not self.retrainable):
             return as_it_stands(model, feed, training)
-        frame, labels = records.records(training, self._extra(training, feed))
+        frame, labels = training_table.records(training, self._extra(training, feed))
         if len(np.unique(labels)) == 1:
             return Certain(training, labels[0])
         if self.train is None:
             return self._refit(training, feed, frame, labels)
         model = _trained(self.train, with_numbers(training.dataset.schema, frame), training.seed)
-        return as_it_stands(model, Feed.of(model, training.dataset, self.dtypes), training)
+        return as_it_stands(model, ModelInputs.of(model, training.dataset, self.dtypes), training)
 
-    def _extra(self, training: Training, feed: Feed) -> pd.DataFrame | None:
+    def _extra(self, training: Training, feed: ModelInputs) -> pd.DataFrame | None:
         if self.extra_rows is None:
             return None
         extra: pd.DataFrame = self.extra_rows.value
@@ -177,17 +177,21 @@ class Estimator(Classifier):
             raise InputError(f"lacks {', '.join(map(repr, lacking))}", "classifier.extra_rows")
         return extra
 
-    def _refit(self, training: Training, feed: Feed, frame: pd.DataFrame, labels: Ints) -> Fitted:
+    def _refit(
+        self, training: Training, feed: ModelInputs, frame: pd.DataFrame, labels: Ints
+    ) -> Fitted:
         model, classes = self.model.value, training.dataset.classes
         present, codes = np.unique(labels, return_inverse=True)
         names = list(classes)
-        if parts.is_fitted(model) and (own := parts.own_labels(model)):
+        if inspection.is_fitted(model) and (own := inspection.own_labels(model)):
             names = [own[at] for at in label_places(own, classes).argsort()]
         names = [names[at] for at in present]
-        by_number = {"xgboost", "optbinning"} & set(map(parts.library, parts.layers(model)))
-        if by_number or isinstance(model, native.Native):  # these take only 0, 1, ...
+        by_number = {"xgboost", "optbinning"} & set(
+            map(inspection.library, inspection.layers(model))
+        )
+        if by_number or isinstance(model, adapters.Adapter):  # these take only 0, 1, ...
             names = list(range(len(present)))
-        weights = records.weights(frame, self.weight) if self.weight else None
+        weights = training_table.weights(frame, self.weight) if self.weight else None
         groups = self._groups(training, frame)
         try:
             target = pd.Series(names).to_numpy()[codes]
@@ -196,8 +200,8 @@ class Estimator(Classifier):
             raise failure(
                 f"{self.model.name} could not be fitted", error, feed, REMEDIES
             ) from error
-        order = label_places(parts.own_labels(fresh) or names, names)
-        return Predictor(training, fresh, feed, present[order])
+        order = label_places(inspection.own_labels(fresh) or names, names)
+        return FittedEstimator(training, fresh, feed, present[order])
 
     def _groups(self, training: Training, frame: pd.DataFrame) -> Ints | None:
         splitters = grouped_splitters(self.model.value)
@@ -205,14 +209,14 @@ class Estimator(Classifier):
             if not splitters:
                 problem = "the model has no grouped folds, such as cv=GroupKFold()"
                 raise InputError(problem, "classifier.groups")
-            return pd.factorize(records.column(frame, self.groups, "groups"), sort=True)[0]
+            return pd.factorize(training_table.column(frame, self.groups, "groups"), sort=True)[0]
         if not all(hasattr(splitter, "n_splits") for splitter in splitters):
             return None  # leaving out each person in turn would never end
         people = np.arange(len(training.rows)) if training.origins is None else training.origins
         return np.append(people, -1 - np.arange(len(frame) - len(people)))
 
 
-def _trained(train: Held, frame: pd.DataFrame, seed: int) -> Any:
+def _trained(train: UserObject, frame: pd.DataFrame, seed: int) -> Any:
     function: Callable[..., Any] = train.value
     seeded = {"seed": seed % 2**31} if "seed" in inspect.signature(function).parameters else {}
     try:
@@ -221,7 +225,11 @@ def _trained(train: Held, frame: pd.DataFrame, seed: int) -> Any:
         problem = f"{train.name} raised {type(error).__name__}: {first_line(error)}"
         columns = ", ".join(map(str, frame.columns))
         raise InputError(f"{problem}. It was given {columns}", "classifier.train") from error
-    if isinstance(model, type) or not is_model(model) or not parts.is_fitted(native.adapted(model)):
+    if (
+        isinstance(model, type)
+        or not is_model(model)
+        or not inspection.is_fitted(adapters.adapted(model))
+    ):
         problem = f"{train.name} should return a fitted model, not {model!r:.80}"
         raise InputError(problem, "classifier.train")
     return _usable(model)

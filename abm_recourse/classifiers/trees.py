@@ -30,7 +30,7 @@ class _Trees(Classifier):
                 "classifier.max_rows",
             )
         model = self._grow(training.encoding.encode(training.rows), training)
-        return Grown(training, model, np.unique(training.labels))
+        return FittedTrees(training, model, np.unique(training.labels))
 
     def _grow(self, inputs: Floats, training: Training) -> Any:
         from sklearn.dummy import DummyClassifier  # slow to import, as is all of sklearn
@@ -78,7 +78,7 @@ class Boosting(_Trees):
         )
 
 
-class Grown(Fitted):
+class FittedTrees(Fitted):
     def __init__(self, training: Training, model: Any, classes: Ints) -> None:
         super().__init__(training)
         self.model, self.classes = model, classes

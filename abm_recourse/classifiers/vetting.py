@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,10 @@ from scipy.special import expit, softmax
 from abm_recourse.arrays import Floats, Mask, spaced
 from abm_recourse.classifiers.base import TRIAL_ROWS, Classifier, Fitted
 from abm_recourse.classifiers.estimator import Estimator
+from abm_recourse.classifiers.fitted_estimator import FittedEstimator, asked, first_line
 from abm_recourse.classifiers.frames import raw_frame, with_numbers
-from abm_recourse.classifiers.libraries.native import AS_A_FUNCTION
-from abm_recourse.classifiers.libraries.parts import is_fitted
-from abm_recourse.classifiers.predictor import Predictor, asked, first_line
+from abm_recourse.classifiers.libraries.adapters import AS_A_FUNCTION
+from abm_recourse.classifiers.libraries.inspection import is_fitted
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.settings import InputError
 
@@ -25,6 +25,20 @@ _ROUNDING = 1e-4  # in a chance; boosters add up their trees in float32
 _SHUFFLED = 1_000  # people who are scored again in other company
 _SHOWN = 12  # features of a person in a message
 _GIVE_THE_TABLE = "Give data.from_frame the table that the model was fitted on."
+
+Cause = Literal["worse_than_chance", "not_compared", "other_chances", "other_decisions"]
+
+
+class Doubt(str):
+    """A warning about a user's model. Code goes by its `cause`, and never by its words."""
+
+    cause: Cause
+
+    @classmethod
+    def of(cls, cause: Cause, text: str) -> Self:
+        doubt = cls(text)
+        doubt.cause = cause
+        return doubt
 
 
 def nan_error(fitted: Fitted, rows: Floats, scores: Floats) -> InputError:
@@ -69,7 +83,7 @@ def _not_alone(evidence: str) -> InputError:
 
 def doubts(
     classifier: Classifier, fitted: Fitted, dataset: Dataset, file: Path | None = None
-) -> Iterator[str]:
+) -> Iterator[Doubt]:
     """Warnings about a step-0 classifier. What would make every result wrong is refused."""
     some = spaced(len(dataset.people.rows), TRIAL_ROWS)
     rows = dataset.people.rows[some]
@@ -78,7 +92,7 @@ def doubts(
         raise nan_error(fitted, rows, scores)
     check_scores_each_alone(fitted, rows)
     yield from _backwards(scores, dataset.favourable[dataset.people.labels[some]], dataset)
-    if not isinstance(classifier, Estimator) or not isinstance(fitted, Predictor):
+    if not isinstance(classifier, Estimator) or not isinstance(fitted, FittedEstimator):
         return
     inputs = fitted.feed(rows)
     if is_fitted(classifier.model.value) and (dataset.table is not None or file):
@@ -90,22 +104,24 @@ def doubts(
             at_home, own = _at_home(fitted, table.astype(dtypes))
             difference = _difference(expit(scores), own)
         except Exception as error:  # each library has its own
-            yield (
+            yield Doubt.of(
+                "not_compared",
                 "The model's chances could not be checked on the data's table as it stands "
-                f"({type(error).__name__}: {first_line(error)}). {_GIVE_THE_TABLE}"
+                f"({type(error).__name__}: {first_line(error)}). {_GIVE_THE_TABLE}",
             )
         else:
             if difference and file is None:
                 advice = "Check Estimator(dtypes=...), and that it scores nobody at random."
                 raise InputError(f"{difference} {advice} Or: {AS_A_FUNCTION}", "classifier")
             if difference:  # we cannot know how the user read it
-                yield f"{difference} Reading a file tidies its text and numbers. {_GIVE_THE_TABLE}"
+                tidied = f"Reading a file tidies its text and numbers. {_GIVE_THE_TABLE}"
+                yield Doubt.of("other_chances", f"{difference} {tidied}")
             else:
                 inputs = at_home
     yield from _other_decisions(fitted, scores, fitted.accepts(inputs))
 
 
-def _backwards(scores: Floats, good: Mask, dataset: Dataset) -> Iterator[str]:
+def _backwards(scores: Floats, good: Mask, dataset: Dataset) -> Iterator[Doubt]:
     from scipy.stats import mannwhitneyu  # slow to import
 
     if good.all() or not good.any():
@@ -114,10 +130,11 @@ def _backwards(scores: Floats, good: Mask, dataset: Dataset) -> Iterator[str]:
     if test.pvalue < 0.01:
         auc = test.statistic / (good.sum() * (~good).sum())
         favoured = [repr(dataset.classes[at]) for at in np.flatnonzero(dataset.favourable)]
-        yield (
+        yield Doubt.of(
+            "worse_than_chance",
             f"{WORSE_THAN_CHANCE} (AUC {auc:.2f}), so its advice runs backwards. Its "
             f"score is read as the chance of {dataset.target} = {' or '.join(favoured)}; does it "
-            "give the chance of the opposite?"
+            "give the chance of the opposite?",
         )
 
 
@@ -130,7 +147,7 @@ def _as_pandas_reads(file: Path) -> pd.DataFrame:
     return pd.read_csv(file)
 
 
-def _at_home(fitted: Predictor, table: pd.DataFrame) -> tuple[Any, Floats]:
+def _at_home(fitted: FittedEstimator, table: pd.DataFrame) -> tuple[Any, Floats]:
     """The model's columns of the user's table, untouched, and its favourable chances for them."""
 
     def chances(inputs: Any) -> Floats:
@@ -169,10 +186,11 @@ def _difference(ours: Floats, own: Floats) -> str | None:
     )
 
 
-def _other_decisions(fitted: Fitted, scores: Floats, accepted: Mask | None) -> Iterator[str]:
+def _other_decisions(fitted: Fitted, scores: Floats, accepted: Mask | None) -> Iterator[Doubt]:
     if accepted is not None and (differ := np.sum(accepted != (scores > fitted.cut_off))):
-        yield (
+        yield Doubt.of(
+            "other_decisions",
             "The model's own predict is no cut-off on its chance of the favourable label: at "
             f"{expit(fitted.cut_off):.3g} the two differ for {differ:,} of {len(scores):,} people. "
-            "Decisions and advice here go by the chance."
+            "Decisions and advice here go by the chance.",
         )

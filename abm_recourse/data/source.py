@@ -27,14 +27,14 @@ from abm_recourse.data.reading.surplus import without_surplus
 from abm_recourse.data.reading.table import understand
 from abm_recourse.data.resampling import bootstrapped, resized
 from abm_recourse.data.sets import karimi, lending, public, synthetic
-from abm_recourse.held import Held
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.streams import Streams
+from abm_recourse.user_objects import UserObject
 
 NAMES = ("lending", "karimi", *synthetic.SETS, *public.SETS)
 
 
-class HeldFrame(Held):
+class HeldFrame(UserObject):
     """A private copy of a DataFrame."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
@@ -74,7 +74,7 @@ class Data(Reading, Layout):
     size: Annotated[int, Field(ge=10, le=limits.MAX_ROWS)] | None = None
     path: Path | None = None
     frame: Annotated[HeldFrame | None, BeforeValidator(hold_frame)] = None
-    equations: Annotated[Held | None, BeforeValidator(hold_equations)] = None
+    equations: Annotated[UserObject | None, BeforeValidator(hold_equations)] = None
     causes: dict[str, graph.Entry] | None = None
     default_rules: bool = True
     scaling: Literal["robust", "minmax"] = "robust"

@@ -1,9 +1,10 @@
 """Generators of counterfactual advice."""
 
-from abm_recourse.classifiers import tree_reader
 from abm_recourse.classifiers.base import Classifier
 from abm_recourse.classifiers.estimator import Estimator
-from abm_recourse.classifiers.scorecard import may_be_additive
+from abm_recourse.classifiers.reading import tree_reader
+from abm_recourse.classifiers.reading.scorecard import may_be_additive
+from abm_recourse.generators.advice_function import AdviceFunction
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.causal import Causal
 from abm_recourse.generators.cem import Cem
@@ -15,7 +16,6 @@ from abm_recourse.generators.dice_random import DiceRandom
 from abm_recourse.generators.engine import GradientGenerator, Recipe
 from abm_recourse.generators.exact import Exact
 from abm_recourse.generators.face import Face
-from abm_recourse.generators.function import AdviceFunction
 from abm_recourse.generators.gravitational import Gravitational
 from abm_recourse.generators.growing_spheres import GrowingSpheres
 from abm_recourse.generators.improvement import Improvement

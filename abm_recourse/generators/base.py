@@ -8,7 +8,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.base import Classifier, Fitted
-from abm_recourse.classifiers.linear import LinearPredictor
+from abm_recourse.classifiers.fitted_linear import FittedLinear
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.problem import MARGIN, Problem
@@ -61,7 +61,7 @@ class Generator(Part):
 
     def _try(self, fitted: Fitted, rows: Floats) -> None:
         """Raise an `InputError` for an obstacle that shows only in a user's fitted model."""
-        if self.needs_gradients and isinstance(fitted, LinearPredictor):
+        if self.needs_gradients and isinstance(fitted, FittedLinear):
             fitted.check()
 
     def batch_size(self, width: int) -> int | None:

@@ -9,14 +9,14 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.base import Classifier, Fitted
 from abm_recourse.classifiers.estimator import Estimator
-from abm_recourse.classifiers.libraries.grove import Unreadable
-from abm_recourse.classifiers.scorecard import Bins, Terms, may_be_additive, read_terms
+from abm_recourse.classifiers.reading.scorecard import Bins, Terms, may_be_additive, read_terms
+from abm_recourse.classifiers.reading.tree_model import Unreadable
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.links import Link
 from abm_recourse.data.features.schema import Schema
 from abm_recourse.generators.base import Generator, Proposal
 from abm_recourse.generators.problem import MARGIN, SAFE, Problem
-from abm_recourse.generators.quiet import quiet
+from abm_recourse.generators.solver_output import silenced
 from abm_recourse.generators.trees.options import finest, stepped
 from abm_recourse.settings import InputError
 
@@ -208,7 +208,7 @@ def _solve(
             LinearConstraint(moved - most @ own, ub=0),
         ]
     flags = np.ones(count), np.ones(len(bins))
-    with quiet():
+    with silenced():
         result = milp(
             cost @ units,
             constraints=rules,

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted, Training
-from abm_recourse.classifiers.shallow import ShallowTrees
+from abm_recourse.classifiers.outcome_model import ShallowTrees
 from abm_recourse.classifiers.vetting import check_scores_each_alone
 from abm_recourse.data.causes.carrying import Causes, TargetModel
 from abm_recourse.data.dataset import Dataset, Sample

@@ -19,8 +19,8 @@ from typing import Any
 
 import cloudpickle
 
-from abm_recourse.held import dumps
 from abm_recourse.settings import InputError
+from abm_recourse.user_objects import dumps
 
 MAX_WORKERS = 256
 _IDLE_SECONDS = 60  # local processes wait this long for the next study

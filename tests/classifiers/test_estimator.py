@@ -19,7 +19,7 @@ from xgboost import XGBClassifier
 import abm_recourse as ar
 from abm_recourse import classifiers
 from abm_recourse.classifiers import Classifier, Estimator
-from abm_recourse.classifiers.feed import as_type
+from abm_recourse.classifiers.model_inputs import as_type
 from abm_recourse.settings import InputError
 from abm_recourse.testing import check_classifier
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from abm_recourse import data
-from abm_recourse.classifiers.tree_reader import read_leaves
+from abm_recourse.classifiers.reading.tree_reader import read_leaves
 
 catboost, lightgbm, xgboost = map(pytest.importorskip, ["catboost", "lightgbm", "xgboost"])
 NUMBERS, LEVELS = ["pay", "owed", "years", "in_x", "in_y"], ["job", "grade"]

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 import abm_recourse as ar
 from abm_recourse.classifiers import Estimator
-from abm_recourse.classifiers.libraries.parts import own_columns
+from abm_recourse.classifiers.libraries.inspection import own_columns
 from abm_recourse.settings import InputError
 
 HOMES = pd.CategoricalDtype(["rent", "own", "family"])

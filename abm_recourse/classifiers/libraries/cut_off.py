@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logit
 
 from abm_recourse.arrays import Floats, Mask
-from abm_recourse.classifiers.libraries.parts import kind, layers, library
+from abm_recourse.classifiers.libraries.inspection import kind, layers, library
 
 _TIE = 1e-6  # in log-odds: a shift that decides scores on the cut-off, and no others
 

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from abm_recourse.arrays import Floats
-from abm_recourse.classifiers.libraries.native import Native, lightgbm_categories
-from abm_recourse.classifiers.libraries.parts import (
+from abm_recourse.classifiers.libraries.adapters import Adapter, lightgbm_categories
+from abm_recourse.classifiers.libraries.inspection import (
     THRESHOLD_WRAPPERS,
     is_fitted,
     kind,
@@ -22,7 +22,7 @@ def refitted(
     model: Any, inputs: Any, labels: Any, weights: Floats | None, groups: Any, seed: int
 ) -> Any:
     """A new model with the settings of `model`, including those that it only got when fitted."""
-    if isinstance(model, Native):
+    if isinstance(model, Adapter):
         return model.refitted(inputs, labels, weights)
     fresh = _unfitted(model)
     arguments = {} if weights is None else {"sample_weight": weights}

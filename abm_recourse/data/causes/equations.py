@@ -16,9 +16,9 @@ from abm_recourse.data.features.layout import Layout
 from abm_recourse.data.features.links import dependency_order
 from abm_recourse.data.features.schema import Feature
 from abm_recourse.data.reading.table import understand
-from abm_recourse.held import Held
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.streams import Streams
+from abm_recourse.user_objects import UserObject
 
 SIZE = 2_000
 _PILOT = 20_000  # people, the same for every seed, who show each column's kind, levels and range
@@ -88,8 +88,8 @@ def _node(value: Any) -> _Node:
     )
 
 
-def hold_equations(equations: object) -> Held | None:
-    if equations is None or isinstance(equations, Held):
+def hold_equations(equations: object) -> UserObject | None:
+    if equations is None or isinstance(equations, UserObject):
         return equations
     if not isinstance(equations, Mapping):
         raise InputError("should be a dict, with an equation for each column")
@@ -103,7 +103,7 @@ def hold_equations(equations: object) -> Held | None:
         except InputError as error:
             raise error.under(name) from None
     dependency_order({name: node.parents for name, node in nodes.items()})
-    return Held(nodes, "equations")
+    return UserObject(nodes, "equations")
 
 
 def _value(nodes: Mapping[str, _Node], name: str, columns: Columns, draws: Columns) -> Any:
@@ -128,7 +128,7 @@ def _value(nodes: Mapping[str, _Node], name: str, columns: Columns, draws: Colum
 class _SeenEquation:
     """A node's equation in the visible columns alone, with the noise of others at its median."""
 
-    equations: Held
+    equations: UserObject
     name: str
     parents: tuple[str, ...]
 
@@ -154,7 +154,7 @@ class _AverageChance(_SeenEquation):
 
 @dataclass(frozen=True)
 class _Population:
-    equations: Held
+    equations: UserObject
     target: str
     favoured: int  # 0 or 1
     features: tuple[Feature, ...] = ()
@@ -222,7 +222,7 @@ class _Population:
                 is_blind = name == self.target and any(parent in hidden for parent in own)
                 kind = _AverageChance if is_blind else _SeenEquation
                 equation = kind(self.equations, name, tuple(seen[name]))
-                graph[name] = Given(parents=equation.parents, equation=Held(equation))
+                graph[name] = Given(parents=equation.parents, equation=UserObject(equation))
         return {self.target: ()} | graph
 
 
@@ -235,7 +235,7 @@ def _places(name: str, values: Any, levels: tuple[Hashable, ...]) -> Ints:
 
 
 def drawn(
-    equations: Held, size: int | None, layout: Layout, streams: Streams
+    equations: UserObject, size: int | None, layout: Layout, streams: Streams
 ) -> tuple[Dataset, dict[str, Entry]]:
     """The people, and the causes that their equations state."""
     nodes = equations.value

@@ -17,8 +17,8 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.constraints import Names
 from abm_recourse.data.features.links import Cause, Equation, Link, dependency_order
 from abm_recourse.data.features.schema import Feature
-from abm_recourse.held import Held
 from abm_recourse.settings import InputError, Settings, unknown
+from abm_recourse.user_objects import UserObject
 
 _FITTED_ROWS = 50_000
 _NUDGE = 0.05  # in standard deviations: wide enough to see the slope of a forest
@@ -26,19 +26,19 @@ _NUDGE = 0.05  # in standard deviations: wide enough to see the slope of a fores
 Levels = tuple[Hashable, ...]
 
 
-def _hold(equation: object) -> Held:
-    if isinstance(equation, Held):
+def _hold(equation: object) -> UserObject:
+    if isinstance(equation, UserObject):
         return equation
     if isinstance(equation, type) or not (callable(equation) or hasattr(equation, "fit")):
         raise InputError("should be a function, or a scikit-learn estimator to fit")
-    return Held(equation)
+    return UserObject(equation)
 
 
 class Given(Settings):
     """A child's parents, with a function of them or an estimator to fit to them."""
 
     parents: Names
-    equation: Annotated[Held, BeforeValidator(_hold)]
+    equation: Annotated[UserObject, BeforeValidator(_hold)]
 
 
 def parents_of(function: Callable[..., Any]) -> tuple[str, ...]:
@@ -114,7 +114,7 @@ class _Linear:
 class _Function:
     """A user's function, which sees categories as their levels."""
 
-    function: Held
+    function: UserObject
     levels: tuple[Levels, ...]
 
     def __call__(self, *columns: Floats) -> Floats:
@@ -223,7 +223,9 @@ class _Nodes:
             raise InputError("too few rows have it and all of its parents to fit an equation")
         return self.columns[list(sources)][:, has_all], self.columns[child, has_all]
 
-    def given(self, equation: Held, child: int, sources: Sequence[int]) -> Callable[..., Floats]:
+    def given(
+        self, equation: UserObject, child: int, sources: Sequence[int]
+    ) -> Callable[..., Floats]:
         """A user's function or estimator, tried on the data. For the target it gives chances."""
         is_target = child == len(self.names) - 1
         levels = self.levels(sources)

@@ -8,17 +8,17 @@ import numpy as np
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask, spaced
-from abm_recourse.classifiers import tree_reader
 from abm_recourse.classifiers.base import Classifier, Fitted
-from abm_recourse.classifiers.leaves import Leaves
-from abm_recourse.classifiers.libraries.grove import Unreadable
-from abm_recourse.classifiers.predictor import Certain
+from abm_recourse.classifiers.fitted_estimator import Certain
+from abm_recourse.classifiers.reading import tree_reader
+from abm_recourse.classifiers.reading.leaves import Leaves
+from abm_recourse.classifiers.reading.tree_model import Unreadable
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import MARGIN, SAFE, Problem
 from abm_recourse.generators.trees.options import prepare
 from abm_recourse.generators.trees.position import nowhere
-from abm_recourse.generators.trees.search import Ground, blank, search
+from abm_recourse.generators.trees.search import Board, blank, search
 from abm_recourse.settings import InputError, Rounds
 
 _UNIT = 2.0**40  # the largest possible sum, in the whole numbers that the search adds up
@@ -121,7 +121,7 @@ def _searcher(
     edges, position = nowhere(leaves.edges, np.rint(merged * unit).astype(np.int64), moves)
     own = edges._replace(of_cell=edges.of_cell.copy(), by_cell=edges.by_cell.copy())
     lifts, most = merged - means[leaves.trees], problem.schema.rules.max_features
-    ground = Ground(own, links, units, options, position, lifts, most)
+    board = Board(own, links, units, options, position, lifts, most)
 
     def cheapest(part: Problem, needs: Floats) -> Floats:
         rows = part.rows.copy()
@@ -132,7 +132,7 @@ def _searcher(
         people = rows, layout(part.known), layout(leaves.cells(rows)), layout(low), layout(high)
         whole = np.ceil((needs * unit).clip(-2 * _UNIT, 2 * _UNIT)).astype(np.int64)
         seeds = (part.uniform("trees") * 2**53).astype(np.int64)
-        search(ground, blank(ground), edges, people, whole, seeds, patience)
+        search(board, blank(board), edges, people, whole, seeds, patience)
         return rows
 
     return cheapest

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
-from abm_recourse.classifiers.leaves import Edges, Leaves
+from abm_recourse.classifiers.reading.leaves import Edges, Leaves
 from abm_recourse.data.features.calendar import PassedThrough
 from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.data.features.links import Ratio, RisesWith

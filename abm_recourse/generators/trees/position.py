@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Ints, Mask
-from abm_recourse.classifiers.leaves import Edges
+from abm_recourse.classifiers.reading.leaves import Edges
 from abm_recourse.generators.trees.compiling import compiled_inner
 
 # What a feature adds to the count of a leaf that it rules out: ONE and its own number, which names

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.classifiers.leaves import Edges
+from abm_recourse.classifiers.reading.leaves import Edges
 from abm_recourse.generators.trees.compiling import compiled_entry, compiled_inner
 from abm_recourse.generators.trees.options import (
     Links,
@@ -28,7 +28,7 @@ _LEAVES = 24  # drawn for a start, of which the most promising is entered
 _LESS = 1 - 1e-9  # a cost must be this much of the best to count as lower
 
 
-class Ground(NamedTuple):
+class Board(NamedTuple):
     """What is the same for everyone, and working space."""
 
     edges: Edges  # of the leaves that the person can reach
@@ -55,17 +55,17 @@ class State(NamedTuple):
     luck: Ints
 
 
-def blank(ground: Ground) -> State:
-    count, edges = len(ground.options.home), ground.edges
+def blank(board: Board) -> State:
+    count, edges = len(board.options.home), board.edges
     person = np.zeros(count), np.zeros(count, dtype=bool)
     shapes = (len(edges.first) - 1, count, count, (2, count), (count, 2), len(edges.owner))
-    whole = (np.zeros(shape, dtype=np.int64) for shape in (*shapes, len(ground.lifts) + 1, 1))
+    whole = (np.zeros(shape, dtype=np.int64) for shape in (*shapes, len(board.lifts) + 1, 1))
     return State(person, np.zeros(count), *whole)
 
 
 @compiled_entry
 def search(
-    ground: Ground,
+    board: Board,
     state: State,
     all_edges: Edges,
     people: tuple[Floats, Mask, Ints, Floats, Floats],
@@ -78,7 +78,7 @@ def search(
     `people` has the rows, which values are known, their cells, and how low and high each may go.
     """
     rows, known, cells, low, high = people
-    options, position = ground.options, ground.position
+    options, position = board.options, board.position
     for i in range(len(rows)):
         for f in range(rows.shape[1]):
             state.row[f] = state.person[0][f] = rows[i, f]
@@ -86,29 +86,29 @@ def search(
         for f in range(cells.shape[1]):
             state.cells[f] = cells[i, f]
             move(all_edges, position, f, cells[i, f])
-        keep_reachable(all_edges, position, ground.edges)
+        keep_reachable(all_edges, position, board.edges)
         count = 0
-        for leaf in range(len(ground.lifts)):
+        for leaf in range(len(board.lifts)):
             state.good[count + 1] = leaf
-            count += (ground.lifts[leaf] > 0) & (position.counts[leaf] < FIXED)
+            count += (board.lifts[leaf] > 0) & (position.counts[leaf] < FIXED)
         state.good[0], state.luck[0] = count, seeds[i]
         box = low[i], high[i]
         list_options(
             all_edges,
-            ground.links,
-            ground.units,
+            board.links,
+            board.units,
             options,
             state.person,
             box,
             state.row,
             state.cells,
         )
-        if _search_one(ground, state, needs[i], patience):
-            _go_to(ground, state, state.best)
-            _tighten(ground, state, needs[i])
+        if _search_one(board, state, needs[i], patience):
+            _go_to(board, state, state.best)
+            _tighten(board, state, needs[i])
             _copy(state.row, rows[i])
         for f in range(cells.shape[1]):
-            move(ground.edges, position, f, cells[i, f])
+            move(board.edges, position, f, cells[i, f])
 
 
 @compiled_inner
@@ -125,9 +125,9 @@ def _draw(luck: Ints) -> float:
 
 
 @compiled_inner
-def _search_one(ground: Ground, state: State, need: int, patience: int) -> bool:
+def _search_one(board: Board, state: State, need: int, patience: int) -> bool:
     """Says whether `state.best` is advice."""
-    home, costs, total = ground.options.home, ground.options.cost, ground.position.total
+    home, costs, total = board.options.home, board.options.cost, board.position.total
     picks, held, luck = state.picks, state.held, state.luck
     best_cost, peak = np.inf, -(2**62)
     _copy(home, state.best)
@@ -136,7 +136,7 @@ def _search_one(ground: Ground, state: State, need: int, patience: int) -> bool:
         for f in range(len(home)):
             held[f, 0] = held[f, 1] = -1
         if starts:
-            _disturb(ground, state, best_cost)
+            _disturb(board, state, best_cost)
         # Small changes are favoured more or less from one start to the next.
         size = best_cost if best_cost < np.inf else 4.0 ** (8 * _draw(luck) - 2)
         friction = size * _draw(luck) ** 3 if starts else 1e-3
@@ -145,7 +145,7 @@ def _search_one(ground: Ground, state: State, need: int, patience: int) -> bool:
             cost, used = 0.0, 0
             for f in range(len(home)):
                 cost, used = cost + costs[picks[f]], used + (picks[f] != home[f])
-            if 0 < used <= ground.most and cost < best_cost * _LESS:
+            if 0 < used <= board.most and cost < best_cost * _LESS:
                 if total[0] >= need:
                     idle = 0 if cost < 0.999 * best_cost else idle
                     best_cost, left = cost, _STEPS
@@ -156,26 +156,26 @@ def _search_one(ground: Ground, state: State, need: int, patience: int) -> bool:
             if not left:
                 break
             limit = best_cost * _LESS
-            f, pick = _choose(ground, state, (cost, limit, friction), used, need - total[0], step)
+            f, pick = _choose(board, state, (cost, limit, friction), used, need - total[0], step)
             if f < 0:
                 break
             bought = costs[pick] >= costs[picks[f]]
             held[f, int(bought)] = step + 1 + int(3 * _draw(luck))
-            _pick(ground, state, f, pick)
+            _pick(board, state, f, pick)
             left, step = left - 1, step + 1
     return bool(best_cost < np.inf)
 
 
 @compiled_inner
 def _choose(
-    ground: Ground, state: State, money: tuple[float, float, float], used: int, lack: int, step: int
+    board: Board, state: State, money: tuple[float, float, float], used: int, lack: int, step: int
 ) -> tuple[int, int]:
     """The next feature and option, or -1. `money` is the cost, its limit, and the friction."""
     cost, limit, friction = money
-    edges, links, options, rises = ground.edges, ground.links, ground.options, ground.position.rises
+    edges, links, options, rises = board.edges, board.links, board.options, board.position.rises
     _, home, low, high, cell, value, costs, _ = options
     person, row, cells, picks, _, _, held, levels, _, _ = state
-    at, first = ground.position.cells, edges.first
+    at, first = board.position.cells, edges.first
     for link in range(len(links.table)):
         target = links.table[link, 0]
         for c in range(first[target] + 1, first[target + 1]):
@@ -184,7 +184,7 @@ def _choose(
         base = levels[at[target]]
         for c in range(first[target], first[target + 1]):
             levels[c] -= base
-    crowded = used > ground.most
+    crowded = used > board.most
     selling = crowded or cost >= limit
     lack = lack if used else max(lack, 1)
     chosen, merit = (-1, -1), -np.inf
@@ -212,7 +212,7 @@ def _choose(
                         gain += levels[cells[links.table[links.moved[place], 0]]]
                 if defined and gain >= lack and cost + extra < cheapest:
                     count = used + (now == own) - (pick == own)
-                    if 0 < count <= ground.most:
+                    if 0 < count <= board.most:
                         finish, cheapest = (f, pick), cost + extra
                 worth = -np.inf
                 if not selling and gain > 0:
@@ -229,55 +229,55 @@ def _choose(
 
 
 @compiled_inner
-def _put(ground: Ground, state: State, f: int, value: float, cell: int) -> bool:
+def _put(board: Board, state: State, f: int, value: float, cell: int) -> bool:
     """Give a feature a value. Says whether all that follows from it is defined."""
-    edges, links, cells = ground.edges, ground.links, state.cells
+    edges, links, cells = board.edges, board.links, state.cells
     state.row[f], cells[f] = value, cell
-    move(edges, ground.position, f, cell)
+    move(edges, board.position, f, cell)
     if links.of_feature[f] == links.of_feature[f + 1]:
         return True
     defined = follow(links, edges.first, edges.lowest, state.person, state.row, cells, f)
     for place in range(links.of_feature[f], links.of_feature[f + 1]):
         target = links.table[links.moved[place], 0]
-        if cells[target] != ground.position.cells[target]:
-            move(edges, ground.position, target, cells[target])
+        if cells[target] != board.position.cells[target]:
+            move(edges, board.position, target, cells[target])
     return defined
 
 
 @compiled_inner
-def _pick(ground: Ground, state: State, f: int, pick: int) -> bool:
+def _pick(board: Board, state: State, f: int, pick: int) -> bool:
     state.picks[f] = pick
-    return _put(ground, state, f, ground.options.value[pick], ground.options.cell[pick])
+    return _put(board, state, f, board.options.value[pick], board.options.cell[pick])
 
 
 @compiled_inner
-def _try(ground: Ground, state: State, f: int, pick: int) -> None:
+def _try(board: Board, state: State, f: int, pick: int) -> None:
     """Take an option and hold it for some steps, unless it leaves a link undefined."""
     now = state.picks[f]
-    if not _pick(ground, state, f, pick):
-        _pick(ground, state, f, now)
-    state.held[f, int(pick != ground.options.home[f])] = 1 + int(4 * _draw(state.luck))
+    if not _pick(board, state, f, pick):
+        _pick(board, state, f, now)
+    state.held[f, int(pick != board.options.home[f])] = 1 + int(4 * _draw(state.luck))
 
 
 @compiled_inner
-def _go_to(ground: Ground, state: State, picks: Ints) -> None:
+def _go_to(board: Board, state: State, picks: Ints) -> None:
     for f in range(len(picks)):
         if state.picks[f] != picks[f]:
-            _pick(ground, state, f, picks[f])
+            _pick(board, state, f, picks[f])
 
 
 @compiled_inner
-def _disturb(ground: Ground, state: State, limit: float) -> None:
+def _disturb(board: Board, state: State, limit: float) -> None:
     """From the best row, take back some changes or all, and force others."""
-    options, luck, plan = ground.options, state.luck, state.plans[0]
+    options, luck, plan = board.options, state.luck, state.plans[0]
     home, style = options.home, _draw(luck)
     _copy(home if style < 0.25 else state.best, plan)
     for _ in range((1 + int(2 * _draw(luck))) * (style < 0.6)):
         f = _any_that_differs(state.best, home, luck)
         if f >= 0:
             plan[f], state.held[f, 0] = home[f], 1 + int(4 * _draw(luck))
-    _go_to(ground, state, plan)
-    if _draw(luck) < 0.7 and _enter_leaf(ground, state, limit):
+    _go_to(board, state, plan)
+    if _draw(luck) < 0.7 and _enter_leaf(board, state, limit):
         return
     f = _any_that_differs(options.low, options.high, luck)
     if f >= 0:
@@ -286,7 +286,7 @@ def _disturb(ground: Ground, state: State, limit: float) -> None:
             low -= 1
         while high < options.high[f] and options.cost[high + 1] < limit:
             high += 1
-        _try(ground, state, f, low + int((high - low + 1) * _draw(luck)))
+        _try(board, state, f, low + int((high - low + 1) * _draw(luck)))
 
 
 @compiled_inner
@@ -300,11 +300,11 @@ def _any_that_differs(some: Ints, others: Ints, luck: Ints) -> int:
 
 
 @compiled_inner
-def _enter_leaf(ground: Ground, state: State, limit: float) -> bool:
+def _enter_leaf(board: Board, state: State, limit: float) -> bool:
     """Of some good leaves that the row is not in, go to the one with most lift for its cost."""
-    edges, options = ground.edges, ground.options
+    edges, options = board.edges, board.options
     of_leaf, by_leaf, nearest, costs = edges.of_leaf, edges.by_leaf, options.nearest, options.cost
-    at, counts = ground.position.cells, ground.position.counts
+    at, counts = board.position.cells, board.position.counts
     plan, best, merit = state.plans[0], state.plans[1], 0.0
     _copy(state.picks, best)
     for _ in range(min(_LEAVES, state.good[0])):
@@ -322,33 +322,33 @@ def _enter_leaf(ground: Ground, state: State, limit: float) -> bool:
                 edge += 1
             if outside and pick >= 0:
                 plan[f], cost, left = pick, cost + costs[pick], left - 1
-        worth = ground.lifts[leaf] / (cost + 0.1 * min(limit, 10.0))
+        worth = board.lifts[leaf] / (cost + 0.1 * min(limit, 10.0))
         if counts[leaf] and not left and cost < limit and worth > merit:
             _copy(plan, best)
             merit = worth
     for f in range(len(best)):
         if best[f] != state.picks[f]:
-            _try(ground, state, f, best[f])
+            _try(board, state, f, best[f])
     return merit > 0
 
 
 @compiled_inner
-def _tighten(ground: Ground, state: State, need: int) -> None:
+def _tighten(board: Board, state: State, need: int) -> None:
     """Shorten the moves of links' sources, whose options were listed with the others at rest."""
-    edges, links, units = ground.edges, ground.links, ground.units
+    edges, links, units = board.edges, board.links, board.units
     for f in range(len(state.row)):
         own, value = state.person[0][f], state.row[f]
         linked = links.of_feature[f] < links.of_feature[f + 1]
-        if not linked or units.is_level[f] or state.picks[f] == ground.options.home[f]:
+        if not linked or units.is_level[f] or state.picks[f] == board.options.home[f]:
             continue
         near, far = 0.0, np.rint((value - own) / units.fine[f])
         while abs(far - near) > 1:
             middle = np.floor((near + far) / 2)
             trial = stepped(own, units.step[f], units.fine[f], middle)
             cell = cell_of(edges.first, edges.lowest, f, trial)
-            defined = _put(ground, state, f, trial, cell) and not links.barred[cell]
-            if defined and ground.position.total[0] >= need:
+            defined = _put(board, state, f, trial, cell) and not links.barred[cell]
+            if defined and board.position.total[0] >= need:
                 far, value = middle, trial
             else:
                 near = middle
-        _put(ground, state, f, value, cell_of(edges.first, edges.lowest, f, value))
+        _put(board, state, f, value, cell_of(edges.first, edges.lowest, f, value))

@@ -16,9 +16,9 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.calendar import rolled
 from abm_recourse.data.features.schema import Feature, Schema
 from abm_recourse.data.timelines import Timelines
-from abm_recourse.held import Held
 from abm_recourse.simulation.people.natural import DRAWS, Brake, NaturalChange
 from abm_recourse.streams import Streams
+from abm_recourse.user_objects import UserObject
 
 _SAMPLE = 10_000  # people
 _STAYS, _UP, _DOWN, _FIRST_STATE = range(4)  # kinds of change; the rest are into each state
@@ -29,7 +29,7 @@ class Level:
     """For each step, feature and kind of change, the share of such changes that is called off."""
 
     def __init__(
-        self, natural: NaturalChange, timelines: Timelines, schema: Schema, sample: Held
+        self, natural: NaturalChange, timelines: Timelines, schema: Schema, sample: UserObject
     ) -> None:
         self._natural = natural
         self._schema = schema
@@ -84,7 +84,8 @@ _shared = lru_cache(maxsize=3)(Level)
 def shared_level(natural: NaturalChange, timelines: Timelines, dataset: Dataset) -> Level:
     """One for all the worlds of a process that have the same people."""
     some = np.linspace(0, len(dataset.people.rows), _SAMPLE, endpoint=False).astype(int)
-    sample = Held((dataset.people.rows[some], dataset.people.labels[some]))  # compares by content
+    # It compares by content.
+    sample = UserObject((dataset.people.rows[some], dataset.people.labels[some]))
     return _shared(natural, timelines, dataset.schema, sample)
 
 

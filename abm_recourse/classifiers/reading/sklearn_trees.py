@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 
 from abm_recourse.arrays import Floats
-from abm_recourse.classifiers.libraries import boosters
-from abm_recourse.classifiers.libraries.grove import (
-    Grove,
+from abm_recourse.classifiers.libraries.adapters import Adapter
+from abm_recourse.classifiers.libraries.inspection import MIXING, kind, layers, library, parts
+from abm_recourse.classifiers.reading import booster_trees
+from abm_recourse.classifiers.reading.tree_model import (
     Tree,
+    TreeModel,
     Unreadable,
     averaged,
     dense,
     from_log_odds,
 )
-from abm_recourse.classifiers.libraries.native import Native
-from abm_recourse.classifiers.libraries.parts import MIXING, kind, layers, library, parts
 
 
 def obstacle(model: Any) -> str | None:
     """Why the trees of a model, fitted or not, could not be read."""
     if mixing := [kind(part) for part in parts(model) if kind(part) in MIXING]:
         return f"its {mixing[0]} mixes features"
-    for layer in layers(model.model if isinstance(model, Native) else model):
+    for layer in layers(model.model if isinstance(model, Adapter) else model):
         if kind(layer) == "VotingClassifier":
             members = [member for _, member in layer.estimators if member != "drop"]
             return next(filter(None, map(obstacle, members)), None)
@@ -37,9 +37,9 @@ def obstacle(model: Any) -> str | None:
     return f"{kind(layer)} is not among the tree models that it knows"
 
 
-def read(model: Any) -> Grove:
+def read(model: Any) -> TreeModel:
     """A fitted model's trees. Raises `Unreadable`."""
-    model = model.model if isinstance(model, Native) else model
+    model = model.model if isinstance(model, Adapter) else model
     if reader := _reader(model):
         return reader(model)
     if hasattr(model, "steps"):
@@ -58,11 +58,11 @@ def _is_wrapper(model: Any) -> bool:
     return hasattr(model, "steps") or kind(model).endswith(endings)
 
 
-def _reader(model: Any) -> Callable[[Any], Grove] | None:
+def _reader(model: Any) -> Callable[[Any], TreeModel] | None:
     readers = {
-        "xgboost": boosters.read_xgboost,
-        "lightgbm": boosters.read_lightgbm,
-        "catboost": boosters.read_catboost,
+        "xgboost": booster_trees.read_xgboost,
+        "lightgbm": booster_trees.read_lightgbm,
+        "catboost": booster_trees.read_catboost,
         "DecisionTreeClassifier": _forest,
         "ForestClassifier": _forest,
         "GradientBoostingClassifier": _boosting,
@@ -85,7 +85,7 @@ def _tree(grown: Any, values: Floats, output: int = 0) -> Tree:
     return Tree(left, right, grown.feature, grown.threshold, missing_left, values, {}, output)
 
 
-def _forest(model: Any) -> Grove:
+def _forest(model: Any) -> TreeModel:
     grown = [member.tree_ for member in getattr(model, "estimators_", [model])]
     # The first label's chance is what the others leave.
     trees = [_tree(tree, tree.value[:, 0, 1:] / len(grown)) for tree in grown]
@@ -94,10 +94,10 @@ def _forest(model: Any) -> Grove:
         return np.column_stack([1 - sums.sum(axis=1), sums]).clip(0, 1)
 
     columns = partial(dense, dtype=np.float32)
-    return Grove(trees, np.zeros(model.n_classes_ - 1), model.n_features_in_, columns, chances)
+    return TreeModel(trees, np.zeros(model.n_classes_ - 1), model.n_features_in_, columns, chances)
 
 
-def _boosting(model: Any) -> Grove:
+def _boosting(model: Any) -> TreeModel:
     if model.init not in (None, "zero"):
         raise Unreadable(f"it starts from a {kind(model.init)}")
     trees = [
@@ -106,7 +106,7 @@ def _boosting(model: Any) -> Grove:
         for output, member in enumerate(members)
     ]
     slope = 2 if model.loss == "exponential" else 1
-    return Grove(
+    return TreeModel(
         trees,
         model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0],
         model.n_features_in_,
@@ -115,7 +115,7 @@ def _boosting(model: Any) -> Grove:
     )
 
 
-def _binned_boosting(model: Any) -> Grove:
+def _binned_boosting(model: Any) -> TreeModel:
     trees = []
     for members in model._predictors:
         for output, member in enumerate(members):
@@ -132,19 +132,19 @@ def _binned_boosting(model: Any) -> Grove:
         return dense(model._preprocess_X(inputs, reset=False))
 
     intercepts = model._baseline_prediction.ravel()
-    return Grove(trees, intercepts, model.n_features_in_, columns, from_log_odds)
+    return TreeModel(trees, intercepts, model.n_features_in_, columns, from_log_odds)
 
 
-def _calibrated(fold: Any) -> Grove:
+def _calibrated(fold: Any) -> TreeModel:
     """scikit-learn's own calibration, around a stand-in that is given the sums as its inputs."""
-    grove = read(fold.estimator)
+    tree_model = read(fold.estimator)
 
     class StandIn:  # scikit-learn goes by the names of its methods
         classes_ = fold.estimator.classes_
         __sklearn_tags__ = staticmethod(fold.estimator.__sklearn_tags__)
 
         def predict_proba(self, sums: Floats) -> Floats:
-            return grove.chances(sums)
+            return tree_model.chances(sums)
 
         if hasattr(fold.estimator, "decision_function"):
 
@@ -153,4 +153,4 @@ def _calibrated(fold: Any) -> Grove:
 
     calibration = copy(fold)
     calibration.estimator = StandIn()
-    return replace(grove, chances=calibration.predict_proba)
+    return replace(tree_model, chances=calibration.predict_proba)

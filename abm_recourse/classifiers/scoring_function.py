@@ -9,8 +9,8 @@ from pydantic import BeforeValidator
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Classifier, Fitted, Training, log_chances
 from abm_recourse.classifiers.frames import by_its_labels, raw_frame, under_either_names
-from abm_recourse.held import Held, hold_function
 from abm_recourse.settings import InputError
+from abm_recourse.user_objects import UserObject, hold_function
 
 
 class ScoringFunction(Classifier):
@@ -32,11 +32,11 @@ class ScoringFunction(Classifier):
         return not self.function.is_only_code
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
-        return previous or _Scorer(training, self.function)
+        return previous or _FittedFunction(training, self.function)
 
 
-class _Scorer(Fitted):
-    def __init__(self, training: Training, function: Held) -> None:
+class _FittedFunction(Fitted):
+    def __init__(self, training: Training, function: UserObject) -> None:
         super().__init__(training)
         self.function = function
         self.classes = training.dataset.classes

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from abm_recourse.arrays import Floats, Ints, compiled, spaced
 from abm_recourse.classifiers.base import Differentiable, Fitted, Training
-from abm_recourse.classifiers.feed import Feed
-from abm_recourse.classifiers.libraries import parts
-from abm_recourse.classifiers.predictor import LOGISTIC, Predictor, first_line
+from abm_recourse.classifiers.fitted_estimator import LOGISTIC, FittedEstimator, first_line
+from abm_recourse.classifiers.libraries import inspection
+from abm_recourse.classifiers.model_inputs import ModelInputs
 from abm_recourse.settings import InputError
 
 # Parts that keep a score linear in each number and in each category's levels.
@@ -20,14 +20,14 @@ LINEAR = LOGISTIC | {
     *("LinearSVC", "RidgeClassifier", "LinearDiscriminantAnalysis", "Pipeline"),
     *("ColumnTransformer", "SimpleImputer", "OneHotEncoder", "OrdinalEncoder", "PCA"),
     *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "FrozenEstimator"),
-    *parts.THRESHOLD_WRAPPERS,
+    *inspection.THRESHOLD_WRAPPERS,
 }
 _CHECKED = 200  # rows
 
 
 def is_linear(model: object) -> bool:
-    fitting = [part for part in parts.parts(model) if hasattr(part, "fit")]
-    return bool(fitting) and all(parts.kind(part) in LINEAR for part in fitting)
+    fitting = [part for part in inspection.parts(model) if hasattr(part, "fit")]
+    return bool(fitting) and all(inspection.kind(part) in LINEAR for part in fitting)
 
 
 def ignores_seeds(model: object) -> bool:
@@ -35,13 +35,14 @@ def ignores_seeds(model: object) -> bool:
     return all(
         getattr(part, "random_state", 0) is not None
         or (
-            parts.kind(part) == "LogisticRegression" and part.solver.startswith(("lbfgs", "newton"))
+            inspection.kind(part) == "LogisticRegression"
+            and part.solver.startswith(("lbfgs", "newton"))
         )
-        for part in parts.parts(model, frozen_too=False)
+        for part in inspection.parts(model, frozen_too=False)
     )
 
 
-class _Line(NamedTuple):
+class _Weights(NamedTuple):
     """Each class's logit less the first's."""
 
     weights: Floats  # (encoded column, class)
@@ -49,11 +50,16 @@ class _Line(NamedTuple):
     exact: bool  # whether it gives the model's own logits, but for rounding
 
 
-class LinearPredictor(Predictor, Differentiable):
+class FittedLinear(FittedEstimator, Differentiable):
     """A model whose parts are all `LINEAR`. It may still bend, as by one-hot encoding a number."""
 
     def __init__(
-        self, training: Training, model: object, feed: Feed, classes: Ints, task: str | None = None
+        self,
+        training: Training,
+        model: object,
+        feed: ModelInputs,
+        classes: Ints,
+        task: str | None = None,
     ) -> None:
         super().__init__(training, model, feed, classes)
         self._task = task
@@ -64,7 +70,7 @@ class LinearPredictor(Predictor, Differentiable):
         """Whether fitting again would change nothing. `task` digests the records."""
         return task is not None and task == self._task and training.encoding is self.encoding
 
-    def check(self) -> _Line:
+    def check(self) -> _Weights:
         """Raises an `InputError` if the score is not linear after all."""
         if isinstance(self._line, str):
             remedy = "List a number that it takes for a category under data.categorical"
@@ -73,7 +79,7 @@ class LinearPredictor(Predictor, Differentiable):
         return self._line
 
     @cached_property
-    def _line(self) -> _Line | str:
+    def _line(self) -> _Weights | str:
         """From one call of the model: on a row for each encoded column, and on some to check."""
         encoding, schema = self.encoding, self.encoding.schema
         base, probes = np.zeros(len(schema.features)), []
@@ -92,7 +98,7 @@ class LinearPredictor(Predictor, Differentiable):
         features, values = zip(*probes, strict=True)
         rows[np.arange(len(probes)), features] = values
         try:
-            logits = Predictor.logits(self, np.concatenate([rows, self._rows]))
+            logits = FittedEstimator.logits(self, np.concatenate([rows, self._rows]))
         except Exception as error:  # each library has its own
             return f"it fails on a value that the data has ({first_line(error)})"
         logits -= logits[:, [0]]
@@ -107,7 +113,7 @@ class LinearPredictor(Predictor, Differentiable):
             gains[columns] * ((base - encoding.centre) / encoding.scale)[numbers, None]
         )
         gains[len(encoding.owner) :] += at_base[encoding.gaps]
-        line = _Line(gains, logits[len(probes)] - at_base.sum(axis=0), exact=False)
+        line = _Weights(gains, logits[len(probes)] - at_base.sum(axis=0), exact=False)
         ours = self._along(line, self._rows)
         checked = ~np.isnan(ours).any(axis=1)
         if not np.allclose(
@@ -118,15 +124,17 @@ class LinearPredictor(Predictor, Differentiable):
         hidden = any(
             getattr(part, "clip", False) is True
             or str(getattr(part, "missing_values", "nan")) != "nan"
-            for part in parts.parts(self.model)
+            for part in inspection.parts(self.model)
         )
-        plain = parts.kind(parts.last_step(self.model)) in LOGISTIC and len(self.classes) == 2
+        plain = (
+            inspection.kind(inspection.last_step(self.model)) in LOGISTIC and len(self.classes) == 2
+        )
         close = np.allclose(ours[checked], own[checked], rtol=1e-10, atol=1e-10)
         return line._replace(
             exact=self.linear and plain and close and is_linear(self.model) and not hidden
         )
 
-    def _along(self, line: _Line, rows: Floats) -> Floats:
+    def _along(self, line: _Weights, rows: Floats) -> Floats:
         encoding = self.encoding
         units, flags = (encoding.centre, encoding.scale), (encoding.gaps, encoding.marks)
         places = encoding.first, encoding.schema.rules.levels
@@ -134,11 +142,11 @@ class LinearPredictor(Predictor, Differentiable):
         return np.asarray(_weighted(rows, line.weights, units, places, flags) + line.intercepts)
 
     def logits(self, rows: Floats) -> Floats:
-        if isinstance(self._line, _Line) and self._line.exact:
+        if isinstance(self._line, _Weights) and self._line.exact:
             logits = self._along(self._line, rows)
             if not np.isnan(logits).any():
                 return logits
-        return Predictor.logits(self, rows)
+        return FittedEstimator.logits(self, rows)
 
     def score(self, rows: Floats) -> Floats:
         if not self.linear:

@@ -33,7 +33,7 @@ def dumps(value: Any) -> bytes:
     return content.getvalue()
 
 
-class Held:
+class UserObject:
     """Compares by content, names itself by a digest of that, and pickles even as a lambda."""
 
     def __init__(self, value: Any, name: str | None = None) -> None:
@@ -49,7 +49,7 @@ class Held:
         return self.value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Held) and other.digest == self.digest
+        return isinstance(other, UserObject) and other.digest == self.digest
 
     def __hash__(self) -> int:
         return hash(self.digest)
@@ -64,11 +64,11 @@ class Held:
         vars(self).update(state, value=pickle.loads(state["value"]))
 
 
-def hold_function(value: Any) -> Held:
-    if isinstance(value, Held):
+def hold_function(value: Any) -> UserObject:
+    if isinstance(value, UserObject):
         return value
     if isinstance(value, type):
         raise InputError(f"{value.__name__} is a class; give one made from it: {value.__name__}()")
     if not callable(value):
         raise InputError(f"should be a function, not {type(value).__name__}")
-    return Held(value)
+    return UserObject(value)

@@ -10,20 +10,20 @@ from torch import Tensor
 
 from abm_recourse.arrays import Floats, Ints, Mask, spaced
 from abm_recourse.classifiers.base import TRIAL_ROWS, Differentiable, Fitted, Training, log_chances
-from abm_recourse.classifiers.feed import Feed
 from abm_recourse.classifiers.frames import by_its_labels
-from abm_recourse.classifiers.libraries import parts
+from abm_recourse.classifiers.libraries import inspection
 from abm_recourse.classifiers.libraries.cut_off import cut_off
+from abm_recourse.classifiers.model_inputs import ModelInputs
 from abm_recourse.data.features.constraints import position
 from abm_recourse.settings import InputError
 
 LOGISTIC = {"LogisticRegression", "LogisticRegressionCV"}
 
 
-class Predictor(Fitted):
+class FittedEstimator(Fitted):
     """A fitted model of the user's. `classes` says where its labels stand among the data's."""
 
-    def __init__(self, training: Training, model: Any, feed: Feed, classes: Ints) -> None:
+    def __init__(self, training: Training, model: Any, feed: ModelInputs, classes: Ints) -> None:
         super().__init__(training)
         self.model = model
         self.feed = feed
@@ -40,7 +40,7 @@ class Predictor(Fitted):
         """Whom the model's own `predict` gives a favourable label. None if it gives no labels."""
         if not hasattr(self.model, "predict"):
             return None
-        own = parts.own_labels(self.model) or list(range(len(self.classes)))
+        own = inspection.own_labels(self.model) or list(range(len(self.classes)))
         codes, found = pd.factorize(np.asarray(asked(self.model, "predict", inputs, ())).ravel())
         places = [position(label, own) for label in found.tolist()]
         if None in places or len(codes) != len(inputs):
@@ -81,12 +81,14 @@ def asked(model: Any, method: str, inputs: Any, classes: Sequence[Hashable]) -> 
     output = getattr(model, method)(inputs)
     if not isinstance(output, pd.Series | pd.DataFrame):
         return output
-    return by_its_labels(output, getattr(inputs, "index", None), parts.own_labels(model) or classes)
+    return by_its_labels(
+        output, getattr(inputs, "index", None), inspection.own_labels(model) or classes
+    )
 
 
 def _logits(model: Any, inputs: Any, classes: Sequence[Hashable]) -> Floats:
     # Far from the boundary a chance rounds to 0 or 1, while the log-odds stay exact.
-    exact = parts.kind(parts.last_step(model)) in LOGISTIC and len(model.classes_) == 2
+    exact = inspection.kind(inspection.last_step(model)) in LOGISTIC and len(model.classes_) == 2
     if hasattr(model, "predict_proba") and not exact:
         return log_chances(np.asarray(asked(model, "predict_proba", inputs, classes), dtype=float))
     values = np.asarray(asked(model, "decision_function", inputs, classes), dtype=float)
@@ -102,10 +104,10 @@ def label_places(own: list[Any], classes: Sequence[Hashable]) -> Ints:
     return np.array(places)
 
 
-def as_it_stands(model: Any, feed: Feed, training: Training) -> Predictor:
+def as_it_stands(model: Any, feed: ModelInputs, training: Training) -> FittedEstimator:
     """Refuses a fitted model that cannot score this data, or needs a column that it lacks."""
     classes = training.dataset.classes
-    places = label_places(parts.own_labels(model) or list(classes), classes)
+    places = label_places(inspection.own_labels(model) or list(classes), classes)
     inputs = feed(training.rows[:1000])
     try:
         logits = _logits(
@@ -126,14 +128,14 @@ def as_it_stands(model: Any, feed: Feed, training: Training) -> Predictor:
     if logits.shape != (len(inputs), len(classes)):
         problem = f"the model gives chances of shape {logits.shape} for {len(inputs)} people"
         raise InputError(f"{problem}, and the target has {len(classes)} labels", "classifier")
-    return Predictor(training, model, feed, places)
+    return FittedEstimator(training, model, feed, places)
 
 
 def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".")
 
 
-def failure(what: str, error: Exception, feed: Feed, remedy: str) -> InputError:
+def failure(what: str, error: Exception, feed: ModelInputs, remedy: str) -> InputError:
     cause = first_line(error)
     if "convert string" in cause or "contains NaN" in cause:
         remedy = f"They are raw, so give a whole Pipeline, with its encoder and imputer. {remedy}"

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 import abm_recourse as ar
 from abm_recourse.classifiers import Boosting, Training
-from abm_recourse.classifiers.shallow import ShallowTrees
+from abm_recourse.classifiers.outcome_model import ShallowTrees
 from abm_recourse.data.features.encoding import Encoding
 
 

@@ -13,18 +13,18 @@ from torch.nn import functional
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Classifier, Differentiable, Fitted, Training
 from abm_recourse.data.features.encoding import Encoding
-from abm_recourse.held import Held
 from abm_recourse.settings import Count, InputError, Positive
+from abm_recourse.user_objects import UserObject
 
 _BATCH = 8192
 
 
-def _hold(model: Any) -> Held:
-    if isinstance(model, Held):
+def _hold(model: Any) -> UserObject:
+    if isinstance(model, UserObject):
         return model
     if not isinstance(model, nn.Module):
         raise InputError(f"should be a torch.nn.Module, not {model!r:.80}")
-    return Held(copy.deepcopy(model).eval())
+    return UserObject(copy.deepcopy(model).eval())
 
 
 class TorchModule(Classifier):
@@ -54,15 +54,15 @@ class TorchModule(Classifier):
         return self.fitted  # retraining starts from its weights, and is drawn back to them
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Differentiable:
-        warm = previous if isinstance(previous, _Wrapped) else None
+        warm = previous if isinstance(previous, _FittedModule) else None
         module = copy.deepcopy(warm.module if warm else self.model.value).to(training.device)
         output = warm.output if warm else self.output
-        wrapped = _Wrapped(training, module, output)
+        wrapped = _FittedModule(training, module, output)
         if self.retrainable and (warm or training.step > 0 or not self.fitted):
             self._train(wrapped, training, max(self.iterations // (5 if warm else 1), 1))
         return wrapped
 
-    def _train(self, wrapped: "_Wrapped", training: Training, iterations: int) -> None:
+    def _train(self, wrapped: "_FittedModule", training: Training, iterations: int) -> None:
         def flat(parts: Any) -> Floats:
             return np.concatenate([part.detach().cpu().double().numpy().ravel() for part in parts])
 
@@ -128,7 +128,7 @@ def _layout(encoding: Encoding) -> tuple[list[str], list[int], Floats, Floats]:
     return names, owners, np.vstack(weights).T, np.array(offsets)
 
 
-class _Wrapped(Differentiable):
+class _FittedModule(Differentiable):
     def __init__(self, training: Training, module: nn.Module, output: str | None) -> None:
         super().__init__(training)
         self.module = module

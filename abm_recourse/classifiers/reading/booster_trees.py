@@ -11,10 +11,10 @@ from scipy.sparse import issparse
 from scipy.special import expit, logit
 
 from abm_recourse.arrays import Floats
-from abm_recourse.classifiers.libraries.grove import (
-    Grove,
+from abm_recourse.classifiers.reading.tree_model import (
     JointTest,
     Tree,
+    TreeModel,
     Unreadable,
     dense,
     from_log_odds,
@@ -36,7 +36,7 @@ def _coded(inputs: Any, levels: list[Any]) -> Any:
     return inputs
 
 
-def read_xgboost(model: Any) -> Grove:
+def read_xgboost(model: Any) -> TreeModel:
     wrapped = hasattr(model, "get_booster")
     booster = model.get_booster() if wrapped else model
     learner = json.loads(booster.save_raw("json"))["learner"]
@@ -68,7 +68,7 @@ def read_xgboost(model: Any) -> Grove:
         return np.where(values == missing, np.nan, values)
 
     intercepts = np.broadcast_to(base, classes) if classes else logit(base)
-    return Grove(trees, intercepts, booster.num_features(), columns, from_log_odds)
+    return TreeModel(trees, intercepts, booster.num_features(), columns, from_log_odds)
 
 
 def _xgboost_tree(tree: dict[str, Any], weight: float, output: int) -> Tree:
@@ -89,7 +89,7 @@ def _xgboost_tree(tree: dict[str, Any], weight: float, output: int) -> Tree:
     return Tree(left, right, column, below, missing_left, values, sets, output)
 
 
-def read_lightgbm(model: Any) -> Grove:
+def read_lightgbm(model: Any) -> TreeModel:
     booster = getattr(model, "booster_", model)
     dump = booster.dump_model()
     outputs = dump["num_tree_per_iteration"]
@@ -128,10 +128,10 @@ def read_lightgbm(model: Any) -> Grove:
         from_nested(tree["tree_structure"], read, at % outputs)
         for at, tree in enumerate(dump["tree_info"])
     ]
-    return Grove(trees, np.zeros(outputs), booster.num_feature(), columns, chances)
+    return TreeModel(trees, np.zeros(outputs), booster.num_feature(), columns, chances)
 
 
-def read_catboost(model: Any) -> Grove:
+def read_catboost(model: Any) -> TreeModel:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         model.save_model(str(path), format="json")
@@ -178,7 +178,7 @@ def read_catboost(model: Any) -> Grove:
         return model.calc_leaf_indexes(inputs, thread_count=1)
 
     width = len(numbers) + len(categories)
-    return Grove(trees, np.array(bias), width, columns, from_log_odds, tuple(tests), paths)
+    return TreeModel(trees, np.array(bias), width, columns, from_log_odds, tuple(tests), paths)
 
 
 def _catboost_needs(features: dict[str, Any], categories: list[int]) -> list[Any]:

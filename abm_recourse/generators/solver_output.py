@@ -10,7 +10,7 @@ _ONE_AT_A_TIME = threading.Lock()  # two threads could otherwise leave the outpu
 
 
 @contextmanager
-def quiet() -> Iterator[None]:
+def silenced() -> Iterator[None]:
     """Send file descriptor 1 nowhere, as C code writes past `sys.stdout`."""
     with _ONE_AT_A_TIME, open(os.devnull, "w") as nowhere:  # noqa: PTH123
         _flush()

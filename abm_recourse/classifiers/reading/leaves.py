@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
-from abm_recourse.classifiers.libraries.grove import Tree
+from abm_recourse.classifiers.reading.tree_model import Tree
 
 
 class Edges(NamedTuple):

@@ -14,8 +14,8 @@ from abm_recourse.classifiers.frames import Naming, frame_rows, raw_frame, under
 from abm_recourse.data.features.schema import Schema
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import SAFE, Problem
-from abm_recourse.held import hold_function
 from abm_recourse.settings import InputError
+from abm_recourse.user_objects import hold_function
 
 _MAX_OPTIONS = 50
 

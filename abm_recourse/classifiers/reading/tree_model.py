@@ -20,7 +20,7 @@ class Tree(NamedTuple):
 
     left: Ints  # negative at a leaf
     right: Ints
-    column: Ints  # at a split, -1 is the grove's first joint test, -2 its second...
+    column: Ints  # at a split, -1 is the model's first joint test, -2 its second...
     threshold: Floats
     missing_left: Mask
     values: Floats  # (node, output); only those of leaves are read
@@ -32,12 +32,12 @@ class JointTest(NamedTuple):
     """A split that can only be observed, and that may depend on several columns."""
 
     needs: tuple[tuple[int, float | None], ...]  # a column, and its threshold unless a category
-    path: int  # the column of `Grove.paths`, and the bit in it, that is set on going right
+    path: int  # the column of `TreeModel.paths`, and the bit in it, that is set on going right
     bit: int
 
 
 @dataclass(frozen=True, eq=False)
-class Grove:
+class TreeModel:
     """A model as: inputs, to `columns`, through trees to sums, to `chances` for each label."""
 
     trees: list[Tree]
@@ -48,7 +48,7 @@ class Grove:
     tests: tuple[JointTest, ...] = ()
     paths: Callable[[Any], Ints] = lambda inputs: np.empty((inputs.shape[0], 0), dtype=int)
 
-    def behind(self, transform: Callable[[Any], Any]) -> "Grove":
+    def behind(self, transform: Callable[[Any], Any]) -> "TreeModel":
         return replace(
             self,
             columns=lambda inputs: self.columns(transform(inputs)),
@@ -56,34 +56,36 @@ class Grove:
         )
 
 
-def averaged(groves: Sequence[Grove], weights: Any = None) -> Grove:
-    """One grove, whose chances are the mean of theirs."""
+def averaged(members: Sequence[TreeModel], weights: Any = None) -> TreeModel:
+    """One model, whose chances are the mean of theirs."""
     trees: list[Tree] = []
     tests: list[JointTest] = []
-    outputs = np.cumsum([0, *(len(grove.intercepts) for grove in groves)])
+    outputs = np.cumsum([0, *(len(tree_model.intercepts) for tree_model in members)])
     width = paths = 0
-    for grove, output in zip(groves, outputs.tolist(), strict=False):
-        for tree in grove.trees:
+    for tree_model, output in zip(members, outputs.tolist(), strict=False):
+        for tree in tree_model.trees:
             column = np.where(tree.column < 0, tree.column - len(tests), tree.column + width)
             trees.append(tree._replace(column=column, output=tree.output + output))
-        for test in grove.tests:
+        for test in tree_model.tests:
             needs = tuple((column + width, border) for column, border in test.needs)
             tests.append(JointTest(needs, test.path + paths, test.bit))
-        width += grove.width
-        paths += len(grove.trees) if grove.tests else 0
+        width += tree_model.width
+        paths += len(tree_model.trees) if tree_model.tests else 0
 
     def chances(sums: Floats) -> Floats:
-        parts = zip(groves, np.split(sums, outputs[1:-1], axis=1), strict=True)
+        parts = zip(members, np.split(sums, outputs[1:-1], axis=1), strict=True)
         return np.asarray(np.average([g.chances(part) for g, part in parts], 0, weights))
 
-    return Grove(
+    return TreeModel(
         trees,
-        np.concatenate([grove.intercepts for grove in groves]),
+        np.concatenate([tree_model.intercepts for tree_model in members]),
         width,
-        lambda inputs: np.hstack([grove.columns(inputs) for grove in groves]),
+        lambda inputs: np.hstack([tree_model.columns(inputs) for tree_model in members]),
         chances,
         tuple(tests),
-        lambda inputs: np.hstack([grove.paths(inputs) for grove in groves if grove.tests]),
+        lambda inputs: np.hstack(
+            [tree_model.paths(inputs) for tree_model in members if tree_model.tests]
+        ),
     )
 
 

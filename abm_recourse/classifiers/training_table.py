@@ -5,8 +5,8 @@ import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers.base import Training
-from abm_recourse.classifiers.feed import as_type
 from abm_recourse.classifiers.frames import raw_frame
+from abm_recourse.classifiers.model_inputs import as_type
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.constraints import positions
 from abm_recourse.settings import InputError, unknown

@@ -10,14 +10,20 @@ from pandas.api.types import infer_dtype, pandas_dtype
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.frames import raw_frame, with_numbers
-from abm_recourse.classifiers.libraries.native import Regression, lightgbm_categories
-from abm_recourse.classifiers.libraries.parts import is_fitted, layers, library, own_columns, parts
+from abm_recourse.classifiers.libraries.adapters import Regression, lightgbm_categories
+from abm_recourse.classifiers.libraries.inspection import (
+    is_fitted,
+    layers,
+    library,
+    own_columns,
+    parts,
+)
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Feed:
+class ModelInputs:
     schema: Schema
     columns: dict[str, str | None]  # the data's column behind each input, if there is one
     dtypes: dict[str, Any]  # by the data's column

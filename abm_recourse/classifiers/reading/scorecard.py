@@ -7,12 +7,12 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.base import Fitted
-from abm_recourse.classifiers.cuts import cut_points, probes
-from abm_recourse.classifiers.libraries import parts
-from abm_recourse.classifiers.libraries.grove import Unreadable
-from abm_recourse.classifiers.libraries.native import Regression
-from abm_recourse.classifiers.linear import LINEAR
-from abm_recourse.classifiers.predictor import Predictor, first_line
+from abm_recourse.classifiers.fitted_estimator import FittedEstimator, first_line
+from abm_recourse.classifiers.fitted_linear import LINEAR
+from abm_recourse.classifiers.libraries import inspection
+from abm_recourse.classifiers.libraries.adapters import Regression
+from abm_recourse.classifiers.reading.cut_points import cut_points, probes
+from abm_recourse.classifiers.reading.tree_model import Unreadable
 
 _SAME = 1e-6  # in log-odds: nearer scores are those of one bin
 _MOST_BINS = 300  # a curve has a score for every value
@@ -23,9 +23,12 @@ def may_be_additive(model: Any) -> bool:
     """Whether it ends in a linear model and has no step known to mix features. Reading it tells."""
     if isinstance(model, Regression):
         return model.__name__ != "Probit"
-    layers = [parts.kind(layer) for layer in parts.layers(model)]
+    layers = [inspection.kind(layer) for layer in inspection.layers(model)]
     linear = all(x in LINEAR or x == "Scorecard" or x.endswith("SearchCV") for x in layers)
-    return linear and not ({*map(parts.kind, parts.parts(model))} & parts.MIXING) - LINEAR
+    return (
+        linear
+        and not ({*map(inspection.kind, inspection.parts(model))} & inspection.MIXING) - LINEAR
+    )
 
 
 class Bins(NamedTuple):
@@ -49,7 +52,7 @@ def read_terms(fitted: Fitted, people: Floats, moving: Mask) -> Terms:
     base = np.where(schema.numeric, np.rint(encoding.centre), base)
     base = np.where(schema.known(base), base, [f.span[0] for f in features])
     bins = {}
-    if isinstance(fitted, Predictor):
+    if isinstance(fitted, FittedEstimator):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # about values that are only being tried

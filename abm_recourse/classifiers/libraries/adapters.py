@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints
-from abm_recourse.classifiers.libraries.parts import kind, library
+from abm_recourse.classifiers.libraries.inspection import kind, library
 from abm_recourse.settings import InputError
 
 AS_A_FUNCTION = "Give a function from a DataFrame to each row's chance of the favourable label."
@@ -21,7 +21,7 @@ def needs_offset() -> InputError:
     return InputError(f"{problem}. {AS_A_FUNCTION} Add the offset there.")
 
 
-class Native(ABC):
+class Adapter(ABC):
     """It keeps no labels, so its chances are taken for the target's labels in sorted order."""
 
     feature_names_in_: list[str] | None  # None if it was fitted on an array
@@ -39,11 +39,11 @@ class Native(ABC):
     def _chances(self, inputs: Any) -> Any: ...
 
     @abstractmethod
-    def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> "Native":
+    def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> "Adapter":
         """A new model with the same settings."""
 
 
-class LightGBMBooster(Native):
+class LightGBMBooster(Adapter):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.feature_names_in_ = model.feature_name()
@@ -54,7 +54,7 @@ class LightGBMBooster(Native):
     def _chances(self, inputs: Any) -> Any:
         return self.model.predict(inputs)
 
-    def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> Native:
+    def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> Adapter:
         import lightgbm
 
         # The rounds and the categories are set below, and the threads by the scenario.
@@ -93,7 +93,7 @@ def has_initial_scores(booster: Any) -> bool:
     return bool(root["internal_weight"] / root["internal_count"] < 0.95 * at_a_half)
 
 
-class XGBoostBooster(Native):
+class XGBoostBooster(Adapter):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.feature_names_in_ = model.feature_names
@@ -109,7 +109,7 @@ class XGBoostBooster(Native):
 
         return self.model.predict(xgboost.DMatrix(inputs, enable_categorical=True))
 
-    def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> Native:
+    def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> Adapter:
         import xgboost
 
         learner = self._learner()
@@ -140,7 +140,7 @@ def _expect_chances(objective: str, known: tuple[str, ...]) -> None:
         raise InputError(f"{problem}, as {', '.join(known)} do. {AS_A_FUNCTION}")
 
 
-class Regression(Native):
+class Regression(Adapter):
     """The results of statsmodels' Logit, Probit or binomial GLM, with or without a formula."""
 
     def __init__(self, model: Any) -> None:
@@ -203,7 +203,7 @@ class Regression(Native):
             return Binomial(spec.family.link)
         return Binomial(links.Probit() if kind(spec) == "Probit" else links.Logit())
 
-    def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> Native:
+    def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> Adapter:
         """As a GLM, which has the same optimum, takes weights, and copes with an absent level."""
         from statsmodels.genmod.generalized_linear_model import GLM
 
