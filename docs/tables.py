@@ -57,9 +57,12 @@ def kinds(family):
     return table(["kind", "what it does", "keys"], rows)
 
 
+def metrics_of(module):
+    return getattr(module, "METRICS", None) or [x for m in module.MEASURES for x in m.metrics]
+
+
 def metrics(module):
-    found = getattr(module, "METRICS", None) or [x for m in module.MEASURES for x in m.metrics]
-    return table(["column", "meaning"], [[f"`{x.name}`", x.meaning] for x in found])
+    return table(["column", "meaning"], [[f"`{x.name}`", x.meaning] for x in metrics_of(module)])
 
 
 def filled(text):

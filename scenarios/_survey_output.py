@@ -77,6 +77,13 @@ def markdown(runs: pd.DataFrame, bold: bool = False) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
+def less_baseline(runs: pd.DataFrame) -> pd.DataFrame:
+    """Each other generator's run, less Wachter's with the same seed."""
+    others = runs.drop(BASELINE, level="generator").drop(columns="ms")
+    baseline = runs.loc[BASELINE].reindex(others.index.get_level_values("seed"))
+    return others - baseline[others.columns].to_numpy()
+
+
 def section(title: str, runs: pd.DataFrame) -> str:
     """The generators' own figures, the yardstick of model shift, and each against Wachter."""
     text = f"## {title}\n\n{markdown(runs)}"
@@ -86,9 +93,7 @@ def section(title: str, runs: pd.DataFrame) -> str:
             f"\nWith no recourse, a refit on resampled records decides {refit:.1%} differently.\n"
         )
     if BASELINE in runs.index:
-        others = runs.drop(BASELINE, level="generator").drop(columns="ms")
-        baseline = runs.loc[BASELINE].reindex(others.index.get_level_values("seed"))
-        gaps = markdown(others - baseline[others.columns].to_numpy(), bold=True)
+        gaps = markdown(less_baseline(runs), bold=True)
         text += f"\nLess `{BASELINE}`, seed by seed. Bold intervals leave out 0.\n\n{gaps}"
     return text
 

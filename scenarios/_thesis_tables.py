@@ -1,13 +1,11 @@
 """From the studies' metrics to the thesis' tables, and the published figures beside them."""
 
-import re
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+import abm_recourse as ar
 from abm_recourse.replications.thesis import Setup
 
 ROW = ["table", "dataset", "classifier", "generator", "variant", "round"]
@@ -16,7 +14,9 @@ FIGURES = [
     *("clusters", "probability", "success_rate", "euclidean", "redundancy"),
 ]
 ROUNDS = {"gmsc_balanced": ("10", "20", "30"), "german_binarised": ("5", "10", "last")}
-_SHIFTS = ["mmd", "mmd_p", "pp_mmd", "pp_mmd_p", "disagreement", "clusters"]
+SHIFTS = ["mmd", "pp_mmd", "disagreement"]
+_UNMOVED = ["pp_mmd_unmoved", "disagreement_unmoved"]
+_CONTROL = [*SHIFTS, "mmd_p", "pp_mmd_p", "clusters"]
 
 
 def readings(setup: Setup, metrics: pd.DataFrame) -> pd.DataFrame:
@@ -44,7 +44,7 @@ def readings(setup: Setup, metrics: pd.DataFrame) -> pd.DataFrame:
                 rows.append(
                     {**label, "round": name, "seed": seed, **now}
                     | (now - first).filter(like="decisiveness").add_suffix("_change").to_dict()
-                    | control.loc[step, _SHIFTS].add_prefix("control_").to_dict()
+                    | control.loc[step, _CONTROL].add_prefix("control_").to_dict()
                     | {"first_accept_rate": first.accept_rate}
                     | {"rounds_advised": (world.requested.loc[:step] > 0).sum()}
                 )
@@ -69,44 +69,68 @@ def replication(seeds: pd.DataFrame) -> pd.DataFrame:
 
 
 def published() -> pd.DataFrame:
-    """A row for each figure: its place in a table, its value and its stars."""
-    cells = []
-    file = tomllib.loads(Path(__file__).with_name("_thesis_published.toml").read_text())
-    for table, datasets in file.items():
-        columns = datasets.pop("columns").split()
-        for path, text in _lines(datasets):
-            dataset, classifier, round_, name = path
-            generator = ("dice_random", name) if "=" in name else (name, "")
-            place = (int(table), dataset, classifier, *generator, round_)
-            for column, figure in zip(columns, text.split(), strict=True):
-                if match := re.fullmatch(r"(-?[\d.]+)(ns|\**)", figure):
-                    stars = match[2].count("*") if match[2] else np.nan
-                    cells.append((*place, column, float(match[1]), stars))
-    return pd.DataFrame(cells, columns=[*ROW, "figure", "published", "published_stars"])
+    """A row for each figure: its place in a table, and its value."""
+    file = Path(__file__).with_name("_thesis_published.csv")
+    wide = pd.read_csv(file, comment="#", dtype=dict.fromkeys(ROW, str)).fillna({"variant": ""})
+    return wide.melt(ROW, FIGURES, "figure", "published").dropna()
 
 
-def _lines(nested: dict, path: tuple[str, ...] = ()):
-    for key, item in nested.items():
-        yield from _lines(item, (*path, key)) if isinstance(item, dict) else [((*path, key), item)]
+def unstalled(runs: pd.DataFrame) -> pd.DataFrame:
+    """The matched sets in which every generator advised at least 90% of those who asked."""
+    worst = runs.groupby(["table", "dataset", "classifier", "seed"], sort=False).success_rate
+    return runs[worst.transform("min") >= 0.9]
 
 
 def half_width(values: pd.Series) -> float:
-    """Of the 95% t interval of their mean."""
-    return stats.t.ppf(0.975, values.count() - 1) * values.sem()
+    """Of the 95% interval of their mean."""
+    found = ar.interval(values)
+    return float(found["high"] - found["effect"])
 
 
-def tolerance(cell: pd.Series) -> float:
+def _beside_controls(runs: pd.DataFrame) -> pd.DataFrame:
+    """The thesis' figures, the same on step-0 rows, the control's, and each one's effect."""
+    effects = {
+        f"{name}_effect": runs[name] - runs[f"control_{name.removesuffix('_unmoved')}"]
+        for name in SHIFTS + _UNMOVED
+    }
+    names = [*FIGURES, *_UNMOVED, *(f"control_{name}" for name in (*SHIFTS, "clusters"))]
+    names += ["decisiveness_unfavourable_change", "rounds_advised"]
+    return runs.filter(ROW + names).assign(**effects, rejects_nobody=runs.accept_rate == 1)
+
+
+def _beside_the_tables(runs: pd.DataFrame) -> list[pd.DataFrame]:
+    """What is read from each set-up that differs from the thesis' in one thing."""
+    pair, changed = [*ROW[1:], "seed"], [*SHIFTS, "disagreement_unmoved"]
+    plain = runs[runs.table.isin(["2", "3", "4"])].set_index(pair)[changed]
+    history = runs[runs.table == "history"].set_index(pair)[changed]
+    change = (history - plain.reindex(history.index)).add_suffix("_change")
+    return [
+        change.reset_index().assign(table="history").drop(columns="seed"),
+        unstalled(runs[runs.table == "1"]).assign(table="without_stalls")[ROW + SHIFTS],
+        runs[runs.table == "gap"][[*ROW, "clusters", "control_clusters"]],
+        runs[runs.table.isin(["one_hot", "our_wachter"])][[*ROW, *SHIFTS, "success_rate"]],
+    ]
+
+
+def _tolerance(cell) -> float:
     real = cell.dataset in ROUNDS
     disagreement = 0.10 if real or cell.classifier == "C3" else 0.05
     limits = {"mmd": 0.05 if real else 0.04, "disagreement": disagreement}
     return (limits | {"pp_mmd": 0.12, "probability": 0.12}).get(cell.figure, np.nan)
 
 
-def compared(seeds: pd.DataFrame) -> pd.DataFrame:
-    """A row for each measured figure, with its interval and any published one."""
-    long = usable(seeds).melt(ROW, [name for name in FIGURES if name in seeds], "figure")
-    cells = long.groupby([*ROW, "figure"], sort=False).value.agg(measured="mean", half=half_width)
-    cells = cells.reset_index().astype({"table": int}).merge(published(), how="left")
-    limits = [tolerance(cell) for cell in cells.itertuples()]
-    cells["tolerance"] = pd.Series(limits, dtype=float).where(cells.published.notna())
-    return cells.assign(outside=(cells.measured - cells.published).abs() > cells.tolerance)
+def figures(seeds: pd.DataFrame) -> pd.DataFrame:
+    """A row for each figure, with its interval, and any published one with its tolerance."""
+    runs = usable(seeds)
+    numbered = runs[runs.table.str.isdecimal()]
+    parts = [_beside_controls(numbered), *_beside_the_tables(runs)]
+    long = pd.concat(part.melt(ROW, var_name="figure") for part in parts)
+    values = long.astype({"value": float}).groupby([*ROW, "figure"]).value
+    means = values.agg(seeds="count", measured="mean", half_width=half_width).reset_index()
+    stars = replication(numbered).melt(ROW, ["mmd_stars", "pp_mmd_stars"], "figure", "measured")
+    cells = pd.concat([means, stars.astype({"measured": float})]).merge(published(), how="left")
+    limits = pd.Series([_tolerance(cell) for cell in cells.itertuples()])
+    cells["tolerance"] = limits.where(cells.published.notna())
+    outside = (cells.measured - cells.published).abs() > cells.tolerance
+    cells["outside"] = outside.astype("boolean").where(cells.tolerance.notna())
+    return cells.astype({"seeds": "Int64"}).sort_values([*ROW, "figure"], ignore_index=True)

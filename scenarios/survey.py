@@ -125,7 +125,7 @@ def compare(scenario, folder, given):
             scenario.updated({"generator": generator}).check(dataset)
             working.append(generator)
         except ar.InputError as error:
-            print(f"Left out: {str(error).partition('. These would work')[0]}.")
+            print(f"Left out: {error}")
     results = run(scenario, {"generator": working}, folder, given)
     return with_resamples(results, lambda x: last_step(x).join(common_costs(x.ledger)))
 

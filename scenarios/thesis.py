@@ -1,6 +1,7 @@
 """Do the six tables of Buszydlik (2022) come out again?
 
-Writes replication.csv (means over seeds) and readings.csv (each seed, beside its control).
+Writes replication.csv (the thesis' tables), replication-figures.csv (each figure with its interval,
+beside the published one) and readings.csv (each seed, beside its control).
 A second call with the same --out carries on from the runs that are there.
 """
 
@@ -9,14 +10,14 @@ from pathlib import Path
 import _common
 import _thesis_page
 import pandas as pd
-from _thesis_tables import compared, readings, replication
+from _thesis_tables import figures, readings, replication
 
 import abm_recourse as ar
 from abm_recourse.replications.thesis import TABLES, Setup
 
 
 def beside_the_tables(setups: list[Setup]) -> dict[str, list[Setup]]:
-    """What else the page shows: set-ups of C2 again, each with one thing changed."""
+    """What else the page reports: set-ups of C2 again, each with one thing changed."""
     plain = [s for s in dict.fromkeys(setups) if s.classifier == "C2" and s.varied == "kind"]
     drawn = ar.data.Data(name="categorical").build()
     columns = pd.get_dummies(drawn.schema.frame(drawn.people.rows), dtype=int)
@@ -39,9 +40,7 @@ def beside_the_tables(setups: list[Setup]) -> dict[str, list[Setup]]:
 def main() -> None:
     parser = _common.parser(__doc__, seeds=20)
     parser.add_argument("--table", type=int, choices=list(TABLES), help="only this table")
-    parser.add_argument(
-        "--page", type=Path, help="redraw docs/evidence/replication.md and its tables"
-    )
+    parser.add_argument("--page", type=Path, help="redraw docs/evidence/replication.md and its CSV")
     options = _common.parse(parser)
     if options.page and (options.table or options.quick or not options.page.is_file()):
         parser.error("--page needs an existing page, and neither --table nor --quick")
@@ -63,15 +62,18 @@ def main() -> None:
         parser.error(str(error))
 
     seeds = pd.concat(
-        read[s].assign(table=n) for n, listed in (tables | extras).items() for s in listed
+        read[s].assign(table=str(n)) for n, listed in (tables | extras).items() for s in listed
     )
     seeds.to_csv(options.out / "readings.csv", index=False)
-    in_tables = seeds[seeds.table.isin(tables)]
+    in_tables = seeds[seeds.table.str.isdecimal()]
     replication(in_tables).to_csv(options.out / "replication.csv", index=False)
+    cells = figures(seeds)
+    kept = (options.page.parent if options.page else options.out) / "replication-figures.csv"
+    cells.to_csv(kept, index=False, float_format="{:z.5f}".format)
     if options.page:
         _thesis_page.redraw(options.page, seeds)
-    cells = compared(in_tables).dropna(subset=["tolerance"])
-    print(f"{(~cells.outside).sum()} of {len(cells)} published figures are met within tolerance.")
+    outside = cells.outside.dropna()
+    print(f"{(~outside).sum()} of {len(outside)} published figures are met within tolerance.")
     print(f"Saved {options.out / 'replication.csv'}")
 
 

@@ -1,11 +1,15 @@
-"""The manual's examples run, its scenario files load, and its links lead somewhere."""
+"""The manual's examples run, its scenario files load, its links hold and its tables are whole."""
 
+import importlib
+import inspect
+import pkgutil
 import re
 import runpy
 import shlex
 import sys
 import tomllib
 import types
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,9 +17,13 @@ from typer.testing import CliRunner
 
 import abm_recourse as ar
 from abm_recourse.cli import app
+from abm_recourse.settings import Settings
+from abm_recourse.simulation.measures import catalogue, twin
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+ANALYST = ROOT / "docs" / "guides" / "analyst.md"
+TABLES = runpy.run_path(ROOT / "docs" / "tables.py")
 
 
 def blocks(page, language):
@@ -26,33 +34,41 @@ def name(page):
     return page.stem
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
-@pytest.mark.slow
-def test_examples_run(page, tmp_path, monkeypatch):
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    """The globals of a user's script in an empty folder. No study of theirs may lose a run."""
     monkeypatch.chdir(tmp_path)
-    script = types.ModuleType("__main__")
-    monkeypatch.setitem(sys.modules, "__main__", script)
-    for code in blocks(page, "python"):
-        exec(compile(code, str(page), "exec"), vars(script))
-    failed = [x.failures for x in vars(script).values() if isinstance(x, ar.Results)]
+    module = types.ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", module)
+    yield vars(module)
+    failed = [x.failures for x in vars(module).values() if isinstance(x, ar.Results)]
     assert all(table.empty for table in failed), failed
 
 
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python") and page != ANALYST], ids=name
+)
 @pytest.mark.slow
-def test_the_analysts_guide_runs_from_the_spreadsheet_to_the_letter(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    guide = (ROOT / "docs" / "guides" / "analyst.md").read_text("utf-8")
+def test_examples_run(page, script):
+    for code in blocks(page, "python"):
+        exec(compile(code, str(page), "exec"), script)
+
+
+@pytest.mark.slow
+def test_the_analysts_guide_runs_from_the_spreadsheet_to_the_letter(script):
+    guide = ANALYST.read_text("utf-8")
     for language, text in re.findall(r"^```(\w+)\n(.*?)^```", guide, re.S | re.M):
         if language == "python":
-            exec(text, {})
+            exec(compile(text, str(ANALYST), "exec"), script)
         elif language == "toml":
             Path("loans.toml").write_text(text, "utf-8")
         else:
             for line in text.splitlines():
                 ran = CliRunner().invoke(app, shlex.split(line)[1:])
                 assert ran.exit_code == 0, ran.output
-    assert ar.load("results/loans").break_even("profit").seeds[0] == 5
-    assert ar.load("results/loans-decision").best
+    for folder in ("results/loans", "results/mine"):
+        assert ar.load(folder).break_even("profit").seeds[0] == 5
+        assert ar.load(f"{folder}-decision").best
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")], ids=name)
@@ -73,19 +89,43 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
 
 
-def test_every_setting_and_metric_is_documented():
-    manual = " ".join(page.read_text("utf-8") for page in PAGES)
-    kinds = ar.generators.Generator.kinds() | ar.classifiers.Classifier.kinds()
-    parts = [kind for kind in kinds.values() if kind.__module__.startswith("abm_recourse.")]
-    tables = [ar.Scenario, ar.Behaviour, ar.Policy, ar.Population, ar.Metrics, ar.data.Data]
-    keys = {key for settings in (*tables, *parts) for key in settings.model_fields}
-    model = ar.RecourseModel(ar.Scenario(data=ar.data.load("lending", size=50)), 0)
-    columns = model.datacollector.get_model_vars_dataframe().columns
-    keys |= {column.partition(".")[0].removesuffix("_unfavourable") for column in columns}
-    assert sorted(key for key in keys if not re.search(rf"[`\[(]{key}\b", manual)) == []
+def package_classes():
+    names = [x.name for x in pkgutil.walk_packages(ar.__path__, "abm_recourse.")]
+    modules = [importlib.import_module(x) for x in names if not x.endswith("__main__")]
+    found = (x for module in modules for x in vars(module).values() if inspect.isclass(x))
+    return {x for x in found if x.__module__.startswith("abm_recourse.")}
+
+
+def requested(kind):
+    """What the manual's generated tables of this kind are made from."""
+    requests = [x for page in PAGES for x in TABLES["REQUEST"].findall(page.read_text("utf-8"))]
+    return [pkgutil.resolve_name(f"abm_recourse.{x[2]}") for x in requests if x[1] == kind]
+
+
+def test_every_setting_is_described_in_a_generated_table():
+    tabled = requested("settings")
+    tabled += [part for family in requested("kinds") for part in family.kinds().values()]
+    every = {x for x in package_classes() if issubclass(x, Settings) and x.model_fields}
+    # A base class is shown through its children, which may be the ones to describe its keys.
+    bases = {base for x in every for base in x.__mro__[1:]}
+    shown = (every - bases) | (every & set(tabled))
+    undescribed = [
+        f"{x.__name__}.{key}" for x in shown for key in x.model_fields.keys() - x.descriptions()
+    ]
+    assert (sorted(undescribed), sorted(x.__name__ for x in shown - set(tabled))) == ([], [])
+
+
+def test_every_metric_is_in_a_generated_table():
+    every = [*twin.METRICS, *(x for measure in catalogue.MEASURES for x in measure.metrics)]
+    tabled = {x.name for module in requested("metrics") for x in TABLES["metrics_of"](module)}
+    assert [x.name for x in every if x.name not in tabled or not x.meaning] == []
 
 
 def test_the_reference_tables_are_those_that_make_docs_writes():
-    filled = runpy.run_path(ROOT / "docs" / "tables.py")["filled"]
     texts = {page: page.read_text("utf-8") for page in PAGES}
-    assert [name(page) for page, text in texts.items() if filled(text) != text] == []
+    assert [name(page) for page, text in texts.items() if TABLES["filled"](text) != text] == []
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(x.__name__ for x in package_classes())
+    assert sorted(name for name, count in names.items() if count > 1) == []

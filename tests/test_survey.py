@@ -41,5 +41,6 @@ def test_generators_are_set_against_wachter_seed_by_seed(survey):
     dearer = [2.0, 6.1, 9.9]
     index = pd.MultiIndex.from_product([["wachter", "roar"], range(3)], names=["generator", "seed"])
     runs = pd.DataFrame({"cost": plain + dearer, "refit_disagreement": 0.1, "ms": 1.0}, index)
-    half = ttest_rel(dearer, plain).confidence_interval().high - 1
-    assert f"| `roar` | **1.00 ± {half:.2f}** |" in survey.output.section("title", runs)
+    mean, half = survey.output.estimates(survey.output.less_baseline(runs))
+    ends = mean.cost["roar"] - half.cost["roar"], mean.cost["roar"] + half.cost["roar"]
+    assert ends == pytest.approx(tuple(ttest_rel(dearer, plain).confidence_interval()))

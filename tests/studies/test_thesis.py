@@ -1,4 +1,3 @@
-import re
 import runpy
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ import abm_recourse as ar
 from abm_recourse.replications.thesis import TABLES, Setup, scenario
 
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
+EVIDENCE = Path(__file__).parents[2] / "docs" / "evidence"
 
 
 @pytest.fixture
@@ -57,50 +57,60 @@ def test_a_run_that_has_ended_is_read_at_its_last_step(exhausted, tables):
 
 def test_means_leave_out_networks_that_reject_nobody_and_stars_follow_the_median(exhausted, tables):
     setup, results = exhausted
-    seeds = tables.readings(setup, results.metrics).iloc[[0] * 4].assign(table=1)
+    seeds = tables.readings(setup, results.metrics).iloc[[0] * 4].assign(table="1")
     seeds = seeds.assign(
         first_accept_rate=[0.5, 0.5, 0.5, 1], mmd=[0.1, 0.2, 0.3, 9], mmd_p=[1e-4, 0.005, 0.9, 0.9]
     )
     assert tables.replication(seeds).loc[0, ["mmd", "mmd_stars"]].tolist() == [0.2, 2]
-    cell = tables.compared(seeds).set_index("figure").loc["mmd"]
-    assert (cell.published, cell.published_stars, cell.outside) == (0.1369, 2, True)
-    assert cell.half == pytest.approx(4.303 * 0.1 / 3**0.5, abs=1e-4)
+    cells = tables.figures(seeds).query("table == '1'").set_index("figure")
+    cell = cells.loc["mmd"]
+    assert (cell.seeds, cell.published, cell.outside) == (3, 0.1369, True)
+    assert cell.half_width == pytest.approx(4.303 * 0.1 / 3**0.5, abs=1e-4)
+    assert cells.measured["mmd_effect"] == pytest.approx(0.2 - seeds.control_mmd.iloc[0])
+    assert cells.loc["mmd_stars", ["measured", "published"]].tolist() == [2, 2]
 
 
 def test_every_published_figure_has_a_set_up(tables):
-    ours = {(n, setup.data, setup.classifier) for n, listed in TABLES.items() for setup in listed}
+    ours = {(str(n), x.data, x.classifier) for n, listed in TABLES.items() for x in listed}
     places = tables.published()[tables.ROW].drop_duplicates()
     assert len(places) == 57
     assert {row[:3] for row in places.itertuples(index=False)} <= ours
 
 
-def test_the_page_is_redrawn_from_the_readings_alone(exhausted, tables, tmp_path):
+def test_the_kept_figures_have_the_published_ones_and_153_within_tolerance(tables):
+    kept = pd.read_csv(EVIDENCE / "replication-figures.csv", dtype=dict.fromkeys(tables.ROW, str))
+    both = tables.published().merge(kept.fillna({"variant": ""}), "left", [*tables.ROW, "figure"])
+    assert both.published_x.tolist() == both.published_y.tolist()
+    assert kept.outside.value_counts().to_dict() == {False: 153, True: 20}
+
+
+def test_conclusions_and_changes_are_paired_by_seed(exhausted, tables, tmp_path):
     import _thesis_page
 
     setup, results = exhausted
     two_seeds = tables.readings(setup, results.metrics).query("generator == 'wachter'")
     places = tables.published()[tables.ROW].drop_duplicates()
-    places = places[(places.table != 1) | (places.dataset == "linearly_separable")]
-    again = places.query("table == 2 and dataset == 'overlapping'")
+    places = places[(places.table != "1") | (places.dataset == "linearly_separable")]
+    again = places.query("table == '2' and dataset == 'overlapping'")
     extras = [again.assign(table=name) for name in ("history", "gap", "one_hot", "our_wachter")]
     seeds = pd.concat([places, *extras]).merge(two_seeds.drop(columns=tables.ROW[1:]), "cross")
-    seeds["mmd"] = 0.5 + 0.2 * (seeds.generator == "wachter") + 0.01 * seeds.seed
+    seeds["mmd"] = seeds.seed + 0.2 * (seeds.generator == "wachter") - (seeds.table == "history")
 
-    pages = [tmp_path / "replication.md", tmp_path / "replication-tables.md"]
-    original = ""
-    for page in pages:
-        original += (own := (SCENARIOS.parent / "docs/evidence" / page.name).read_text("utf-8"))
-        page.write_text(re.sub(r"(?m)^\| .* ± .*$", "| stale |", own), "utf-8")
-    _thesis_page.redraw(pages[0], seeds)
-    text = "".join(page.read_text("utf-8") for page in pages)
-    assert "stale" not in text
-    assert text.count("<!--") == original.count("<!--")
-    assert "| linearly_separable C1 wachter | **0.705 ± 0.064" in text
-    assert "Wachter shifts the domain more | holds |" in text
-    assert "DiCE shifts the domain more | **does not hold** |" in text
+    changes = tables.figures(seeds).query("figure == 'mmd_change'")
+    np.testing.assert_allclose(changes[["measured", "half_width"]], [[-1, 0]] * 2, atol=1e-9)
+    verdicts = _thesis_page.conclusions(seeds)
+    holds = [holds for holds, _ in verdicts.values()]
+    assert (holds[0], holds[4]) == (True, False)  # the claims that Wachter, and DiCE, shifts more
+
+    page = tmp_path / "replication.md"
+    page.write_text("before\n<!-- conclusions -->\nstale\n<!-- end -->\nafter", "utf-8")
+    _thesis_page.redraw(page, seeds)
+    first, *lines, last = page.read_text("utf-8").splitlines()
+    assert (first, last) == ("before", "after") and "stale" not in lines
+    assert sum(line.startswith("|") for line in lines) == 2 + len(verdicts)
 
 
-def test_the_script_meets_the_first_published_figures(tables, tmp_path, monkeypatch, capsys):
+def test_the_script_meets_the_first_published_figures(tables, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["thesis.py", "--quick", "--out", str(tmp_path)])
     runpy.run_path(str(SCENARIOS / "thesis.py"), run_name="__main__")
     table = pd.read_csv(tmp_path / "replication.csv")
@@ -108,7 +118,8 @@ def test_the_script_meets_the_first_published_figures(tables, tmp_path, monkeypa
     assert table.drop(columns="variant").notna().all(axis=None)
     assert table.mmd.tolist() == pytest.approx([0.1369, 0.3209], abs=0.04)
     assert table.disagreement.tolist() == pytest.approx([0.058, 0.266], abs=0.05)
-    assert "6 of 6" in capsys.readouterr().out
+    outside = pd.read_csv(tmp_path / "replication-figures.csv").outside
+    assert outside.dropna().tolist() == [False] * 6
 
 
 @pytest.mark.parametrize(
@@ -141,5 +152,6 @@ def test_three_classes_with_two_favourable(classifier, generator):
 
 
 def test_an_unknown_data_set_names_the_nearest():
-    with pytest.raises(ar.InputError, match="Did you mean 'german_binarised'"):
+    with pytest.raises(ar.InputError, match="german_binarised") as caught:
         scenario("german")
+    assert caught.value.key == "data"
