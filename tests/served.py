@@ -84,3 +84,8 @@ def download(page, label, folder):
         press(page, label)
     started.value.save_as(path := folder / started.value.suggested_filename)
     return path
+
+
+def notices(page, *kinds):
+    """Wait for just these notices: "success" at a run's end, "info" for a reset, or "error"."""
+    expect(page.get_by_role("alert")).to_have_class([re.compile(f"is-{x}") for x in kinds])

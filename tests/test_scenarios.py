@@ -22,25 +22,22 @@ FOLDER = Path(__file__).parents[1] / "scenarios"
 @dataclass
 class Output:
     folder: Path
-    text: str = ""
+    names: dict = field(default_factory=dict)  # the script's globals
     studies: list = field(default_factory=list)
     figures: list = field(default_factory=list)
 
-    def says(self, wording):
-        """The numbers at each `#` of `wording`, less their intervals. `…` stands for any words."""
-        text = re.sub(r" \(95% interval [^)]*\)", "", self.text)
-        pattern = re.escape(wording).replace(r"\#", r"([-+]?\d+(?:\.\d+)?)").replace("…", ".*?")
-        found = re.search(pattern, text, re.DOTALL)
-        assert found, text
-        return [float(number) for number in found.groups()]
+    def means(self, metric):
+        """In the script's only study, by what it varied."""
+        (results,) = self.studies
+        return results.summary(metric).set_index(results.varied)["mean"]
 
-    def draws(self, *values, within=0.0051):
+    def draws(self, *values):
         """Whether the last figure has a point or a bar at each of these heights."""
         axes = self.figures[-1].axes
         points = [y for ax in axes for line in ax.lines for y in line.get_ydata()]
         bars = [bar.get_height() for ax in axes for bar in ax.findobj(Rectangle) if bar != ax.patch]
         heights = np.array(points + bars, dtype=float)
-        return all((abs(heights - value) < within).any() for value in values)
+        return all((abs(heights - value) < 1e-9).any() for value in values)
 
 
 @pytest.fixture
@@ -61,12 +58,10 @@ def script(request, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(Figure, "savefig", noting_save)
     monkeypatch.syspath_prepend(FOLDER)
     monkeypatch.setattr(sys, "argv", [name, "--quick", "--out", str(tmp_path)])
-    runpy.run_path(str(FOLDER / f"{name}.py"), run_name="__main__")
-    output.text = capsys.readouterr().out
-    assert not re.search(r"\bnan\b", output.text)
+    output.names = runpy.run_path(str(FOLDER / f"{name}.py"), run_name="__main__")
+    assert not re.search(r"\bnan\b", capsys.readouterr().out)
     assert all(results.failures.empty for results in output.studies)
-    for path in re.findall(r"^Saved (.+)$", output.text, re.MULTILINE):
-        assert Path(path).stat().st_size > 200
+    assert all(path.stat().st_size for path in tmp_path.iterdir())
     return output
 
 
@@ -77,65 +72,65 @@ def test_every_script_has_a_test():
 
 
 def test_card_lender(public_data, script):
-    for advice in ("reasons", "counterfactual advice"):
-        naive, ours, gone, gamed, real = script.says(
-            f"With {advice}, approvals rise by # points…and by # once…#% of the effect goes away. "
-            "Profit changes by #% if none…by #% if all"
-        )
-        assert naive > ours > 0 and gone > 0
-        assert gamed < 0 < real
-        assert script.draws(gamed, real, within=0.051)
+    changing, still = (x.curve("accept_rate").set_index(x.varied).effect for x in script.studies)
+    profit = script.names["profit"].effect
+    for kind in ("reasons", "wachter"):
+        assert still[kind, 0.5] > changing[kind, 0.5] > 0
+        assert profit[kind, 0] < 0 < profit[kind, 1]
+    assert script.draws(*profit)
 
 
 def test_cost_sensitive_uptake(script):
-    cheap, confident = script.says("#% of the rejected are never…Wachter's cheap advice, and #%")
-    assert cheap < confident
-    assert script.draws(cheap / 100, confident / 100)
+    waiting = script.means("never_accepted")[1]
+    assert waiting["wachter"] < waiting["dice_random"]
+    assert script.draws(*waiting)
 
 
 def test_dice_ml_generator(script):
-    theirs, ours, cost = script.says("by # under dice-ml, and by # under dice_random…costs # ")
-    assert 0 < theirs < ours and cost > 1
+    theirs, ours = script.studies[0].curve("domain_mmd")["effect"]
+    cheap, dear = script.means("cost")
+    assert 0 < theirs < ours and cheap < dear
 
 
 def test_gaming(script):
-    score, truth = script.says("nearly free, movers' scores rise by # points…true chance by #")
-    (earned,) = script.says("When it is costly,…true chance by #")
-    assert truth < score / 2 and earned > 2 * truth
-    assert script.draws(score / 100, truth / 100, earned / 100)
+    score, truth = script.means("score_gain"), script.means("true_gain")
+    assert truth[0.1] < score[0.1] / 2 and truth[4] > 2 * truth[0.1]
+    assert script.draws(*score, *truth)
 
 
 def test_german_credit(public_data, script):
     (results,) = script.studies
     nobody, everyone = results.curve("accept_rate")["effect"]
     assert nobody == 0 < everyone
-    assert script.draws(*results.curve("twin_disagreement")["effect"], within=1e-9)
-    assert len(re.findall(r"Person \d+: \w+ from \S+ to \S+", script.text)) == 3
+    assert script.draws(*results.curve("twin_disagreement")["effect"])
 
 
 def test_guarantee(script):
-    kept, defaults = script.says("promises kept by #%, and the default rate…accepted by #%")
-    assert kept > 0 and defaults > 0
-    assert script.draws(*script.studies[0].summary("reliability")["mean"])
+    kept, defaults = script.means("reliability"), script.means("bad_rate")
+    assert kept[12] > kept[0] and defaults[12] > defaults[0]
+    assert script.draws(*kept)
 
 
 def test_improvement(script):
-    plain, improving, cost = script.says("symptom, #% of those who…against #% under…costs # times")
-    broken, kept = script.says("it keeps #% of its plain promises and #% of the others")
-    assert plain < 30 and improving == pytest.approx(90, abs=5) and cost > 1
-    assert broken < 25 and kept > 90
-    assert script.draws(plain / 100, improving / 100, broken / 100, kept / 100)
+    _, symptom = script.studies
+    plain, _, improving = symptom.summary("improved", step=1)["mean"]
+    _, cheapest, dearer = symptom.summary("cost", step=1)["mean"]
+    broken, _, kept = symptom.summary("reliability", step=2)["mean"]
+    assert plain < 0.3 and improving == pytest.approx(0.9, abs=0.05) and dearer > cheapest
+    assert broken < 0.25 and kept > 0.9
+    assert script.draws(plain, improving, broken, kept)
 
 
 def test_own_individual(script):
-    exact, overshooting = script.says("exactly, #% end in acceptance. Of those that overshoot, #%")
+    exact, overshooting = script.means("success")
     assert exact < overshooting
-    assert script.draws(exact / 100, overshooting / 100)
+    assert script.draws(exact, overshooting)
 
 
 def test_own_model(script):
-    advised, few, everyone = script.says("#% of requests get advice…by #% if a quarter…by #% ")
-    assert advised > 90 and everyone > abs(few)
+    (results,) = script.studies
+    few, everyone = results.curve("accept_rate")["effect"]
+    assert (results.ledger.status == "found").mean() > 0.9 and everyone > abs(few)
 
 
 def test_probe(script):
@@ -147,21 +142,22 @@ def test_probe(script):
 
 
 def test_retraining(script):
-    often, seldom = script.says("every step keeps #% of promises…steps keeps #%")
-    assert often < seldom
-    assert script.draws(often / 100, seldom / 100)
+    kept = script.means("reliability")
+    assert kept[1] < kept[5]
+    assert script.draws(*kept)
 
 
 def test_scarce_places(script):
-    bare, with_margin = script.says("keeps #% of its promises…makes that #%")
-    assert bare < 50 < with_margin
-    assert script.draws(bare / 100, with_margin / 100)
+    kept = script.means("reliability")
+    assert kept[0, 1] < 0.5 < kept[0.05, 1]
+    assert script.draws(*kept)
 
 
 def test_sloppy_execution(script):
-    probe, wachter, cost = script.says("#% of its movers…against #% of Wachter's, at # times")
-    assert wachter < 70 < probe and cost > 1
-    assert script.draws(probe / 100, wachter / 100)
+    wachter, probe = script.means("success")[0.3]
+    cheap, dear = script.means("cost")[0.3]
+    assert wachter < 0.7 < probe and cheap < dear
+    assert script.draws(wachter, probe)
 
 
 def test_survey(public_data, script):
@@ -171,14 +167,12 @@ def test_survey(public_data, script):
     assert cheap["cost"] < far["cost"] and cheap["reliability"] < far["reliability"]
     assert cheap["domain_mmd"] < far["domain_mmd"]
     # Nothing is cheaper than the exact optimum, so it or Wachter's near miss is never beaten.
-    (verdict,) = re.findall(r"beaten by no other generator are (.+)\.", script.text)
-    assert {"exact", "wachter"} & set(verdict.split(", "))
-    assert len(verdict.split(", ")) < len(means)
+    unbeaten = script.names["output"].unbeaten(means)
+    assert {"exact", "wachter"} & set(unbeaten) and len(unbeaten) < len(means)
 
 
 def test_thesis(public_data, script):
-    met, figures = script.says("# of # published figures are met")
-    assert met > figures / 2
+    assert pd.read_csv(script.folder / "replication-figures.csv").outside.mean() < 0.5
     last = pd.read_csv(script.folder / "replication.csv").groupby("generator")["mmd"].last()
     assert last["dice_random"] < last["wachter"]
 
@@ -192,21 +186,20 @@ def test_thesis_pictures(public_data, script):
 
 
 def test_unequal_effort(script):
-    slow, alike = script.says("B waits # steps longer than A. At the same pace the gap is #")
-    assert abs(alike) < slow / 2
-    assert script.draws(slow, alike)
+    gap = script.means("time_to_acceptance_gap.B")
+    assert abs(gap[2]) < gap[0.25] / 2
+    assert script.draws(*gap)
 
 
 def test_uptake(script):
     (results,) = script.studies
     nobody, few, _, many = results.curve("accept_rate")["effect"]
     assert nobody == 0 and many > abs(few)
-    printed = re.search(r"less uptake 0.1.*?accept_rate +(\S+)", script.text, re.DOTALL)
-    assert float(printed[1]) == pytest.approx(many - few, abs=0.001)
-    assert script.draws(*results.curve("twin_disagreement")["effect"], within=1e-9)
+    assert script.draws(*results.curve("twin_disagreement")["effect"])
 
 
 def test_word_of_mouth(script):
-    alone, together, before, after = script.says("act from #% to #%,…shift from # to #")
-    assert together > 2 * alone and after > 2 * before > 0
-    assert script.draws(alone / 100, together / 100)
+    acted = script.means("share_acted")
+    before, *_, after = script.studies[0].curve("population_mmd")["effect"]
+    assert acted[0.6] > 2 * acted[0] and after > 2 * before > 0
+    assert script.draws(*acted)

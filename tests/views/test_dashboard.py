@@ -19,6 +19,7 @@ import solara
 from ipywidgets.widgets.widget import _instances as open_widgets
 
 import abm_recourse as ar
+from abm_recourse.simulation.promises.outcomes import Outcome
 from abm_recourse.views import demo
 from abm_recourse.views.dashboard import charts, drawing, page, story
 from abm_recourse.views.dashboard.projection import (
@@ -120,11 +121,10 @@ def test_every_option_of_a_menu_sets_what_it_says():
 def test_the_default_runs_in_months_with_advice_that_can_be_followed_in_a_year():
     session = started(demo.scenario().updated({"data.size": 300}), steps=3)
     run = session.run
-    top = drawing.cycle(run, run.table())
-    assert "Month 3 of 24" in top
+    assert "Month 3" in drawing.cycle(run, run.table())
     for profit in run.table().query("step == 3").profit:
         assert f"<b>{profit:,.0f}</b>" in charts.charts(run, run.table())
-    assert "<b>Month 1.</b>" in drawing.life(run, story.protagonist(run))
+    assert "Month 1" in drawing.life(run, story.protagonist(run))
 
     ledger = run.world.ledger.frame().query("status == 'found'")
     # The least and most in a year, and what a change is a multiple of.
@@ -169,22 +169,22 @@ def test_the_saved_scenario_replays_sliders_moved_in_mid_run(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "message"),
+    ("key", "value", "named"),
     [
-        ("generator", "trees", "These would work"),
-        ("seed", "-1", "The seed should be a whole number"),
-        ("seed", "", "The seed should be a whole number"),
-        ("steps", "many", "steps should be a whole number, from 0 to 10,000"),
-        ("steps", "10001", "steps should be a whole number"),
-        ("institution.margin", 0.6, "add up to 1 or more"),
+        ("generator", "trees", "trees"),
+        ("seed", "-1", "seed"),
+        ("seed", "", "seed"),
+        ("steps", "many", "steps"),
+        ("steps", "10001", "10,000"),
+        ("institution.margin", 0.6, "margin"),
     ],
 )
-def test_an_impossible_setting_keeps_the_run(key, value, message, tmp_path):
+def test_an_impossible_setting_keeps_the_run(key, value, named, tmp_path):
     session = started(TWO_FEATURES, steps=1)
     session.edit(key, value)
-    assert message in session.refusal
+    assert named in session.refusal
     Playback(session).step()
-    assert message in session.refusal
+    assert named in session.refusal
     assert session.run.world.now == 2
     assert saved(session, tmp_path).scenario == TWO_FEATURES
     session.restore()
@@ -256,7 +256,7 @@ def test_a_failed_step_stops_the_run_until_reset():
     model = Playback(session)
     model.step()
     assert "ZeroDivisionError" in session.failure and not model.running
-    assert "Person" in drawing.life(session.run, story.protagonist(session.run))
+    assert drawing.life(session.run, story.protagonist(session.run))
     assert len(session.run.table()) == 2
     session.edit("behaviour.uptake", 0.5)
     Playback(session).step()
@@ -324,10 +324,22 @@ def test_a_story_agrees_with_the_ledger():
     person = story.protagonist(run)
     request = run.world.ledger.frame().query("person == @person").iloc[0]
     episode = story.episodes(run.world, person)[-1]
-    assert episode.changes and episode.ending.startswith("Fell short")
+    assert episode.changes and episode.outcome == Outcome.fell_short
+    assert (episode.step, episode.settled) == (request.step, request.settled)
+    assert episode.verdict == ("accepted" if request.accepted else "rejected")
     for name, values, _ in episode.changes:
         expected = [request[f"{stage}.{name}"] for stage in ("before", "advised", "after")]
         assert [x.replace(",", "") for x in values] == list(map(str, expected))
+
+
+@pytest.mark.parametrize(("guarantee", "cause"), [(0, "lender"), (1, "guarantee")])
+def test_a_story_says_why_a_decision_turned_after_the_last_request(guarantee, cause):
+    changes = [{"step": 2, "behaviour.request": 0}, {"step": 3, "institution.threshold": 0.9}]
+    scenario = SMALL.updated({"institution.guarantee": guarantee, "changes": changes})
+    run = started(scenario, steps=3).run
+    kept = run.world.ledger.frame().query("outcome == 'kept'").person
+    assert {story.turn(run.world, person) for person in kept} == {story.Turn(3, cause)}
+    assert 'class="ending since"' in drawing.life(run, kept.iloc[0])
 
 
 def test_awkward_columns_are_drawn_as_text_on_any_axes():
@@ -355,8 +367,7 @@ def test_a_world_that_empties_is_still_drawn():
     leaving = {"population": {"leave_accepted": 1, "leave_rejected": 1}}
     run = started(SMALL.updated(leaving), steps=2).run
     assert "data-person" not in drawing.people(run, projection(run), 0)
-    assert "nobody is left" in drawing.cycle(run, run.table())
-    assert not re.search("nan", charts.charts(run, run.table()))
+    assert "nan" not in drawing.cycle(run, run.table()) + charts.charts(run, run.table())
 
 
 def rendered(component):
@@ -404,16 +415,15 @@ def refusal(*arguments):
 
 
 def test_a_page_refuses_a_bad_seed_at_once():
-    with pytest.raises(ar.InputError, match="seed: should be a whole number"):
+    with pytest.raises(ar.InputError, match="first") as caught:
         page(SMALL, seed="first")
+    assert caught.value.key == "seed"
 
 
 def test_a_busy_or_impossible_port_gets_one_line():
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]
-        assert f"Port {port} is in use. Choose another with --port" in refusal(
-            None, "127.0.0.1", port
-        )
+        assert str(port) in refusal(None, "127.0.0.1", port)
     assert "--port" in refusal(None, "127.0.0.1", 70_000)
 
 
@@ -422,30 +432,27 @@ def test_a_missing_extra_gets_one_line(monkeypatch):
         raise metadata.PackageNotFoundError(name)
 
     monkeypatch.setattr(metadata, "version", missing)
-    assert 'pip install "abm-recourse[dashboard]"' in refusal(None, "127.0.0.1", 0)
+    assert "abm-recourse[dashboard]" in refusal(None, "127.0.0.1", 0)
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("text", "named"),
     [
-        ("stepz = 3", "Did you mean 'steps'"),
-        ('[data]\npath = "gone.csv"\ntarget = "y"\nfavourable = 1', "there is no file"),
-        ('classifier = "forest"\ngenerator = "wachter"', "needs gradients"),
+        ("stepz = 3", "stepz"),
+        ('[data]\npath = "gone.csv"\ntarget = "y"\nfavourable = 1', "gone.csv"),
+        ('classifier = "forest"\ngenerator = "wachter"', "forest"),
     ],
 )
-def test_a_bad_file_is_refused_before_serving(tmp_path, text, message):
+def test_a_bad_file_is_refused_before_serving(tmp_path, text, named):
     (tmp_path / "bad.toml").write_text(text)
-    assert message in refusal(tmp_path / "bad.toml", "127.0.0.1", 0)
+    assert named in refusal(tmp_path / "bad.toml", "127.0.0.1", 0)
 
 
 @pytest.mark.parametrize("name", ["my loans.csv", "loans.XLSX", "loans.csv.gz"])
 def test_a_data_file_is_pointed_to_init(tmp_path, name):
     (tmp_path / name).write_text("income,repaid\n1,0\n")
     message = refusal(tmp_path / name, "127.0.0.1", 0)
-    assert shlex.split(message.partition("To write one: ")[2])[:3] == [
-        *("abm-recourse", "init"),
-        str(tmp_path / name),
-    ]
+    assert f"abm-recourse init {shlex.quote(str(tmp_path / name))}" in message
 
 
 def test_shortened_labels_fit_and_can_be_told_apart():

@@ -7,7 +7,18 @@ import pandas as pd
 import pytest
 from browser import open_page
 from playwright.sync_api import expect
-from served import at_step, choose, download, play, press, reading, second_tab, served, step_to
+from served import (
+    at_step,
+    choose,
+    download,
+    notices,
+    play,
+    press,
+    reading,
+    second_tab,
+    served,
+    step_to,
+)
 from typer.testing import CliRunner
 
 import abm_recourse as ar
@@ -96,13 +107,14 @@ def test_a_run_is_drawn_and_its_download_gives_the_same_numbers(page, tmp_path):
         *(f"{row.bad_rate:.1%}" for row in (world, control)),
         *(f"{row.profit:,.0f}" for row in (world, control)),
     ]
-    expect(page.locator(".cycle")).to_contain_text(f"{world.reliability:.1%} of promises kept")
+    expect(page.locator(".cycle")).to_contain_text(f"{world.reliability:.1%}")
 
     dot = page.locator("circle.moving[data-person]").last
     person = dot.get_attribute("data-person")
     dot.dispatch_event("click")
-    expect(page.locator(".who")).to_contain_text(f"Person {person} On their way")
-    expect(page.locator(".episodes")).to_contain_text("Was told")
+    expect(page.locator(".who")).to_contain_text(person)
+    expect(page.locator(".who circle.moving")).to_have_count(1)
+    expect(page.locator(".episodes table").first).to_be_visible()
     choose(page, "Across", "debt")
     expect(page.locator(".map .x-label")).to_have_text("debt")
 
@@ -120,7 +132,7 @@ def test_a_run_is_drawn_and_its_download_gives_the_same_numbers(page, tmp_path):
 
 def test_uptake_moves_in_mid_run_and_tabs_are_independent(page):
     step_to(page, 1)
-    acting = page.locator(".cycle li", has_text="act on it").locator("b")
+    acting = page.locator(".cycle li").nth(2).locator("b")
     assert int(acting.inner_text()) > 0
     page.get_by_role("slider", name="Uptake").press("Home")
     expect(reading(page, "Uptake")).to_have_text("0%")
@@ -141,10 +153,10 @@ def test_an_impossible_setting_leaves_the_page_usable(page):
     step_to(page, 1)
     choose(page, "Generator", "trees")
     press(page, "Reset")
-    expect(page.get_by_role("alert")).to_contain_text("trees cannot read")
+    expect(page.get_by_role("alert")).to_contain_text("trees")
     step_to(page, 2)
     choose(page, "Generator", "face")
-    expect(page.get_by_role("alert")).to_contain_text("Press Reset")
+    notices(page, "info")
     press(page, "Reset")
     at_step(page, 0)
     expect(page.get_by_role("alert")).to_have_count(0)
@@ -171,11 +183,11 @@ def test_margin_guarantee_and_the_real_share_are_controls(page, tmp_path):
 
 def test_a_run_that_has_ended_says_so_and_cannot_go_on_after_a_refused_reset(page):
     play(page)
-    expect(page.get_by_role("alert")).to_have_text("The run has ended.")
+    notices(page, "success")
     at_step(page, 12)
     choose(page, "Generator", "trees")
     press(page, "Reset")
-    expect(page.get_by_role("alert")).to_contain_text(["The run has ended.", "trees cannot read"])
+    notices(page, "success", "error")
     expect(page.get_by_role("button", name=re.compile("^Step$|Play|Pause"))).to_have_count(0)
     press(page, "Restore settings")
     press(page, "Reset")
@@ -201,10 +213,10 @@ def test_after_the_end_the_download_is_still_the_run_on_the_page(page, tmp_path)
     page.get_by_role("slider", name="Uptake").press("End")
     expect(reading(page, "Uptake")).to_have_text("100%")
     play(page)
-    expect(page.get_by_role("alert")).to_have_text("The run has ended.")
+    notices(page, "success")
     page.get_by_role("slider", name="Effort").press("Home")
     expect(reading(page, "Effort")).to_have_text("0%")
-    expect(page.get_by_role("alert").last).to_contain_text("Press Reset")
+    notices(page, "success", "info")
     scenario = ar.Study.from_file(download(page, "Scenario", tmp_path)).scenario
     assert (scenario.behaviour.uptake, scenario.behaviour.effort) == (0.333, 1)
     assert scenario.changes == ({"step": 2, "behaviour.uptake": 1},)
@@ -212,7 +224,7 @@ def test_after_the_end_the_download_is_still_the_run_on_the_page(page, tmp_path)
 
 def test_a_seed_typed_during_play_arrives_whole(page, tmp_path):
     page.get_by_label("Steps", exact=True).fill("1000")
-    expect(page.get_by_role("alert")).to_contain_text("Press Reset")
+    notices(page, "info")
     press(page, "Reset")
     expect(page.locator(".clock")).to_have_text("Step 0 of 1000")
     page.get_by_role("slider").first.press("Home")  # Mesa's pause between steps
@@ -239,13 +251,11 @@ def test_the_server_stops_although_a_tab_is_playing(tmp_path, window):
         expect(page.locator(".clock")).not_to_contain_text(" 0 of ")
 
 
-@pytest.mark.parametrize(
-    ("label", "words"), [("Seed", "such as 0 or 4711"), ("Steps", "from 0 to 10,000")]
-)
-def test_a_bad_number_gets_plain_words(page, label, words):
+@pytest.mark.parametrize("label", ["Seed", "Steps"])
+def test_a_bad_number_is_refused_by_name(page, label):
     field = page.get_by_label(label, exact=True)
     field.fill("1.5x")
-    expect(page.get_by_role("alert")).to_contain_text(f"should be a whole number, {words}.")
+    expect(page.get_by_role("alert")).to_contain_text(label.lower())
     press(page, "Restore settings")
     expect(field).to_have_value({"Seed": "5", "Steps": "12"}[label])
 

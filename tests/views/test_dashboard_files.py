@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from browser import open_page
 from playwright.sync_api import expect
-from served import at_step, choose, play, press, reading, second_tab, served, step_to
+from served import at_step, choose, notices, play, press, reading, second_tab, served, step_to
 
 from abm_recourse.data.features.titles import level_title
 
@@ -148,35 +148,16 @@ def test_on_the_default_map_broken_promises_lie_on_the_rejected_side(page):
         assert (side * (centres - bar["x"] - bar["width"] / 2) > -0.5).all()
 
 
-def test_a_story_says_when_the_decision_changed_after_the_last_request(page):
-    page.get_by_role("slider", name="Request rate").press("End")
-    step_to(page, 1)
-    dots = "dots => dots.map(dot => dot.dataset.person)"
-    movers = page.locator(".area circle.moving").evaluate_all(dots)
-    step_to(page, 2)
-    kept = set(movers) & set(page.locator(".area circle.accepted").evaluate_all(dots))
-    page.get_by_role("slider", name="Request rate").press("Home")
-    expect(reading(page, "Request rate")).to_have_text("0%")
-    step_to(page, 3)
-    lost = kept & set(page.locator(".area circle.rejected").evaluate_all(dots))
-    page.locator(f"circle[data-person='{min(lost)}']").dispatch_event("click")
-    expect(page.locator(".who")).to_contain_text(f"Person {min(lost)} Rejected")
-    expect(page.locator(".episodes .ending")).to_contain_text(
-        ["Since step 3, they have been rejected again. Their figures are the same", "Promise kept"]
-    )
-
-
 def test_a_set_that_cannot_load_stays_refused_until_another_is_chosen(page):
     choose(page, "Data set", "adult")
     press(page, "Reset")
-    alert = page.get_by_role("alert")
-    expect(alert).to_contain_text("could not download")
+    notices(page, "error")
     for label in ("Uptake", "Real share"):
         page.get_by_role("slider", name=label).press("Home")
         expect(reading(page, label)).to_have_text("0%")
-        expect(alert).to_contain_text("could not download")
+        notices(page, "error")
     choose(page, "Data set", "lending")
-    expect(alert).to_contain_text("Press Reset")
+    notices(page, "info")
 
 
 def test_a_slow_download_does_not_freeze_another_tab(page, host):

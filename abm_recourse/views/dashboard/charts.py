@@ -15,11 +15,9 @@ from abm_recourse.views.dashboard.run import Run
 from abm_recourse.views.dashboard.scales import Scale
 
 _PROMISES = "People who did all that was asked, then were accepted (kept) or not (broken)."
-_TIGHTENING = "The original applicants whom the model rejects, less those that the control's does."
-_SHIFT = "How far those with a good outcome are from the start, beyond chance. No shift gives 0."
 
 
-class _Line(NamedTuple):
+class _Series(NamedTuple):
     label: str
     look: str
     values: Floats
@@ -40,16 +38,16 @@ def charts(run: Run, table: pd.DataFrame) -> str:
     span = max(min(run.world.config.steps, 20 * (run.world.now // 20 + 1)), 1)
     steps = Scale.numbers(period.heading, 0, span, whole=True, most=5)
 
-    def line(label: str, look: str, column: pd.Series, form: Callable[[float], str]) -> _Line:
-        return _Line(label, look, column.to_numpy(float), form(column.iloc[-1]))
+    def line(label: str, look: str, column: pd.Series, form: Callable[[float], str]) -> _Series:
+        return _Series(label, look, column.to_numpy(float), form(column.iloc[-1]))
 
-    def pair(metric: str, form: Callable[[float], str]) -> list[_Line]:
+    def pair(metric: str, form: Callable[[float], str]) -> list[_Series]:
         ours = line("With advice", "recourse", world[metric], form)
         return [ours, line("Control", "control", control[metric], form)]
 
-    def chart(metric: str, axis: _Axis, lines: list[_Line], meaning: str = "") -> str:
+    def chart(metric: str, axis: _Axis, lines: list[_Series]) -> str:
         about = period.reworded(describe(metric))
-        return _chart(about.title, meaning or about.meaning, steps, axis, lines)
+        return _chart(about.title, about.meaning, steps, axis, lines)
 
     profit = fill("no_chart", title="Profit", meaning="The scenario has no [money] table.")
     if "profit" in table:  # two totals would lie on top of each other
@@ -68,13 +66,13 @@ def charts(run: Run, table: pd.DataFrame) -> str:
             chart("bad_rate", _Axis("Of the accepted", 0.02, True), pair("bad_rate", words.share)),
             profit,
             _chart("Promises", _PROMISES, steps, _Axis("So far", 10, whole=True), promises),
-            chart("domain_excess", _Axis("Squared MMD", 0.001), shift, _SHIFT),
-            chart("twin_tightening", _Axis("Of all", 0.02, True), tightening, _TIGHTENING),
+            chart("domain_excess", _Axis("Squared MMD", 0.001), shift),
+            chart("twin_tightening", _Axis("Of all", 0.02, True), tightening),
         ]
     )
 
 
-def _chart(title: str, meaning: str, x: Scale, axis: _Axis, lines: list[_Line]) -> str:
+def _chart(title: str, meaning: str, x: Scale, axis: _Axis, lines: list[_Series]) -> str:
     values = np.concatenate([line.values for line in lines])
     known = values[~np.isnan(values)]
     low, high = (known.min(), known.max()) if len(known) else (0, 0)

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 from abm_recourse.classifiers import Classifier, Estimator
 from abm_recourse.data.source import NAMES, Data
 from abm_recourse.generators import Generator
-from abm_recourse.settings import InputError
+from abm_recourse.settings import InputError, Settings
+from abm_recourse.simulation.config.behaviour import Behaviour
 from abm_recourse.simulation.config.labels import LABEL_RULES
+from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.scenario import MAX_STEPS, Scenario
+from abm_recourse.simulation.config.truth import Truth
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.studies.period import Period
 
@@ -18,21 +21,21 @@ Changes = dict[str, Any]
 
 class Slider(NamedTuple):
     label: str
-    meaning: str
+    table: type[Settings]  # which describes its setting
     most: int = 100  # its far end, unless the scenario goes further
     is_share: bool = True  # set in whole percent; or else a number of steps
 
 
 # These also act in the middle of a run.
 LIVE = {
-    "behaviour.request": Slider("Request rate", "Chance of asking for advice after a rejection"),
-    "behaviour.uptake": Slider("Uptake", "Share of people who act on advice"),
-    "behaviour.effort": Slider("Effort", "How much of the advised change they make"),
-    "institution.margin": Slider("Margin", "How far above the bar advice aims", 40),
-    "institution.guarantee": Slider("Guarantee", "How long advice is honoured", 24, False),
+    "behaviour.request": Slider("Request rate", Behaviour),
+    "behaviour.uptake": Slider("Uptake", Behaviour),
+    "behaviour.effort": Slider("Effort", Behaviour),
+    "institution.margin": Slider("Margin", Policy, 40),
+    "institution.guarantee": Slider("Guarantee", Policy, 24, False),
 }
 REAL = "truth.real"
-SLIDERS = LIVE | {REAL: Slider("Real share", "How much of a change truly improves the outcome")}
+SLIDERS = LIVE | {REAL: Slider("Real share", Truth)}
 _BEST = "The best for your model"
 _MOST_SEED = 2**63 - 1
 _WITHOUT_TRUTH = ("assumed", "unchanged")  # label rules

@@ -60,7 +60,8 @@ def _reading(key: str, value: float | None, period: Period) -> str:
 
 @solara.component
 def Slider(session: Session, key: str, value: float | None, reading: str) -> None:
-    label, meaning, most, is_share = choices.SLIDERS[key]
+    label, table, most, is_share = choices.SLIDERS[key]
+    meaning = table.descriptions()[key.partition(".")[2]].replace("`", "")
     unset = 1 if key == choices.REAL else 0
     # The browser rounds a slider to its step and reports that, which is no move by the user.
     notch = round((unset if value is None else value) * (100 if is_share else 1))
@@ -70,9 +71,8 @@ def Slider(session: Session, key: str, value: float | None, reading: str) -> Non
             then_redraw(session.edit, key, to / 100 if is_share else to)
 
     with solara.Div(classes=["share"]):
-        text("label", label)
+        solara.v.Html(tag="label", children=[label], attributes={"title": meaning})
         text("b", reading)
-        text("small", meaning)
         solara.v.Slider(
             v_model=notch,
             on_v_model=move,

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats
 from abm_recourse.simulation.people.individual import STATES
+from abm_recourse.simulation.promises.outcomes import OUTCOMES
 from abm_recourse.studies.period import Period
 from abm_recourse.views.dashboard import story
 from abm_recourse.views.dashboard.projection import CROWD, CURRENT_SCORE, Projection
@@ -96,7 +97,8 @@ def life(run: Run, person: int | None) -> str:
         state=STATES[world.states(np.array([person]))[0]],
         held_out=not world.people.may_act[person],
         hearsay=story.moved_on_hearsay(world, person),
-        since_then=story.since_then(world, person),
+        turn=story.turn(world, person),
         episodes=story.episodes(world, person),
+        outcomes=OUTCOMES,
         period=Period(world.config.period),
     )

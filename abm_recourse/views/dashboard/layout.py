@@ -80,7 +80,9 @@ def Board(session: Session, model: Any) -> None:
     with session.lock, solara.Div(classes=["dashboard", "running" if session.running else "over"]):
         with solara.Div(classes=["notices"]):
             for kind, notice in _notices(session):
-                solara.v.Alert(type=kind, dense=True, text=True, children=[notice])
+                solara.v.Alert(
+                    type=kind, class_=f"is-{kind}", dense=True, text=True, children=[notice]
+                )
         if session.run:
             Panels(session, session.run, update_counter.value)
 

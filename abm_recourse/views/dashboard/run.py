@@ -16,10 +16,10 @@ from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.simulation.start import Start, limited_threads
 from abm_recourse.studies.lean import only
 
-# The others, above all the permutation tests, would take most of a step.
+# The page shows no others, and they would take most of a step.
 METRICS = (
-    *("domain_mmd", "disagreement", "reliability"),
-    *("accept_rate", "advised", "applied", "retrained", "bad_rate", "domain_excess"),
+    *("accept_rate", "bad_rate", "reliability", "domain_excess"),
+    *("advised", "applied", "retrained"),
 )
 _ASKING = {"behaviour.request", "behaviour.requests_per_step"}  # each displaces the other
 SHOWN, _STEPS_OF_PATHS = 600, 50
@@ -29,7 +29,7 @@ def metrics_of(scenario: Scenario) -> tuple[str, ...]:
     return (*METRICS, "profit") if scenario.money else METRICS
 
 
-class Strides(NamedTuple):
+class Trail(NamedTuple):
     """How the people on the map moved in one step."""
 
     people: Ints
@@ -47,7 +47,7 @@ class Run:
         self.control = RecourseModel(lean.control(), seed, control=True, start=world.start)
         self.first_bar = world.institution.decisions.threshold
         self.decider = world.start.classifier  # the one that made the latest decisions
-        self.paths: deque[Strides] = deque(maxlen=_STEPS_OF_PATHS)
+        self.paths: deque[Trail] = deque(maxlen=_STEPS_OF_PATHS)
         self.followed: int | None = None  # the person whom the user picked
         self._due: dict[str, Any] = {}  # settings that change at the next step
         self._tightening = [self._compared()]
@@ -90,7 +90,7 @@ class Run:
         before, spent = people.rows[shown], world.moves.spent[shown]
         twins.advance([world, self.control])
         self.decider, moved = decider, world.moves.spent[shown] > spent
-        self.paths.append(Strides(shown[moved], before[moved], people.rows[shown[moved]]))
+        self.paths.append(Trail(shown[moved], before[moved], people.rows[shown[moved]]))
         self._tightening.append(self._compared())
 
     def _compared(self) -> float:

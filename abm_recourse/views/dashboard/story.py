@@ -1,6 +1,6 @@
 """One person's requests: what they were told, what they did, and what came of it."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -8,9 +8,8 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.features.schema import changed
 from abm_recourse.data.features.titles import level_title
 from abm_recourse.simulation.model import RecourseModel
-from abm_recourse.simulation.promises.outcomes import BROKEN, OUTCOMES, Outcome
+from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.studies import words
-from abm_recourse.studies.period import Period
 from abm_recourse.views.dashboard.run import Run
 
 _MOST_EPISODES = 20
@@ -25,8 +24,17 @@ class Change(NamedTuple):
 class Episode(NamedTuple):
     step: int
     changes: list[Change]
-    ending: str
+    outcome: Outcome
+    settled: int
+    verdict: str  # at that step, where the outcome does not say it
     state: str  # the one whose colour it takes
+
+
+class Turn(NamedTuple):
+    """A decision that has turned round since the person's latest request ended."""
+
+    rejected_since: int | None  # None if they are now accepted
+    cause: Literal["guarantee", "person", "lender"]
 
 
 def episodes(model: RecourseModel, person: int) -> list[Episode]:
@@ -46,16 +54,10 @@ def _episode(model: RecourseModel, entry: int) -> Episode:
         for f in np.flatnonzero(changed(before, advised)).tolist()
     ]
     verdict = "accepted" if ledger["accepted"][entry] else "rejected"
-    wording = OUTCOMES[outcome]
-    settled_later = ledger["settled"][entry] > ledger["step"][entry]
-    when = (
-        f" in {Period(model.config.period).one} {ledger['settled'][entry]}" if settled_later else ""
-    )
-    ending = f"{wording.title}{when}. They {wording.story}."
-    if outcome in (Outcome.fell_short, Outcome.reasons_followed):
-        ending += f" They were {verdict}."
     state = "moving" if unsettled else "broken" if outcome in BROKEN else verdict
-    return Episode(int(ledger["step"][entry]), changes, ending, state)
+    either_way = outcome in (Outcome.fell_short, Outcome.reasons_followed)
+    step, settled = int(ledger["step"][entry]), int(ledger["settled"][entry])
+    return Episode(step, changes, outcome, settled, verdict if either_way else "", state)
 
 
 def _change(model: RecourseModel, feature: int, values: Floats) -> Change:
@@ -67,25 +69,19 @@ def _change(model: RecourseModel, feature: int, values: Floats) -> Change:
     return Change(schema.names[feature], titles, is_number=False)
 
 
-def since_then(model: RecourseModel, person: int) -> str:
-    """What happened after their latest request ended, if that turned the decision round."""
+def turn(model: RecourseModel, person: int) -> Turn | None:
     ledger, decisions = model.ledger, model.institution.decisions
     entries = np.flatnonzero(ledger["person"] == person)
     if not len(entries) or not model.people.present[person]:
-        return ""
+        return None
     entry, accepted = entries[-1], decisions.accepted[person]
     if ledger["outcome"][entry] == Outcome.open or ledger["accepted"][entry] == accepted:
-        return ""
-    if accepted:
-        turn = "Since then, they have been accepted."
-    else:
-        first = model.now - decisions.rejections[person] + 1
-        turn = f"Since {Period(model.config.period).one} {first}, they have been rejected again."
+        return None
+    since = None if accepted else int(model.now - decisions.rejections[person] + 1)
     if not accepted and ledger["settled"][entry] <= decisions.guaranteed_until[person] < model.now:
-        return f"{turn} Their guarantee has run out."
-    if changed(ledger["after"][entry], model.people.rows[person]).any():
-        return f"{turn} Their own figures have changed."
-    return f"{turn} Their figures are the same, so the lender's model or bar has moved."
+        return Turn(since, "guarantee")
+    has_changed = changed(ledger["after"][entry], model.people.rows[person]).any()
+    return Turn(since, "person" if has_changed else "lender")
 
 
 def moved_on_hearsay(model: RecourseModel, person: int) -> bool:
