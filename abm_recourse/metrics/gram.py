@@ -1,6 +1,8 @@
 """The kernel matrix of some rows, in strips, on the CPU or a torch device."""
 
+import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -47,6 +49,30 @@ def strips(rows: Floats, bandwidth: float, device: str) -> Iterator[tuple[int, A
         else:
             strip.clamp_(_FLOOR, 0).exp_()
         yield start, below_diagonal(strip, device)
+
+
+def weighted_sums(
+    rows: Floats, weights: Floats, bandwidth: float, device: str, count: int | None = None
+) -> Floats:
+    """The kernel matrix times `weights`; with `count`, only its first so many rows."""
+    count = len(rows) if count is None else count
+    given = to_device(weights, device)
+    sums = given * 1.0  # the diagonal's part
+    for start, strip in islice(strips(rows, bandwidth, device), math.ceil(count / STRIP)):
+        sums[start : start + STRIP] += strip.T @ given[start:]
+        sums[start:count] += strip[: count - start] @ given[start : start + STRIP]
+    return from_device(sums)[:count]
+
+
+def merged(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The distinct rows, each with the sum of its weights. None whose sums are all 0."""
+    used = weights.any(axis=1)
+    if not used.any():
+        return rows[:0], weights[:0]
+    first, copy_of = distinct(rows[used])
+    sums = np.column_stack([np.bincount(copy_of, column) for column in weights[used].T])
+    kept = sums.any(axis=1)
+    return rows[used][first[kept]], sums[kept]
 
 
 def below_diagonal(strip: Array, device: str) -> Array:

@@ -56,54 +56,16 @@ def mmd(x: Floats, y: Floats, bandwidth: float, device: str = "cpu") -> float:
     pooled = _pool(x, y, bandwidth)
     if pooled is None:
         return math.nan
-    rows, weights = _signed_rows(pooled, len(x), len(y))
+    n, m = len(x), len(y)
+    # Whole numbers, which cancel exactly where a row has the same share of both samples.
+    rows, weights = gram.merged(pooled, np.repeat([[m], [-n]], [n, m], axis=0))
+    weights = weights / (n * m)
     if not len(rows):
         return 0.0
     if _is_narrow(rows, bandwidth):
-        return float(np.linalg.norm(weights @ _taylor_features(rows, bandwidth)))
-    signed = to_device(weights, device)
-    square = signed @ signed
-    for start, strip in gram.strips(rows, bandwidth, device):
-        square += 2 * signed[start:] @ (strip @ signed[start : start + STRIP])
+        return float(np.linalg.norm(weights.T @ _taylor_features(rows, bandwidth)))
+    square = np.vdot(weights, gram.weighted_sums(rows, weights, bandwidth, device))
     return math.sqrt(max(float(square), 0.0))
-
-
-def excess_mmd2(
-    then: Floats, now: Floats, pairs: tuple[Ints, Ints], bandwidth: float, device: str = "cpu"
-) -> float:
-    """The plug-in MMD², less what sampling alone puts into it, for samples that share people.
-
-    `pairs` has the positions, in `then` and in `now`, of those who are in both. The result is
-    exactly 0 for the same people at the same rows, and NaN if a sample has fewer than two rows.
-    """
-    pooled = _pool(then, now, bandwidth)
-    if pooled is None:
-        return math.nan
-    m, n = len(then), len(now)
-    in_then, in_now = pairs[0], m + pairs[1]
-    gaps = (pooled[in_then] - pooled[in_now]) / bandwidth
-    if len(gaps) == m == n and not gaps.any():
-        return 0.0
-    to_then, to_now = _mean_kernels(pooled, m, bandwidth, device)
-    within_then, between, within_now = to_then[:m].mean(), to_now[:m].mean(), to_now[m:].mean()
-    with_self = np.exp(-0.5 * np.square(gaps).sum(axis=1))
-    covariance = (with_self - to_now[in_then] - to_then[in_now] + between).sum()
-    sampling = (1 - within_then) / m + (1 - within_now) / n - 2 * covariance / (m * n)
-    return float(within_then + within_now - 2 * between - sampling)
-
-
-def _mean_kernels(pooled: Floats, m: int, bandwidth: float, device: str) -> Floats:
-    """Each row's mean kernel with the first `m` rows, and with the others."""
-    first, copy_of = gram.distinct(pooled)  # most people stand in both samples at the same row
-    samples = (copy_of[:m], copy_of[m:])
-    shares = [np.bincount(sample, minlength=len(first)) / len(sample) for sample in samples]
-    weights = to_device(np.stack(shares), device)
-    means = weights * 1.0  # the diagonal's part
-    for start, strip in gram.strips(pooled[first], bandwidth, device):
-        for sample in range(2):
-            means[sample, start : start + STRIP] += weights[sample, start:] @ strip
-            means[sample, start:] += strip @ weights[sample, start : start + STRIP]
-    return from_device(means)[:, copy_of]
 
 
 def mmd_test(
@@ -146,14 +108,6 @@ def _pool(x: Floats, y: Floats, bandwidth: float) -> Floats | None:
         return None
     pooled = np.concatenate([_rows(x), _rows(y)])
     return pooled if pooled.size and np.isfinite(pooled).all() else None
-
-
-def _signed_rows(pooled: Floats, n: int, m: int) -> tuple[Floats, Floats]:
-    """The distinct rows whose shares of the two samples differ, and by how much."""
-    first, row = gram.distinct(pooled)
-    excess = np.bincount(row, np.repeat([m, -n], [n, m]))  # whole numbers, which cancel exactly
-    differs = excess != 0
-    return pooled[first[differs]], excess[differs] / (n * m)
 
 
 def _is_narrow(rows: Floats, bandwidth: float) -> bool:

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import mesa
+import networkx as nx
 import numpy as np
 import pandas as pd
-from mesa.space import NetworkGrid
 from scipy.special import expit
 
 from abm_recourse.arrays import Ints, Mask
@@ -94,7 +94,7 @@ class RecourseModel(mesa.Model):
         self.moves = Moves(self.encoding, self.behaviours, self.streams)
         self.ledger = Ledger(self.dataset, self.people)
         self.promises = Promises(self.ledger, config.has_circumstances(self.dataset))
-        self.peers = Peers(config.population, self.people, self.individuals, self.streams)
+        self.peers = Peers(config.population, self.people, self.streams)
         self.institution: Institution = (config.institution.agent or Institution)(self)
         self._welcome(np.arange(len(self.people)))
         if not self.control and self.behaviours.anyone_copies():
@@ -198,8 +198,8 @@ class RecourseModel(mesa.Model):
         return np.select([*first_that_holds.values()], positions, STATES.index("rejected"))
 
     @property
-    def network(self) -> NetworkGrid:
-        """Who knows whom."""
+    def network(self) -> "nx.Graph[int]":
+        """Who knows whom, by people's numbers."""
         return self.peers.network
 
     def dismiss(self, leavers: Ints) -> None:

@@ -134,8 +134,8 @@ def test_peers_pass_a_change_down_a_chain_with_no_promise():
 def test_the_network_holds_exactly_those_present(kind):
     population = {"network": kind, "entrants": 20, "leave_accepted": 0.1}
     model = run(lending(300, 3, behaviour={"copy_peers": 0.5}, population=population))
-    assert set(model.network.G) == set(model.individuals)
-    assert np.mean([degree for _, degree in model.network.G.degree]) == pytest.approx(6, abs=1)
+    assert set(model.network) == set(model.individuals)
+    assert np.mean([degree for _, degree in model.network.degree]) == pytest.approx(6, abs=1)
 
 
 def test_types_mix():

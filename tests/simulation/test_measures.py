@@ -121,13 +121,13 @@ def separable(**settings):
 
 
 def test_domain_p_is_calibrated_without_a_shift():
-    p = [metrics(ar.RecourseModel(separable(), seed)).domain_p[0] for seed in range(200)]
+    p = [metrics(ar.RecourseModel(separable(steps=0), seed)).domain_p[0] for seed in range(200)]
     assert stats.binomtest(int(np.sum(np.array(p) < 0.05)), 200, 0.05).pvalue > 0.01
 
 
 def test_domain_p_sees_35_movers():
     config = separable(behaviour={"requests_per_step": 5, "uptake": 1}, steps=7)
-    runs = [metrics(run(config.updated({"metrics.test_every": 7}), seed)) for seed in range(30)]
+    runs = [metrics(run(config, seed)) for seed in range(30)]
     assert all(table.applied.sum() == 35 for table in runs)
     assert np.mean([table.domain_p[7] < 0.05 for table in runs]) >= 0.9
 

@@ -7,7 +7,42 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import abm_recourse as ar
-from abm_recourse.metrics.kernel import excess_mmd2
+from abm_recourse.metrics.kernel import mmd, mmd_test
+from abm_recourse.metrics.shift import Crowd, Origin
+
+
+def excess_mmd2(then, now, pairs, bandwidth):
+    people = len(then) + np.arange(len(now))
+    people[pairs[1]] = pairs[0]
+    first, later = (
+        Crowd(who, rows.reshape(len(rows), -1), np.zeros(len(rows), dtype=int))
+        for who, rows in ((np.arange(len(then)), then), (people, now))
+    )
+    return Origin(first, np.array([True]), bandwidth).shift_to(later).excess_mmd2()
+
+
+def test_statistics_from_the_changes_alone_are_those_of_the_whole_samples():
+    random = np.random.default_rng(0)
+    first = Crowd(np.arange(300), random.normal(size=(300, 3)), random.integers(3, size=300))
+    watched = np.array([True, True, False])
+    origin, now = Origin(first, watched, 1.5), first
+    for step in range(1, 5):  # some move, some change stratum, some leave, and copies arrive
+        moved = now.rows + (random.random((len(now.rows), 1)) < 0.3) * random.normal(size=3)
+        strata = (now.strata + (random.random(len(moved)) < 0.1)) % 3
+        stay, copies = random.random(len(moved)) < 0.9, random.integers(300, size=20)
+        now = Crowd(
+            np.append(now.people[stay], 1000 * step + np.arange(20)),
+            np.vstack([moved[stay], first.rows[copies]]),
+            np.append(strata[stay], first.strata[copies]),
+        )
+        shift = origin.shift_to(now)
+        were, are = watched[first.strata], watched[now.strata]
+        a, b = first.rows[were], now.rows[are]
+        pairs = np.intersect1d(first.people[were], now.people[are], return_indices=True)[1:]
+        assert shift.mmd(watched) == pytest.approx(mmd(a, b, 1.5), rel=1e-9)
+        assert shift.excess_mmd2() == pytest.approx(excess_mmd2(a, b, pairs, 1.5), rel=1e-9)
+        unbiased = mmd_test(a, now.rows[~are], 1.5, 0, 0)[0]
+        assert shift.unbiased_mmd2(watched, ~watched) == pytest.approx(unbiased, rel=1e-9)
 
 
 def test_the_excess_is_its_definition():

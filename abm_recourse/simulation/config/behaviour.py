@@ -42,7 +42,11 @@ class Conduct(Settings):
 
 
 class PersonType(Conduct):
-    """A share of the population, and the settings in which it differs from the rest."""
+    """A share of the population, and the settings in which it differs from the rest.
+
+    Args:
+        share: Of the population.
+    """
 
     share: Share
 
@@ -55,23 +59,27 @@ class Behaviour(Conduct):
     Costs are in scaled units. Most numbers may also be a table with a value for each group.
 
     Args:
-        request: The chance a step that a rejected person with no open request asks.
-        requests_per_step: Instead, this many of them ask.
+        request: The chance, in each step, that a rejected person with no open request asks.
+        requests_per_step: Instead, this many of them ask, drawn at random.
         uptake: The share who act on advice, or a function `(individual, advice) -> chance`.
         halving_cost: Uptake halves with each such amount of the advice's cost.
-        willingness: Drawn once a person (`"lasting"`), or at `"each_request"`.
-        choice: Among several options: `"cheapest"`, `"random"` or `"preferred"`.
-        preferences: Weights by feature, for `"preferred"`.
+        willingness: Whether someone acts is drawn once (`"lasting"`), or at `"each_request"`, so
+            that nearly everyone acts in the end.
+        choice: Among several options: `"cheapest"`, `"random"`, or `"preferred"`, the cheapest by
+            one's own weights.
+        preferences: Those weights, by feature; others are 1. By default each person's are drawn
+            once, from an exponential distribution.
         budget: The most that one person's moves may cost in all.
-        effort: The share of the way that they go.
+        effort: The share of the way that they go. A level changes if it is above 0.5.
         pace: The largest cost that they cover in a step.
         delay: Steps before they set off.
-        noise: The standard deviation with which they miss.
-        patience: After more rejections in a row than this, they give up.
-        reconsider: The chance a step that an unwilling person acts on old advice after all.
+        noise: The standard deviation with which they miss, on each number that they can change.
+        patience: After more rejections in a row than this, they stop asking and abandon any move.
+        reconsider: The chance, in each step, that an unwilling person acts on old advice after all.
         memory: The steps for which they keep such advice.
-        copy_peers: The chance a step that a rejected person hears of a peer's advice.
-        types: Kinds of people by name, each with a `share` and any of these settings.
+        copy_peers: The chance, in each step, that a rejected person hears of the change that a
+            random peer last took up, and treats it as advice.
+        types: Kinds of people by name, each with a `share` and any of these keys.
     """
 
     requests_per_step: Count | None = None

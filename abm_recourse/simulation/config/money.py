@@ -14,7 +14,8 @@ class Money(Settings):
     """What each acceptance earns or loses.
 
     Args:
-        amount: The exposure of one acceptance: a number, or the name of a column.
+        amount: The exposure of one acceptance: a number, or a column as it stands at the decision.
+            The column must be a feature, unless the data is a DataFrame.
         gain: What a unit of it earns if the outcome is favourable.
         loss: What a unit of it loses if not.
         advice_cost: Of giving one piece of advice.

@@ -19,23 +19,27 @@ class Policy(Settings):
 
     Args:
         threshold: Accept those whose probability is above it. `"model"` is the cut-off of the
-            classifier's own `predict`, also after each retraining, and is the default for a user's
-            model that has one.
-        accept_rate: Instead, accept this share of everyone present.
-        capacity: Instead, accept this many.
-        margin: Advice must beat the threshold by this much probability.
-        guarantee: Whoever follows advice is accepted until this many steps after it was given.
+            classifier's own `predict`, and is the default for a user's model that has one.
+        accept_rate: Instead, accept this share of those judged, with ties drawn by lot.
+        capacity: Instead, accept this many in each step.
+        margin: Advice must beat the threshold by this much probability, up to 0.999 in all.
+        guarantee: Whoever follows advice is accepted until this many steps after it was given. They
+            fill limited places first, and may exceed them.
         horizon: The steps that advice may take, where features have rates or a history.
         disclose: The features that advice may name; by default, all that people can change.
-        retrain_every: Steps between retrainings; 0 for never.
-        retrain_on_drift: Instead, retrain when the applicants' MMD since training exceeds it.
-        retrain_on_accuracy_loss: Instead, retrain when accuracy has fallen by more.
+        retrain_every: Steps between retrainings. 0 is never, and is the default for a classifier
+            that cannot be retrained.
+        retrain_on_drift: Instead, retrain when the applicants' MMD since training exceeds it. The
+            lender measures it on 2,000 people with the median bandwidth, whatever `[metrics]` says.
+        retrain_on_accuracy_loss: Instead, retrain when accuracy on the lender's records, at 0.5,
+            has fallen by more.
         warm: Retrain from the current weights, where the classifier can.
         train_on: Each person's `"current"` record, or their whole `"history"`.
-        window: Instead, the records that were current in the last so many steps.
+        window: Instead, the records that were current in the last so many steps. A mover's old row
+            and a leaver drop out after that.
         label_delay: Steps before a new record can be used.
-        labels_for: Whose new records are filed: `"all"`, or only the `"accepted"`.
-        learns: When a move is filed: at the `"next_decision"`, or `"at_once"`.
+        labels_for: Whose records are filed or confirmed after step 0: `"all"`, or the `"accepted"`.
+        learns: When a move is filed: at the `"next_decision"`, or `"at_once"`, before it is judged.
         agent: A subclass of `Institution`.
     """
 

@@ -23,16 +23,19 @@ def _natural(value: Any) -> Any:
 
 
 class Population(Settings):
-    """What happens to people apart from recourse. See docs/reference/scenario.md.
+    """What happens to people apart from recourse.
 
     Args:
-        entrants: How many arrive at each step.
+        entrants: How many arrive in each step: fresh people if the data is generated, and else
+            copies of random rows. A copy of a held-out row is held out.
         leave_accepted: The chance of leaving after being accepted.
         leave_rejected: The chance of leaving after being rejected.
-        drift: By feature, the amount that everyone gains a step.
-        natural: What to learn people's change without advice from: `"history"`, or a long table
-            as `{"path": ..., "person": ..., "time": ...}`, with `frame` in place of `path`.
-        network: Who knows whom: the name of a random graph, or a networkx graph.
+        drift: By feature, what everyone gains in each step, in your units. Only declared `bounds`
+            stop it, and entrants arrive drifted.
+        natural: What to learn people's change without advice from: `"history"`, or a long table as
+            `{"path": ..., "person": ..., "time": ...}`, with `frame` in place of `path`.
+        network: Who knows whom: `"small_world"`, `"scale_free"`, `"random"`, or a networkx graph on
+            people's numbers.
         degree: Its mean degree, and the ties that an entrant makes.
         rewiring: The share of a small world's ties that are random.
     """

@@ -84,8 +84,8 @@ class Scenario(Settings):
     """The data, the institution, its advice and the people's behaviour.
 
     Args:
-        data: The people, from `ar.data`.
-        classifier: A built-in classifier, its name, or a model of your own.
+        data: The people, from `ar.data`; by default 2,000 of `lending`.
+        classifier: A built-in classifier, its name, or a model of your own; by default `mlp`.
         generator: A generator of advice, its name, or a function; by default the best that
             can read the classifier.
         behaviour: How people ask for advice and act on it: a `Behaviour`.
@@ -100,7 +100,7 @@ class Scenario(Settings):
         truth: A true chance for any data, and how much of a change is real: a `Truth`.
         money: What an acceptance earns or loses: a `Money`.
         individual: A subclass of `Individual`.
-        device: Where torch computes: `"cpu"` or `"cuda"`.
+        device: Where search, training and kernels run: `"cpu"`, `"cuda"` or `"cuda:N"`.
         threads: For each run. It is a setting because threads change rounding.
     """
 

@@ -28,12 +28,12 @@ class Truth(Settings):
     """A true chance for any table with two classes, and how much of a change is real.
 
     Args:
-        real: The share of a change that improves the outcome: one for all, or one for each
-            feature. It is an assumption, so sweep it. By default it is half with an outcome model,
-            and all of it where the causes are known.
+        real: The share of a change that improves the outcome: one for all, or a table by feature.
+            It is an assumption, so sweep it. By default it is half with an outcome model, and all
+            of it where the causes are known.
         chance: The outcome model. By default, the data's own equation if it has one, and else
-            boosted trees. A function of a DataFrame, or a fitted model, is used as it stands. Any
-            other classifier is fitted in five folds.
+            boosted trees. A function from a DataFrame to chances, or a fitted model, is used as it
+            stands. Any other classifier is fitted in five folds.
     """
 
     real: Share | dict[str, Share] | None = None

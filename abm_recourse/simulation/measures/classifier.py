@@ -7,7 +7,7 @@ from abm_recourse.metrics.kernel import mmd, mmd_test
 from abm_recourse.metrics.scores import calibration_error, performance, stability_index
 from abm_recourse.simulation.measures.domain import P_VALUE_MEANING
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values
-from abm_recourse.simulation.measures.snapshot import Snapshot
+from abm_recourse.simulation.measures.snapshot import Snapshot, in_first_half
 
 BANDWIDTH = 0.5  # of the kernel on probabilities
 
@@ -55,8 +55,10 @@ _TEST = Metric("model_p", "p-value of the shift in scores", "p-value", P_VALUE_M
 
 
 def _test(now: Snapshot) -> Values:
+    if not now.permutations:
+        return {"model_p": np.nan}
     panel = now.panel.first
-    first_half = now.in_first_half(panel)
+    first_half = in_first_half(now.world.streams, panel)
     first = expit(now.baseline.scores[panel[first_half]])
     current = expit(now.scores[panel[~first_half]])
     seed = now.world.streams.key("model test")

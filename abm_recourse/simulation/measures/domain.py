@@ -7,10 +7,10 @@ import numpy as np
 from abm_recourse.arrays import Mask
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.metrics.clusters import elbow, gap
-from abm_recourse.metrics.kernel import excess_mmd2, mmd, mmd_test
+from abm_recourse.metrics.kernel import mmd_test
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values
-from abm_recourse.simulation.measures.snapshot import Snapshot
+from abm_recourse.simulation.measures.snapshot import Snapshot, strata
 
 P_VALUE_MEANING = "How often chance alone gives a shift this large. It does not say what caused it."
 
@@ -64,69 +64,45 @@ def _suffixes(side: str, config: Scenario, dataset: Dataset) -> tuple[str, ...]:
 
 
 def _distance(side: str, now: Snapshot) -> Values:
-    panel = now.panel
-    rows = panel.encoded()
-    labels = now.world.people.labels[panel.members()]
-    values = {}
-    for suffix, classes in _classes(side, now.world.dataset).items():
-        values["domain_mmd" + suffix] = mmd(
-            panel.first_encoded[classes[panel.first_labels]],
-            rows[classes[labels]],
-            panel.bandwidth,
-            now.world.config.device,
-        )
-    return values
+    classes = _classes(side, now.world.dataset)
+    return {"domain_mmd" + suffix: now.shift.mmd(strata(x)) for suffix, x in classes.items()}
 
 
 def _test(side: str, now: Snapshot) -> Values:
     """One half of the people at step 0, against the other half now."""
-    panel = now.panel
-    rows = panel.encoded()
-    labels = now.world.people.labels[panel.members()]
-    first_half = now.in_first_half(panel.first)
-    second_half = ~now.in_first_half(panel.members())
     values = {}
     for suffix, classes in _classes(side, now.world.dataset).items():
-        values["domain_mmd2" + suffix], values["domain_p" + suffix] = now.world.memo(
-            mmd_test,
-            panel.first_encoded[classes[panel.first_labels] & first_half],
-            rows[classes[labels] & second_half],
-            panel.bandwidth,
-            now.permutations,
-            now.world.streams.key("domain test"),
-            now.world.config.device,
-        )
+        halves = strata(classes, second=False), strata(classes, first=False)
+        values["domain_mmd2" + suffix] = now.shift.unbiased_mmd2(*halves)
+        values["domain_p" + suffix] = _p_value(now, *halves) if now.permutations else np.nan
     return values
 
 
+def _p_value(now: Snapshot, first_half: Mask, second_half: Mask) -> float:
+    world, then = now.world, now.baseline.crowd
+    return world.memo(
+        mmd_test,
+        then.rows[first_half[then.strata]],
+        now.crowd.rows[second_half[now.crowd.strata]],
+        now.panel.bandwidth,
+        now.permutations,
+        world.streams.key("domain test"),
+        world.config.device,
+    )[1]
+
+
 def _excess(now: Snapshot) -> Values:
-    panel = now.panel
-    favourable = now.world.dataset.favourable
-    were = favourable[panel.first_labels]
-    are = favourable[now.world.people.labels[panel.members()]]
-    _, in_then, in_now = np.intersect1d(
-        panel.first[were], panel.members()[are], return_indices=True
-    )
-    excess = excess_mmd2(
-        panel.first_encoded[were],
-        panel.encoded()[are],
-        (in_then, in_now),
-        panel.bandwidth,
-        now.world.config.device,
-    )
-    return {"domain_excess": excess}
+    return {"domain_excess": now.shift.excess_mmd2()}
 
 
 def _population(now: Snapshot) -> Values:
-    panel = now.panel
-    shift = mmd(panel.first_encoded, panel.encoded(), panel.bandwidth, now.world.config.device)
-    return {"population_mmd": shift}
+    return {"population_mmd": now.shift.mmd(strata(np.ones_like(now.world.dataset.favourable)))}
 
 
 def count_clusters(now: Snapshot) -> Values:
     rule = elbow if now.world.config.metrics.clusters == "elbow" else gap
     seed = now.world.streams.key("clusters")
-    return {"clusters": now.world.memo(rule, now.panel.encoded(), seed)}
+    return {"clusters": now.world.memo(rule, now.crowd.rows, seed)}
 
 
 MEASURES = (

@@ -27,11 +27,11 @@ class Observer:
         self._world = world
         self.columns = columns(world.config, world.dataset)
         self.values: Values = {}  # at the latest step, by column
-        self._baseline = Baseline(world)
         encoding = world.institution.classifier.encoding
         self.panel = Panel(
             world.people, encoding, world.streams, settings.panel, settings.bandwidth, world.memo
         )
+        self._baseline = Baseline(world, self.panel)
         self._totals: Values = defaultdict(float)
         self._rows_seen: tuple[int, int] | None = None
         self.note_decisions()

@@ -11,6 +11,7 @@ from abm_recourse.classifiers import Fitted
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.metrics.memo import Memo
 from abm_recourse.metrics.scores import space_filling
+from abm_recourse.metrics.shift import Crowd, Origin, Shift
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.lender.institution import Institution
 from abm_recourse.simulation.lender.outlook import Outlook
@@ -80,22 +81,49 @@ class AtDecision(NamedTuple):
         return cls(good, world.institution.unseen(), amounts)
 
 
+def strata(classes: Mask, first: bool = True, second: bool = True) -> Mask:
+    """Each class is two strata, its first and second half. These are those of some classes."""
+    return np.concatenate([classes & first, classes & second])
+
+
+def _crowd(world: World, people: Ints, rows: Floats, labels: Ints) -> Crowd:
+    second = ~in_first_half(world.streams, people)
+    return Crowd(people, rows.astype(float), labels + second * len(world.dataset.classes))
+
+
+def in_first_half(streams: Streams, people: Ints) -> Mask:
+    """Splits people at random, and for good, into two independent samples."""
+    return streams.uniform("coin", people) < 0.5
+
+
 class Baseline:
     """What step 0 looked like."""
 
-    def __init__(self, world: World) -> None:
-        self._dataset = world.dataset
-        self._seed = world.streams.key("grid")
+    def __init__(self, world: World, panel: Panel) -> None:
+        self._world = world
+        self._panel = panel
         self.classifier = world.institution.classifier
         self.scores = world.institution.scores_of_first_rows()
 
     @cached_property
+    def crowd(self) -> Crowd:
+        panel = self._panel
+        return _crowd(self._world, panel.first, panel.first_encoded, panel.first_labels)
+
+    @cached_property
+    def origin(self) -> Origin:
+        world = self._world
+        watched = strata(world.dataset.favourable)
+        return Origin(self.crowd, watched, self._panel.bandwidth, world.config.device, world.memo)
+
+    @cached_property
     def grid(self) -> tuple[Floats, Floats]:
         """Rows that fill the features' step-0 range, and the first classifier's scores."""
-        features = self._dataset.schema.features
+        features = self._world.dataset.schema.features
         low, high = np.array([feature.span for feature in features]).T
         whole = np.array([feature.kind != "numeric" for feature in features])
-        rows = space_filling(low - whole / 2, high + whole / 2, _GRID_POINTS, self._seed)
+        seed = self._world.streams.key("grid")
+        rows = space_filling(low - whole / 2, high + whole / 2, _GRID_POINTS, seed)
         rows = np.where(whole, np.rint(rows), rows).clip(low, high)
         return rows, self.classifier.score(rows)
 
@@ -113,7 +141,8 @@ class Snapshot:
 
     @property
     def tests_due(self) -> bool:
-        return self.events.last or self.events.step % self.world.config.metrics.test_every == 0
+        every = self.world.config.metrics.test_every
+        return self.events.last or (every is not None and self.events.step % every == 0)
 
     @property
     def permutations(self) -> int:
@@ -140,6 +169,12 @@ class Snapshot:
         """The acceptance rule now in force, on any scores."""
         return self.world.institution.rule_for(scores)[0]
 
-    def in_first_half(self, people: Ints) -> Mask:
-        """Splits people at random, and for good, into two independent samples."""
-        return self.world.streams.uniform("coin", people) < 0.5
+    @cached_property
+    def crowd(self) -> Crowd:
+        """The panel, in scaled units."""
+        members = self.panel.members()
+        return _crowd(self.world, members, self.panel.encoded(), self.world.people.labels[members])
+
+    @cached_property
+    def shift(self) -> Shift:
+        return self.baseline.origin.shift_to(self.crowd)

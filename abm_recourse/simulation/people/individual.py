@@ -188,4 +188,4 @@ class Individual(mesa.Agent):
     @property
     def peers(self) -> list["Individual"]:
         """This person's neighbours in the model's network."""
-        return list(self.model.network.get_neighbors(self.person))
+        return [self.model.individuals[peer] for peer in self.model.network[self.person]]

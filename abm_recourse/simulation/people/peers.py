@@ -1,13 +1,10 @@
 """Who knows whom, and the advice that spreads between them."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-import mesa
 import networkx as nx
 import numpy as np
-from mesa.space import NetworkGrid
 
 from abm_recourse.arrays import Ints
 from abm_recourse.classifiers import Fitted
@@ -23,29 +20,17 @@ from abm_recourse.streams import Streams
 class Peers:
     """Made at step 0. The network is built on first use, since most worlds need none."""
 
-    def __init__(
-        self,
-        population: Population,
-        people: People,
-        agents: Mapping[int, mesa.Agent],
-        streams: Streams,
-    ) -> None:
+    def __init__(self, population: Population, people: People, streams: Streams) -> None:
         self._population = population
         self._people = people
-        self._agents = agents
         self._streams = streams
         self._founders = len(people)
 
     @cached_property
-    def network(self) -> NetworkGrid:
-        """A Mesa network space whose nodes are people's numbers."""
-        graph = self._first_graph()
-        network = NetworkGrid(graph)
-        for person in range(self._founders):
-            if person in self._agents:
-                network.place_agent(self._agents[person], person)
-            else:
-                graph.remove_node(person)
+    def network(self) -> "nx.Graph[int]":
+        """Its nodes are the numbers of those present."""
+        network: nx.Graph[int] = self._first_graph()
+        network.remove_nodes_from(np.flatnonzero(~self._people.present[: self._founders]).tolist())
         entrants = self._founders + np.flatnonzero(self._people.present[self._founders :])
         self._connect(network, entrants)
         return network
@@ -69,16 +54,15 @@ class Peers:
         graph.add_edges_from((seats[a], seats[b]) for a, b in shape.edges)
         return graph
 
-    def _connect(self, network: NetworkGrid, entrants: Ints) -> None:
+    def _connect(self, network: "nx.Graph[int]", entrants: Ints) -> None:
         """Each entrant gets to know `degree` people at random, which makes up for leavers' ties."""
         present = np.flatnonzero(self._people.present)
         draws = self._streams.uniform("ties", entrants, shape=(self._population.degree,))
         for person, ties in zip(entrants.tolist(), draws, strict=True):
-            network.G.add_node(person, agent=network.default_val())
-            network.place_agent(self._agents[person], person)
+            network.add_node(person)
             if earlier := int(np.searchsorted(present, person)):
                 others = present[(ties * earlier).astype(int)].tolist()
-                network.G.add_edges_from((person, other) for other in others)
+                network.add_edges_from((person, other) for other in others)
 
     def welcome(self, entrants: Ints) -> None:
         if "network" in vars(self):
@@ -86,7 +70,7 @@ class Peers:
 
     def remove(self, leavers: Ints) -> None:
         if "network" in vars(self):
-            self.network.G.remove_nodes_from(leavers.tolist())
+            self.network.remove_nodes_from(leavers.tolist())
 
     def hearsay(
         self, listeners: Ints, followed: Ints, ledger: Ledger, classifier: Fitted, step: int
@@ -117,7 +101,7 @@ class Peers:
         picks = self._streams.uniform("peer", listeners, step).tolist()
         for person, pick in zip(listeners.tolist(), picks, strict=True):
             old_news = (NO_ENTRY, followed.item(person))
-            around = (followed.item(peer) for peer in self.network.get_neighborhood(person))
+            around = (followed.item(peer) for peer in self.network[person])
             if tips := sorted(tip for tip in around if tip not in old_news):
                 heard[person] = tips[int(pick * len(tips))]
         return np.fromiter(heard, np.int64), np.fromiter(heard.values(), np.int64)
