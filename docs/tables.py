@@ -62,7 +62,10 @@ def metrics_of(module):
 
 
 def metrics(module):
-    return table(["column", "meaning"], [[f"`{x.name}`", x.meaning] for x in metrics_of(module)])
+    return table(
+        ["column", "meaning"],
+        [[f"`{x.name}`", x.meaning] for x in dict.fromkeys(metrics_of(module))],
+    )
 
 
 def filled(text):
