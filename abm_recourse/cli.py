@@ -236,7 +236,7 @@ def init(
         from rich.console import Console
         from rich.table import Column, Table
 
-        from abm_recourse.drafting.starter import starter
+        from abm_recourse.views.starter import starter
 
         if classifier:
             ar.Scenario().updated({"classifier": classifier})  # refuses an unknown one

@@ -9,6 +9,7 @@ import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.features.schema import Schema
+from abm_recourse.data.notes import Note
 from abm_recourse.streams import Streams
 
 
@@ -33,7 +34,7 @@ class Dataset:
     truth: Callable[[Floats, Floats], Floats] | None = None
     # Fresh people for given person numbers. Without it, entrants are resampled from the data.
     draw: Callable[[Streams, Ints], Sample] | None = None
-    notes: tuple[str, ...] = ()  # what the user should know about how the data was understood
+    notes: tuple[Note, ...] = ()
     target: str = "target"  # the name of the labels' column
     table: pd.DataFrame | None = None  # a user's own DataFrame, with a row for each person
     truth_is_fitted: bool = False  # an outcome model stands in for an equation
@@ -41,7 +42,6 @@ class Dataset:
     held_out: Mask | None = None  # if a column says who
     copy_of: Ints | None = None  # where some people are copies: each one's row in the user's table
     resampled: bool = False  # whether it stands for another table that could have been drawn
-    warnings: tuple[str, ...] = ()  # those notes that put the advice itself in doubt
 
     @property
     def originals(self) -> Ints:

@@ -1,9 +1,8 @@
 """The `[data]` table of a scenario: where the people come from."""
 
 import hashlib
-import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -21,8 +20,9 @@ from abm_recourse.data.causes.equations import drawn, hold_equations
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.about import about_features
 from abm_recourse.data.features.layout import Layout
+from abm_recourse.data.notes import Note
 from abm_recourse.data.reading.cells import typed
-from abm_recourse.data.reading.files import Reading, read_cells
+from abm_recourse.data.reading.files import FileOptions, FileVersion, read_cells
 from abm_recourse.data.reading.surplus import without_surplus
 from abm_recourse.data.reading.table import understand
 from abm_recourse.data.resampling import bootstrapped, resized
@@ -67,8 +67,21 @@ def hold_frame(frame: object) -> HeldFrame | None:
     return HeldFrame(other.to_pandas())
 
 
-class Data(Reading, Layout):
-    """A named set, a file, a DataFrame or equations, with each column's part and its rules."""
+class Data(Layout, FileOptions):
+    """A named set, a file, a DataFrame or equations, with each column's part and its rules.
+
+    Args:
+        name: A named set. Give one of `name`, `path`, `frame` and `equations`.
+        path: A file.
+        frame: A pandas, polars or Arrow table.
+        equations: A population of your own, as `from_equations` takes it.
+        size: The number of people in a named set or from equations, 10 or more.
+        causes: For each feature that has causes, its parents or its equation.
+        default_rules: `false` lifts a named set's frozen features and directions.
+        scaling: `"robust"` is by median and median absolute deviation; `"minmax"`, by range.
+        holdout_acts: `false` keeps held-out people from asking for advice, as in the thesis.
+            Effects are then smaller, and held-out figures miss gaming.
+    """
 
     name: str | None = None
     size: Annotated[int, Field(ge=10, le=limits.MAX_ROWS)] | None = None
@@ -160,7 +173,7 @@ class Data(Reading, Layout):
         elif data.name in synthetic.SETS:
             dataset = synthetic.synthetic(data.name, data.size, data, streams)
         else:
-            dataset = data._whole_table()
+            dataset = self.whole_table()
             if resampled:
                 dataset = bootstrapped(dataset, streams)
             if data.size:
@@ -172,9 +185,11 @@ class Data(Reading, Layout):
         dataset = replace(dataset, target=str(data.target))
         return graph.with_causes(dataset, causes) if causes else dataset
 
-    def _whole_table(self) -> Dataset:
-        keys = (*Layout.model_fields, *Reading.model_fields, "name", "frame", "path")
-        return _tabled(Data(**{key: getattr(self, key) for key in keys}), self._file())
+    def whole_table(self) -> Dataset:
+        """Real data with all of its rows, whatever `size` is, and without its causes."""
+        keys = (*Layout.model_fields, *FileOptions.model_fields, "name", "frame", "path")
+        data = self.resolved()
+        return _tabled(Data(**{key: getattr(data, key) for key in keys}), self._file())
 
     def seeds_share_rows(self, seeds: int) -> bool:
         """Whether so many seeds all meet the same people, and so hide the table's sampling error.
@@ -183,7 +198,7 @@ class Data(Reading, Layout):
         """
         if not self.is_real or not self.size:
             return self.is_real
-        return self.size * seeds > len(self.resolved()._whole_table().people.rows) / 5
+        return self.size * seeds > len(self.whole_table().people.rows) / 5
 
     def rows(self, seed: int = 0) -> pd.DataFrame:
         """The people as they are simulated: each one's features, and last their label."""
@@ -213,23 +228,9 @@ class Data(Reading, Layout):
         with file.path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
-    def _file(self) -> "_File | None":
+    def _file(self) -> FileVersion | None:
         path = public.SETS[self.name].locate() if self.name in public.SETS else self.path
-        if path is None:
-            return None
-        path = path.expanduser().absolute()
-        if not path.is_file():
-            raise InputError(f"there is no file {path}", "path")
-        return _File(path, path.stat().st_mtime_ns, path.stat().st_size)
-
-
-@dataclass(frozen=True)
-class _File:
-    """One version of a file."""
-
-    path: Path
-    modified: int
-    size: int
+        return FileVersion.of(path) if path else None
 
 
 def _defaults(name: str) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
@@ -248,7 +249,7 @@ def _defaults(name: str) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
 
 
 @lru_cache(maxsize=4)
-def _tabled(data: Data, file: _File | None) -> Dataset:
+def _tabled(data: Data, file: FileVersion | None) -> Dataset:
     if file is None:
         assert data.frame is not None
         table, notes = without_surplus(data.frame.value, str(data.target), data.ignore)
@@ -264,26 +265,26 @@ def _tabled(data: Data, file: _File | None) -> Dataset:
     return replace(dataset, notes=notes + dataset.notes)
 
 
-def file_table(data: Data) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def file_table(data: Data) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     """The typed columns of a user's file, and notes on how they were read."""
-    reading = Reading(**{key: getattr(data, key) for key in Reading.model_fields})
-    as_levels = {str(data.target), *data.categorical, *(data.ordered or ())}
+    options = FileOptions(**{key: getattr(data, key) for key in FileOptions.model_fields})
+    as_levels: dict[str, Collection[Hashable]] = dict.fromkeys(data.categorical, ())
+    as_levels |= {**(data.ordered or {}), str(data.target): data.favourable or ()}
     unread = {*data.ignore, *data.bookkeeping.values()} - {*data.group_columns}
-    cells = _cells(data._file(), reading, data.target)
+    cells = _cells(data._file(), options, data.target)
     cells, left_out = without_surplus(cells, str(data.target), unread)
-    table, notes = typed(cells, reading, as_levels, unread)
+    table, notes = typed(cells, options, as_levels, unread)
     return table, left_out + notes
 
 
 @lru_cache(maxsize=1)
-def _cells(file: _File, reading: Reading, target: str) -> pd.DataFrame:
-    return read_cells(file.path, reading, target)
+def _cells(file: FileVersion, options: FileOptions, target: str) -> pd.DataFrame:
+    return read_cells(file.path, options, [target])
 
 
 def _checked(**settings: Any) -> Data:
     data = Data(**settings)
-    for warning in data.build().warnings:
-        warnings.warn(warning, stacklevel=3)
+    data.build()
     return data
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.schema import Schema
+from abm_recourse.data.notes import Note
 from abm_recourse.fingerprint import Fingerprints
 
 NEIGHBOURS = 20  # a person takes the change of one of so many pairs of periods
@@ -23,7 +24,7 @@ class Timelines:
     people: Ints
     periods: Ints  # from 0
     days: float | None = None  # the length of a period, if it is known
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @cached_property
     def digest(self) -> str:

@@ -1,1 +1,1 @@
-"""Every guess about a user's columns. Nothing below this layer guesses."""
+"""Guesses about a user's columns. They make drafts, flags and warnings, and never change a run."""

@@ -1,6 +1,7 @@
 """What a column seems to be, by its name and values. Only a draft scenario acts on a guess."""
 
 import re
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -80,25 +81,25 @@ def numbers_cases(column: pd.Series) -> bool:
     return _has(_CASE_NUMBER, column) and column.dropna().is_unique
 
 
-def bookkeeping(column: pd.Series) -> str | None:
-    """Whether it seems "an identifier" or "a date", and so says nothing about the person."""
+def bookkeeping(column: pd.Series) -> Literal["identifier", "date"] | None:
+    """Whether it seems an identifier or a date, and so says nothing about the person."""
     distinct = column.dropna().drop_duplicates()
     whole = column.dtype == "Int64"
     many = len(distinct) > min(100, max(len(column) / 2, 20)) and not is_coded(column)
     if many and _has(_IDENTIFIER, column) and (whole or not is_number(column)):
-        return "an identifier"
+        return "identifier"
     if many and _has(_PERSONAL, column) and not is_number(column):
-        return "an identifier"
+        return "identifier"
     if _has(_CALENDAR, column):
-        return "a date"
+        return "date"
     if not whole or trait(column) or len(distinct) > 50_000:
         return None
     # No amount has only values such as 202401 and 20240131, whatever its name.
     dated = _has(_DATED, column)
     evident = len(distinct) > 5 and distinct.min() > 190_000
     if (dated or evident) and distinct.astype(str).str.fullmatch(_STAMP).all():
-        return "a date"
-    return "a date" if dated and distinct.min() > 3e8 else None  # seconds since 1970
+        return "date"
+    return "date" if dated and distinct.min() > 3e8 else None  # seconds since 1970
 
 
 def repeats(column: pd.Series, favoured: Mask) -> bool:

@@ -45,7 +45,7 @@ def about_data(data: Data, dataset: Dataset, digest: str) -> dict[str, Any]:
         "groups": dataset.group_names,
         "features": about_features(dataset.schema),
         "max_features": dataset.schema.max_features,
-        "notes": dataset.notes,
+        "notes": list(map(str, dataset.notes)),
     }
     return dict(plain(about, convert=_for_json))
 

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from abm_recourse.data.features.titles import level_title
 from abm_recourse.simulation.config.metrics import Metrics
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.studies import words
 from abm_recourse.studies.advice import by_feature
+from abm_recourse.views.level_titles import level_title
 
 
 def first_world(scenario: Scenario, seed: int) -> RecourseModel:

@@ -5,9 +5,10 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from refusing import refused
 
 import abm_recourse as ar
-from abm_recourse.drafting.starter import starter
+from abm_recourse.views.starter import starter
 
 ROWS = 80
 
@@ -130,5 +131,5 @@ def test_mistakes_are_refused(column, settings, key):
 
 
 def test_a_named_set_has_no_such_columns():
-    with pytest.raises(ar.InputError, match="holdout"):
+    with refused("holdout"):
         ar.data.load("lending", holdout="group")

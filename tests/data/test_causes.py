@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from refusing import refused
 from sklearn.linear_model import LinearRegression
 
 import abm_recourse as ar
@@ -126,28 +127,28 @@ def test_side_effects_pass_through_categories_ratios_bounds_codes_and_gaps(loans
 
 
 @pytest.mark.parametrize(
-    ("causes", "message"),
+    ("causes", "cause"),
     [
-        ({"pay": ["saved"], "saved": ["pay"]}, "causes: '(pay|saved)' follows from .* circle"),
-        ({"pay": ["good"], "good": ["pay"]}, "'good'.* circle"),
-        ({"owed": ["cover"]}, "'cover'.* circle"),
-        ({"pay": ["pay"]}, "'pay' follows from 'pay'"),
-        ({"town": ["pay"]}, "causes.town: 'town' is a category"),
-        ({"cover": ["pay"]}, "causes.cover: 'cover' already follows"),
-        ({"saved": ["pey"]}, "causes.saved: unknown feature 'pey'. Did you mean 'pay'"),
-        ({"savd": ["pay"]}, "Did you mean 'saved'"),
-        ({"saved": ["pay", "pay"]}, "causes.saved: lists a parent twice"),
-        ({"saved": ["spent"]}, "ignore and causes contradict each other for 'spent'"),
-        ({"saved": {"town": 2}}, "causes.saved: 'town' is not a number"),
-        ({"saved": {"pay": float("inf")}}, "causes.saved.*finite"),
-        ({"saved": 3}, "causes.saved: should be a list of parents"),
-        ({"saved": lambda pay: np.log(pay - 5)}, "causes.saved: .* not a finite number"),
-        ({"saved": lambda pay: max(pay, 0)}, "causes.saved: .* an array .* ValueError"),
-        ({"good": lambda pay: pay}, "causes.good: .* chance, from 0 to 1"),
+        ({"pay": ["saved"], "saved": ["pay"]}, ["causes", "pay", "saved"]),
+        ({"pay": ["good"], "good": ["pay"]}, ["causes", "good", "pay"]),
+        ({"owed": ["cover"]}, ["causes", "cover", "owed"]),
+        ({"pay": ["pay"]}, ["causes", "pay"]),
+        ({"town": ["pay"]}, ["causes.town"]),
+        ({"cover": ["pay"]}, ["causes.cover", "ratio"]),
+        ({"saved": ["pey"]}, ["causes.saved", "'pay'"]),
+        ({"savd": ["pay"]}, ["causes.savd", "'saved'"]),
+        ({"saved": ["pay", "pay"]}, ["causes.saved"]),
+        ({"saved": ["spent"]}, ["", "ignore", "spent"]),
+        ({"saved": {"town": 2}}, ["causes.saved", "town"]),
+        ({"saved": {"pay": float("inf")}}, ["causes.saved.pay"]),
+        ({"saved": 3}, ["causes.saved", "3"]),
+        ({"saved": lambda pay: np.log(pay - 5)}, ["causes.saved"]),
+        ({"saved": lambda pay: max(pay, 0)}, ["causes.saved", "ValueError"]),
+        ({"good": lambda pay: pay}, ["causes.good"]),
     ],
 )
-def test_what_cannot_be_modelled_is_refused_by_name(loans, causes, message):
-    with pytest.raises(ar.InputError, match=message):
+def test_what_cannot_be_modelled_is_refused_by_name(loans, causes, cause):
+    with refused(*cause):
         built(loans, causes, ratio={"cover": ["saved", "owed"]}, ignore=["spent"])
 
 

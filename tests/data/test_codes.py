@@ -3,13 +3,14 @@ import pandas as pd
 import pytest
 import torch
 from generators.asking import pose
+from refusing import refused
 from sklearn.linear_model import LogisticRegression
 
 import abm_recourse as ar
 from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.drafting.codes import likely_codes
+from abm_recourse.drafting.doubts import doubts
 from abm_recourse.generators.base import advise
-from abm_recourse.settings import InputError
 from abm_recourse.views.plots.recording import Recording
 from abm_recourse.views.report import people
 from abm_recourse.views.report.scope import Scope
@@ -140,24 +141,22 @@ def test_a_code_in_float32_is_found():
 
 
 def test_slips_are_named():
-    assert source(codes={"late": -99}).build().notes == (
-        "'late' has special codes that nobody has.",
-    )
-    for codes, message in [
-        ({"lat": [9]}, "Did you mean 'late'"),
-        ({"late": ["never"]}, "codes.late: should be numbers"),
-        ({"good": [9]}, "target and codes"),
+    for codes, cause in [
+        ({"lat": [9]}, ["codes", "'late'"]),
+        ({"late": ["never"]}, ["codes.late"]),
+        ({"good": [9]}, ["", "codes", "good"]),
     ]:
-        with pytest.raises(InputError, match=message):
+        with refused(*cause):
             source(codes=codes).build()
-    with pytest.raises(InputError, match="codes: cannot be set for lending"):
+    with refused("codes", "lending"):
         ar.data.Data(name="lending", codes={"debt": [0]})
 
 
 def test_a_frame_with_likely_codes_gets_a_warning_until_the_key_is_set():
-    with pytest.warns(UserWarning, match=r'{ "late" = \[-9\] }. Set codes to that'):
-        ar.data.from_frame(table(), target="good", favourable=True)
-    assert source(codes={}).build().notes == source().build().notes == ()
+    (doubt,) = doubts(source(codes=None), source(codes=None).build())
+    assert doubt.cause == "codes" and '{ "late" = [-9] }' in doubt.message
+    for settled in (source(codes={}), source()):
+        assert doubts(settled, settled.build()) == []
 
 
 @pytest.mark.parametrize(

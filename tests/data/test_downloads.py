@@ -6,10 +6,10 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from refusing import refused
 
 from abm_recourse.data import load
 from abm_recourse.data.sets import public
-from abm_recourse.settings import InputError
 
 CONTENT = b"amount,risk\n" + b"".join(b"%d,%d\n" % (at * at, at % 2) for at in range(20))
 
@@ -69,7 +69,7 @@ def test_a_file_is_fetched_once_and_again_if_its_copy_is_damaged(server, tmp_pat
     ("mood", "cause"),
     [
         ("refuses", "403"),
-        ("has another file", "SHA-256 differs"),
+        ("has another file", "SHA-256"),
         ("is silent", "timed out"),
         ("stalls", "timed out"),
         ("hangs up", "IncompleteRead"),
@@ -80,7 +80,7 @@ def test_a_failure_names_its_cause_and_leaves_nothing(mood, cause, server, tmp_p
     with monkeypatch.context() as patch:
         if cause == "timed out":
             patch.setattr(public, "_TIMEOUT", 0.2)
-        with pytest.raises(InputError, match=f"{cause}.* point ABM_RECOURSE_DATA"):
+        with refused("name", cause, "ABM_RECOURSE_DATA"):
             load("german")
     assert not list(tmp_path.iterdir())
     server.mood = "answers"
@@ -89,5 +89,5 @@ def test_a_failure_names_its_cause_and_leaves_nothing(mood, cause, server, tmp_p
 
 def test_a_set_that_may_not_be_passed_on_is_never_fetched(monkeypatch, tmp_path):
     monkeypatch.setenv("ABM_RECOURSE_DATA", str(tmp_path))
-    with pytest.raises(InputError, match=r"Kaggle.* point ABM_RECOURSE_DATA"):
+    with refused("name", "Kaggle", "ABM_RECOURSE_DATA"):
         load("gmsc")

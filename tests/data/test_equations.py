@@ -3,6 +3,7 @@ import pickle
 import konig
 import numpy as np
 import pytest
+from refusing import refused
 from scipy import stats
 from scipy.special import expit
 
@@ -83,22 +84,22 @@ def test_equal_equations_are_equal_settings_whatever_was_drawn_in_between():
 
 
 @pytest.mark.parametrize(
-    ("changes", "message"),
+    ("changes", "cause"),
     [
-        ({"x1": lambda x3: x3}, "equations: .*'x1'.* circle"),
-        ({"x2": lambda x9: x9}, "equations.x2: unknown parent 'x9'"),
-        ({"x1": 3}, "equations.x1: should be a distribution"),
-        ({"x1": stats.norm(0, -1)}, "equations.x1: .* out of range"),
-        ({"x1": {0: 0.5, 1: 0.6}}, "equations.x1: .* add up to 1"),
-        ({"x2": lambda x1: max(x1, 0)}, "equations.x2: is given an array .* ValueError"),
-        ({"z": lambda x1: np.where(x1 > 0, x1, np.nan)}, "equations.z: is undefined"),
-        ({"y": lambda x1: x1}, "equations.y: should give a chance"),
-        ({"y": stats.bernoulli(0.5)}, "equations.y: should be a function"),
-        ({"z": lambda x1: np.where(x1 > 0, "a", "b")}, "causes.z: 'z' is a category"),
+        ({"x1": lambda x3: x3}, ["equations", "x1", "x3"]),
+        ({"x2": lambda x9: x9}, ["equations.x2", "x9"]),
+        ({"x1": 3}, ["equations.x1", "3"]),
+        ({"x1": stats.norm(0, -1)}, ["equations.x1"]),
+        ({"x1": {0: 0.5, 1: 0.6}}, ["equations.x1"]),
+        ({"x2": lambda x1: max(x1, 0)}, ["equations.x2", "ValueError"]),
+        ({"z": lambda x1: np.where(x1 > 0, x1, np.nan)}, ["equations.z"]),
+        ({"y": lambda x1: x1}, ["equations.y"]),
+        ({"y": stats.bernoulli(0.5)}, ["equations.y"]),
+        ({"z": lambda x1: np.where(x1 > 0, "a", "b")}, ["causes.z"]),
     ],
 )
-def test_a_faulty_equation_is_refused_by_name(changes, message):
-    with pytest.raises(ar.InputError, match=message):
+def test_a_faulty_equation_is_refused_by_name(changes, cause):
+    with refused(*cause):
         ar.data.from_equations(konig.EQUATIONS["causal"] | changes, "y", 20)
 
 

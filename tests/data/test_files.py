@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from refusing import causes, refused
 
 from abm_recourse.data import from_frame, limits, read
-from abm_recourse.settings import InputError
 
 CLEAN = """\
 income,rate,city,owner,phone,default
@@ -51,6 +51,7 @@ FORMS = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "title": "Loans, March\nTarget,default\n\n" + CLEAN,
     "padded title": "Loans;;;;;\n" + SEMICOLONS,
+    "capitals": CLEAN.replace("default", "DEFAULT"),
     "markers": CLEAN.replace("\n,", "\nNA,").replace(",,", ",?,"),
     "case": CLEAN.replace("Yes", "YES", 1).replace("True", "TRUE", 1),
     "thousands": CLEAN.replace("1230000", '"1,230,000"').replace("9500", '"9,500"'),
@@ -91,7 +92,7 @@ def test_an_archive_holds_one_file_besides_those_of_the_finder(tmp_path):
     assert_clean(build(path))
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("april.csv", CLEAN)
-    with pytest.raises(InputError, match="more than one file"):
+    with refused("path"):
         build(path)
 
 
@@ -101,23 +102,24 @@ def test_a_workbook_may_mix_numbers_with_text_and_have_several_sheets(tmp_path):
         typed = FRAME.assign(rate=[3.25, "4,5", -0.125, 12.75], income=[52000, "?", 1230000, 9500])
         typed.to_excel(book, sheet_name="new", index=False)
         FRAME.head(2).to_excel(book, sheet_name="old", index=False)
-    with pytest.raises(InputError, match=r"sheet: .* one of 'new', 'old'"):
+    with refused("sheet", "new", "old"):
         build(tmp_path / "loans.xlsx")
     assert_clean(build(tmp_path / "loans.xlsx", sheet="new"))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-def test_a_byte_order_mark_needs_no_setting(encoding, saved):
-    assert_clean(build(saved("\ufeff" + CLEAN, encoding)))
+@pytest.mark.parametrize("settings", [{}, {"encoding": "UTF-8"}])
+def test_a_byte_order_mark_is_no_part_of_a_quoted_name(settings, saved):
+    assert_clean(build(saved(CLEAN.replace("income", '\ufeff"income"')), **settings))
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [(CLEAN, "cp1252"), (CLEAN.replace("ü", "u"), "utf-16-le")]
+    ("text", "encoding"),
+    [(CLEAN, "cp1252"), (CLEAN, "utf-16"), (CLEAN.replace("ü", "u"), "utf-16-le")],
 )
 def test_another_encoding_needs_its_setting(text, encoding, saved):
-    with pytest.raises(InputError, match=r"encoding: .*cp1252"):
+    with refused("encoding", "cp1252", "utf-16"):
         build(saved(text, encoding))
-    with pytest.raises(InputError, match="encoding: unknown encoding 'ansi-1'"):
+    with refused("encoding", "ansi-1"):
         build(saved(text, encoding), encoding="ansi-1")
     assert_clean(build(saved(CLEAN, encoding), encoding=encoding))
 
@@ -127,7 +129,7 @@ def test_another_encoding_needs_its_setting(text, encoding, saved):
     [("x;default\n1.234;0\n7;1\n", 1.234, 1234), ('x,default\n"1,234",0\n7,1\n', 1234, 1.234)],
 )
 def test_an_ambiguous_number_needs_the_decimal_mark(text, point, comma, saved):
-    with pytest.raises(InputError, match=r"decimal: 'x' has '1.234' in line 2"):
+    with refused("decimal", "'x'", "line 2"):
         build(saved(text))
     assert build(saved(text), decimal=".").people.rows[0, 0] == point
     assert build(saved(text), decimal=",").people.rows[0, 0] == comma
@@ -142,51 +144,111 @@ def test_settings_settle_the_rest(saved):
 
 def test_a_file_without_a_header_takes_names_or_numbers(saved, tmp_path):
     path, names = saved(CLEAN.partition("\n")[2].replace("\n", ",\n")), list(FRAME)
-    with pytest.raises(InputError, match="has no header, set columns"):
+    with refused("target", "columns", "header_row"):
         build(path)
     assert_clean(build(path, columns=names))
     numbered = build(path, header_row=0, target="column_6")
     assert numbered.schema.names == tuple(f"column_{at}" for at in range(1, 6))
     np.testing.assert_array_equal(numbered.people.rows, build(path, columns=names).people.rows)
-    with pytest.raises(InputError, match="columns: has 5 names, and the file has 6"):
+    with refused("columns"):
         build(path, columns=names[1:])
-    with pytest.raises(InputError, match="line 2 has fewer values than line 1"):
+    with refused("path", "line 2"):
         build(saved("1,2,0\n1,2\n"), columns=["a", "b", "default"])
     assert_clean(build(saved(CLEAN.upper()[:36] + CLEAN[36:]), columns=names, header_row=1))
     FRAME.to_excel(tmp_path / "loans.xlsx", header=False, index=False, startrow=1)
     assert_clean(build(tmp_path / "loans.xlsx", columns=names))
 
 
-def test_numbers_with_words_are_not_silently_a_category(saved):
-    dataset = build(saved("x,default\n1 year,0\n2 years,1\n"))
-    assert dataset.notes == ("'x' has words beside its numbers, so it is a category.",)
+def test_a_comma_on_every_line_is_not_taken_for_the_separator(saved):
+    text = "pay, net;rate, yearly;default\n1,5;2,5;0\n3,5;4,5;1\n"
+    assert build(saved(text)).people.rows.tolist() == [[1.5, 2.5], [3.5, 4.5]]
+    headless = build(saved(text.partition("\n")[2]), columns=["pay", "rate", "default"])
+    assert headless.people.rows.tolist() == [[1.5, 2.5], [3.5, 4.5]]
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    "amounts",
     [
-        (CLEAN.replace("4.5", "about 4"), "'rate' holds numbers, but also 'about 4' in line 3"),
-        (CLEAN.replace("4.5", "4%"), "'4%' in line 3"),
-        (CLEAN.replace("4.5", "inf"), "infinite in line 3"),
-        (CLEAN.replace("4.5", "4,5"), "line 3 has more values"),
-        (CLEAN + "Total 4\n", "line 6 has fewer values"),
-        (CLEAN.replace("Bern", '"Bern', 1), "quote in line 3 is never closed"),
-        (CLEAN.replace("False,1", "False,"), "missing in 1 of the rows, first in line 3"),
-        (CLEAN.replace("rate", "city"), "two columns are called 'city'"),
-        (CLEAN.replace("default", "defaults"), "Did you mean 'defaults'"),
-        (CLEAN.splitlines()[0], "no rows"),
-        ("", "empty"),
-        ("x," * limits.MAX_COLUMNS + "default\n", "more than 1,000 columns"),
-        (CLEAN.replace("Bern", "x" * 140_000), "a cell has more than 131,072 characters"),
+        ["-$1,200.50", "$30.00", "$0.00"],
+        ["$1,200.50-", "+$30", "$0"],
+        ["$-1,200.50", "$30", "$-"],
+        ["($1,200.50)", "$30.00 ", "$0.00"],
+        [" $ (1,200.50)", " $ 30.00 ", " $ -   "],
+        ["(1,200.50)", "30", "0"],
+        ["1200.50-", "30", "0"],
+        ["−1.200,50 €", "30,00 €", "- €"],
+        ["(1.200,50 €)", "30 €", "0 €"],
+        ["-R$ 1.200,50", "R$ 30,00", "R$ 0,00"],
+        ["CHF -1'200.50", "CHF 30.00", "CHF 0.00"],
+        ["-1200.5 months", "30 months", "0 months"],
+        ["(1200.5%)", "30%", "0%"],
     ],
-    ids=lambda text: text[:20],
+    ids=lambda amounts: amounts[0],
 )
-def test_a_broken_file_gets_a_message_that_names_the_cause(text, message, saved):
-    with pytest.raises(InputError, match=message):
+@pytest.mark.parametrize("order", [1, -1])
+def test_negative_amounts_as_accountants_write_them(amounts, order, saved):
+    rows = "".join(f"{amount};{at % 2}\n" for at, amount in enumerate(amounts[::order]))
+    dataset = build(saved("balance;default\n" + rows))
+    assert dataset.people.rows[::order, 0].tolist() == [-1200.5, 30, 0]
+
+
+def test_two_currencies_are_not_one_number(saved):
+    with refused("", "balance"):
+        build(saved("balance,default\n$5,0\n€7,1\n"))
+
+
+@pytest.mark.parametrize(
+    ("others", "settings", "levels"),
+    [
+        (["EU", "APAC"], {}, ("APAC", "EU", "NA")),
+        (["DE", "FR"], {"categorical": ["x"]}, ("DE", "FR", "NA")),
+        (["east", "west"], {"ordered": {"x": ["NA", "east", "west"]}}, ("NA", "east", "west")),
+        (["east", "west"], {"missing": []}, ("east", "NA", "west")),
+        (["EU", "APAC"], {"missing": ["NA"]}, ("APAC", "EU")),
+        (["east", "west"], {}, ("east", "west")),
+        (["YES", "NO"], {}, ("NO", "YES")),
+        (["F", "M"], {}, ("F", "M")),
+    ],
+)
+def test_na_is_a_level_among_its_like_and_any_guess_is_noted(others, settings, levels, saved):
+    rows = "".join(f"{level},{at % 2}\n" for at, level in enumerate(["NA", *others]))
+    dataset = build(saved("x,default\n" + rows), **settings)
+    assert dataset.schema.features[0].levels == levels
+    guessed = not settings.keys() & {"missing", "ordered"}
+    assert causes(dataset.notes) == [("like_missing", "x")] * guessed
+
+
+def test_na_is_never_guessed_to_be_an_outcome(saved):
+    with refused("target", "line 4"):
+        build(saved("x,default\n1,OK\n5,KO\n7,NA\n"), favourable="OK")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace("4.5", "about 4"), ["", "'rate'", "about 4", "line 3"]),
+        (CLEAN.replace("4.5", "4%"), ["", "4%", "line 3"]),
+        (CLEAN.replace("4.5", "inf"), ["", "'rate'", "line 3"]),
+        (CLEAN.replace("4.5", "4,5"), ["path", "line 3"]),
+        (CLEAN + "Total 4\n", ["path", "line 6"]),
+        (CLEAN.replace("Bern", '"Bern', 1), ["path", "line 3"]),
+        (CLEAN.replace("False,1", "False,"), ["target", "line 3"]),
+        (CLEAN.replace("rate", "city"), ["", "'city'"]),
+        (CLEAN.replace("default", "defaults"), ["target", "'defaults'"]),
+        (CLEAN.splitlines()[0], [""]),
+        ("", ["path"]),
+        (CLEAN[:-2] + '"1\n2,3,Bern,No,True,0\n', ["path", "line 5"]),
+        ("x," * limits.MAX_COLUMNS + "default\n", ["", "1,000"]),
+        (CLEAN.replace("Bern", "x" * 140_000), ["path", "131,072"]),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
+)
+def test_a_broken_file_gets_a_message_that_names_the_cause(text, cause, saved):
+    with refused(*cause):
         build(saved(text))
 
 
 @pytest.mark.parametrize("suffix", ["csv.gz", "csv.xz", "zip", "tar", "parquet", "xlsx"])
 def test_a_damaged_file_is_no_crash(suffix, saved):
-    with pytest.raises(InputError, match="cannot read"):
+    with refused("path"):
         build(saved(CLEAN, name=f"loans.{suffix}"))

@@ -1,14 +1,12 @@
 """Stata, SAS and ARFF files give the people that the same DataFrame gives."""
 
-import csv
-
 import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+from refusing import refused
 
 from abm_recourse.data import from_frame, limits, read
-from abm_recourse.settings import InputError
 
 LOANS = pd.DataFrame(
     {
@@ -54,14 +52,12 @@ def path(request, tmp_path):
 
 
 def test_each_format_reads_like_the_frame(path):
-    longest_cell = csv.field_size_limit()
     assert_loans(path)
-    assert csv.field_size_limit() == longest_cell
 
 
 def test_each_format_has_the_same_limits(path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 3)
-    with pytest.raises(InputError, match="more than 3 rows"):
+    with refused("", "3 rows"):
         read(path, target="y", favourable=0)
 
 
@@ -71,26 +67,49 @@ def test_an_arff_file_from_windows_keeps_its_numbered_levels_as_levels(tmp_path)
     assert_loans(tmp_path / "loans.arff", LOANS.assign(home=pd.Categorical([1, 2, None, 10])))
 
 
+def test_an_arff_file_may_quote_any_value_in_either_way(tmp_path):
+    text = r"""@relation r
+        @attribute "the home" {own, 'for rent', "Zoë's, 50%", '?', NA}
+        @attribute note string
+        @attribute opened date "yyyyMMdd"
+        @attribute y{0,1}
+        @data
+        own, a, 20240131, 0 % a comment, with a comma
+        'for rent','b',20240229,'1'
+        % another
+        "Zoë's, 50%",a,?,0
+        'Zoë\'s, 50%',"b",20240131,1
+        '?',a,20240131,0
+        NA,?,20240131,1
+    """
+    (tmp_path / "loans.arff").write_text(text, "utf-8")
+    homes = ["own", "for rent", "Zoë's, 50%", "Zoë's, 50%", "?", "NA"]
+    expected = {"the home": pd.Categorical(homes), "note": [*"ababa", None], "y": [0, 1] * 3}
+    assert_loans(tmp_path / "loans.arff", pd.DataFrame(expected))
+
+
 def test_a_stata_number_with_one_labelled_value_is_no_category(tmp_path):
     path, labels = tmp_path / "loans.dta", {"income": {-1: "refused"}}
     LOANS.fillna({"income": -1, "home": ""}).to_stata(path, write_index=False, value_labels=labels)
-    with pytest.raises(InputError, match="'income' holds numbers, but also 'refused' in row 2"):
+    with refused("", "income", "refused", "row 2"):
         read(path, target="y", favourable=0)
     assert_loans(path, missing=["refused"])
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "message"),
+    ("name", "content", "cause"),
     [
-        ("loans.dta", b"", "cannot read"),
-        ("loans.xpt", b"x,y\n" * 99, "cannot read"),
-        ("loans.sas7bdat", b"x,y\n" * 99, "cannot read"),
-        ("loans.arff", ARFF.replace("NUMERIC", "STRING").encode(), "save it as CSV"),
-        ("loans.sav", b"$FL2\xff\0\0", "CSV, Excel, .* or ARFF"),
+        ("loans.dta", b"", ["path"]),
+        ("loans.xpt", b"x,y\n" * 99, ["path"]),
+        ("loans.sas7bdat", b"x,y\n" * 99, ["path"]),
+        ("loans.arff", (ARFF + "{0 5, 3 1}").encode(), ["path", "line 13"]),
+        ("loans.arff", ARFF.replace("4.5", "high").encode(), ["path", "high"]),
+        ("loans.arff", b"x,y\n1,2\n", ["path"]),
+        ("loans.sav", b"$FL2\xff\0\0", ["encoding"]),
     ],
     ids=lambda value: value[:14] if isinstance(value, str) else "",
 )
-def test_a_file_that_cannot_be_read_is_told_so(name, content, message, tmp_path):
+def test_a_file_that_cannot_be_read_is_told_so(name, content, cause, tmp_path):
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(InputError, match=message):
+    with refused(*cause):
         read(tmp_path / name, target="y", favourable=0)

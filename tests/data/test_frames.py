@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from refusing import causes, refused
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -53,7 +54,7 @@ def test_every_type_of_column_holds_its_values():
     nested = {"lists": ["none", *([at] for at in GRADE[1:])]}
     frame = pd.DataFrame(LEVELS | NUMBERS | nested | {"y": REPAID})
     dataset = build(frame, categorical=["period", "date", "long"])
-    assert dataset.notes == ("'lists' is nested, so it is left out.",)
+    assert causes(dataset.notes) == [("nested", "lists")]
     back = dataset.schema.frame(dataset.people.rows)
     for name in LEVELS:
         assert back[name].tolist() == frame[name].tolist()
@@ -110,7 +111,7 @@ def test_a_polars_or_arrow_table_gives_the_same_people(convert):
 
 
 def test_what_is_no_table_is_told_what_is():
-    with pytest.raises(ar.InputError, match="pandas, polars or Arrow table, not ndarray"):
+    with refused("frame", "ndarray"):
         build(np.eye(3))
 
 
@@ -172,5 +173,5 @@ def test_a_function_may_ask_for_a_number_or_its_text(name):
 
 def test_a_table_with_nothing_to_act_on_is_told_why():
     table = pd.DataFrame({"customer_id": range(100), "repaid": [0, 1] * 50})
-    with pytest.raises(ar.InputError, match=r"no column is left.*'customer_id' is an identifier"):
+    with refused("", "customer_id"):
         ar.data.from_frame(table, target="repaid", favourable=1)

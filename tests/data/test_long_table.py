@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import panels
 import pytest
+from refusing import refused
 
 import abm_recourse as ar
 
@@ -70,31 +71,36 @@ def test_times_as_pandas_holds_them(times):
     assert pairs(read(dated(times), period="month")) == expected()
 
 
+def test_names_in_another_case_are_those_of_the_data(tmp_path):
+    assert pairs(read(TABLE.rename(columns=str.upper), tmp_path)) == expected()
+
+
 def test_no_pair_spans_a_gap_and_a_repeated_row_counts_once(tmp_path):
     table = dated(ENDS).drop(index=[30, 61])  # person 0's second month, and person 1's third
     found = read(pd.concat([table, table.iloc[:5]]), tmp_path, sep=";", decimal=",")
     assert pairs(found) == expected(left_out=[(0, 1), (1, 2)])
-    assert any("5" in note for note in found.notes)
+    assert [note.cause for note in found.notes] == ["repeated_rows"]
 
 
 @pytest.mark.parametrize(
-    ("table", "message"),
+    ("table", "cause"),
     [
-        (pd.concat([TABLE, TABLE[:1].assign(income=1)]), "2 and .* 122 are both of '0' in one"),
-        (dated(["2024-01", "2024-02", "soon", "2024-04"]), "'soon' in .* 62"),
-        (dated(["2024-01-01", "2024-01-08", "2024-01-18", "2024-02-20"]), "not evenly spaced"),
-        (dated(["Jan", "Feb", "Nov", "Dec"]), "has no year"),
-        (TABLE.assign(id=TABLE.id.where(TABLE.index != 3)), "person: 'id' is missing in .* 5"),
-        (TABLE.replace("north", "nord"), "'nord' .* Its levels are north, south"),
-        (TABLE.rename(columns={"month": "months"}), "time: .*months"),
-        (TABLE[["id", "month"]].assign(pay=1), "no column .* is named like a feature"),
-        (TABLE.assign(id=TABLE.index), "finds 0 pairs"),
-        (dated(["2023Q3", "2023Q4", "2024Q1", "2024Q2"]), "every 91 days, but period is 'month'"),
+        (pd.concat([TABLE, TABLE[:1].assign(income=1)]), ["", "line 2 ", "line 122"]),
+        (dated(["2024-01", "2024-02", "soon", "2024-04"]), [".time", "soon", "line 62"]),
+        (dated(["2024-01-01", "2024-01-08", "2024-01-18", "2024-02-20"]), [".time", "month"]),
+        (dated(["2024-01", "2024-02", "2024-03", "now"]), [".time", "now"]),
+        (dated(["Jan", "Feb", "Nov", "Dec"]), [".time", "Jan"]),
+        (TABLE.assign(id=TABLE.id.where(TABLE.index != 3)), [".person", "line 5"]),
+        (TABLE.replace("north", "nord"), ["", "nord", "north"]),
+        (TABLE.rename(columns={"month": "months"}), [".time", "months"]),
+        (TABLE[["id", "month"]].assign(pay=1), ["", "income"]),
+        (TABLE.assign(id=TABLE.index), ["", "20"]),
+        (dated(["2023Q3", "2023Q4", "2024Q1", "2024Q2"]), ["", "91", "month"]),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )
-def test_mistakes_are_refused_by_cause(table, message, tmp_path):
-    with pytest.raises(ar.InputError, match=f"population.natural.*{message}"):
+def test_mistakes_are_refused_by_cause(table, cause, tmp_path):
+    with refused(f"population.natural{cause[0]}", *cause[1:]):
         read(table, tmp_path, period="month")
 
 

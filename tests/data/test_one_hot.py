@@ -3,13 +3,14 @@ import pandas as pd
 import pytest
 import torch
 from generators.asking import pose
+from refusing import refused
 from sklearn.linear_model import LogisticRegression
 
 import abm_recourse as ar
 from abm_recourse.classifiers.frames import frame_rows, raw_frame
-from abm_recourse.data.reading.one_hot import likely_one_hot
+from abm_recourse.drafting.doubts import doubts
+from abm_recourse.drafting.one_hot import likely_one_hot
 from abm_recourse.generators.base import advise
-from abm_recourse.settings import InputError
 
 HOMES = ["home_family", "home_own", "home_rent"]
 
@@ -103,26 +104,30 @@ def test_rules_and_groups_name_the_category():
 
 
 @pytest.mark.parametrize(
-    ("frame", "settings", "message"),
+    ("frame", "settings", "cause"),
     [
-        (table().assign(home_own=1), {}, "'home_.*' and 'home_.*' are both set in row 1"),
-        (table().assign(home_own=2), {}, "'home_own' should hold only 0 and 1"),
-        (table().assign(home_own=np.nan), {}, "only some of its columns are missing in row 0"),
-        (table(), {"immutable": "home_own"}, "immutable: .* so name 'home' instead"),
-        (table(), {"one_hot": {"pay": HOMES}}, "one_hot.pay: is a column already"),
-        (table(), {"one_hot": {"home": ["home_onw"]}}, "Did you mean 'home_own'"),
-        (table(), {"one_hot": {"a": HOMES, "b": HOMES}}, "lists 'home_family' twice"),
+        (table().assign(home_own=1), {}, ["one_hot.home", "home_own", "row 1"]),
+        (table().assign(home_own=2), {}, ["one_hot.home", "home_own"]),
+        (table().assign(home_own=np.nan), {}, ["one_hot.home", "row 0"]),
+        (table(), {"immutable": "home_own"}, ["immutable", "'home'"]),
+        (table(), {"one_hot": {"pay": HOMES}}, ["one_hot.pay"]),
+        (table(), {"one_hot": {"home": ["home_onw"]}}, ["one_hot.home", "home_own"]),
+        (table(), {"one_hot": {"a": HOMES, "b": HOMES}}, ["one_hot", "home_family"]),
     ],
 )
-def test_slips_are_named(frame, settings, message):
-    with pytest.raises(InputError, match=message):
+def test_slips_are_named(frame, settings, cause):
+    with refused(*cause):
         source(frame, **settings).build()
 
 
-def test_a_frame_that_seems_one_hot_gets_a_warning_until_the_key_is_set():
-    with pytest.warns(UserWarning, match=r'{ "home" = \["home_rent", "home_family".* Set one_hot'):
-        ar.data.from_frame(table(), target="good", favourable=True)
-    assert source(table(), one_hot={}).build().notes == source(table()).build().notes == ()
+@pytest.mark.parametrize("dtype", [int, bool])
+def test_a_frame_that_seems_one_hot_gets_a_warning_until_the_key_is_set(dtype):
+    frame = table(["home_boat", *HOMES], dtype)
+    unset = source(frame, one_hot=None)
+    (doubt,) = doubts(unset, unset.build())
+    assert doubt.cause == "one_hot" and all(name in doubt.message for name in HOMES)
+    for settled in (source(frame, one_hot={}), source(frame)):
+        assert doubts(settled, settled.build()) == []
 
 
 def test_groups_are_found_by_their_names_or_by_filling_every_row():

@@ -5,10 +5,11 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from refusing import causes, refused
 
 import abm_recourse as ar
-from abm_recourse.drafting.starter import starter
-from abm_recourse.settings import InputError
+from abm_recourse.drafting.doubts import doubts
+from abm_recourse.views.starter import starter
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def data(frame, favourable="yes", **rules):
 
 def test_no_spelling_of_the_favourable_label_counts_as_unfavourable(loans):
     loans.loc[:9, "repaid"] = "YES"
-    with pytest.raises(InputError, match="only some are favourable"):
+    with refused("favourable", "YES"):
         data(loans)
     assert data(loans, ["yes", "YES"]).build().favourable.sum() == 2
 
@@ -34,23 +35,44 @@ def test_no_spelling_of_the_favourable_label_counts_as_unfavourable(loans):
 @pytest.mark.parametrize(
     ("columns", "rules", "note"),
     [
-        ({}, {"ratio": {"burden": ["income", "debt"]}}, "is not 'income' / 'debt'"),
-        ({"burden": lambda x: 100 * x.burden}, {"ratio": {"burden": ["debt", "income"]}}, "units"),
-        ({}, {"bounds": {"debt": [0, 90]}}, "nobody is within"),
-        ({}, {"step": {"burden": 5}}, "larger than its range"),
-        ({"owner": ["Yes", "yes", "no"] * 40}, {}, "only in spelling"),
+        ({}, {"ratio": {"burden": ["income", "debt"]}}, ("ratio", "burden")),
+        (
+            {"burden": lambda x: 100 * x.burden},
+            {"ratio": {"burden": ["debt", "income"]}},
+            ("ratio", "burden"),
+        ),
+        ({}, {"bounds": {"debt": [0, 90]}}, ("bounds", "debt")),
+        ({}, {"step": {"burden": 5}}, ("step", "burden")),
+        ({"owner": ["Yes", "yes", "no"] * 40}, {}, ("alike_levels", "owner")),
+        ({"term": ["1 year", "2 years"] * 60}, {}, ("worded", "term")),
+        ({}, {"codes": {"region": [-9]}}, ("unused_codes", "region")),
     ],
 )
 def test_a_likely_slip_gets_a_note(loans, columns, rules, note):
-    (found,) = data(loans.assign(**columns), **rules).build().notes
-    assert note in found
+    given = data(loans.assign(**columns), **rules)
+    assert causes(doubts(given, given.build())) == [note]
+
+
+def test_a_doubt_reaches_whoever_runs_a_study_a_check_or_a_letter(loans):
+    loans.loc[::9, "debt"] = -9
+    scenario = ar.Scenario(data=data(loans), classifier="logistic", metrics=["cost"], steps=1)
+    with pytest.warns(UserWarning, match="data.codes"):
+        ar.Study(scenario, seeds=1).run()
+    with pytest.warns(UserWarning, match="data.codes"):
+        ar.advise(scenario, 0)
+    assert causes(ar.check(scenario, people=5).notes) == [("codes", None)]
+
+
+def test_a_sample_is_judged_by_the_whole_table(public_data):
+    sample = ar.data.load("gmsc", size=100)  # in which hardly anyone has a special code
+    assert doubts(sample, sample.build()) == []
 
 
 @pytest.mark.parametrize(
     "rule", [{"bounds": {"debt": [0]}}, {"ratio": {"burden": "debt / income"}}]
 )
 def test_a_rule_that_takes_a_pair_says_so(loans, rule):
-    with pytest.raises(InputError, match="a list of two"):
+    with refused(next(f"{key}.{name}" for key in rule for name in rule[key])):
         data(loans, **rule)
 
 
@@ -63,20 +85,21 @@ def test_the_starter_finds_a_code_and_a_ratio_and_its_examples_fit_together(loan
     ]
     assert keys["categorical"] == ["region"]
     assert keys["ratio"] == {"burden": ["debt", "income"]}
-    assert ar.data.Data(**keys | {"path": tmp_path / "loans.csv"}).build().notes == ()
+    drafted = ar.data.Data(**keys | {"path": tmp_path / "loans.csv"})
+    assert [*drafted.build().notes, *doubts(drafted, drafted.build())] == []
 
 
 @pytest.mark.parametrize(
-    ("function", "message"),
-    [(lambda x: x.salary, "asked for 'salary'"), (lambda x: ["yes"] * len(x), "not labels")],
+    ("function", "cause"),
+    [(lambda x: x.salary, ["classifier", "salary"]), (lambda x: ["yes"] * len(x), ["classifier"])],
 )
-def test_a_scoring_function_that_misreads_or_gives_labels_is_told_so(loans, function, message):
-    with pytest.raises(InputError, match=message):
+def test_a_scoring_function_that_misreads_or_gives_labels_is_told_so(loans, function, cause):
+    with refused(*cause):
         ar.RecourseModel(ar.Scenario(data=data(loans), classifier=function), seed=0)
 
 
 def test_a_table_that_comes_in_the_wrong_way_is_shown_the_right_one(loans):
-    with pytest.raises(InputError, match="as path"):
+    with refused("name", "path"):
         ar.data.load("loans.csv")
-    with pytest.raises(InputError, match="A DataFrame is taken as it is"):
+    with refused("", "'debt'", "data.read"):
         data(loans.assign(debt=loans.debt.map("{:.2f}".format).str.replace(".", ",")))

@@ -4,10 +4,10 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from refusing import refused
 
 from abm_recourse.data import Data, from_frame, limits, load, read_csv, source
 from abm_recourse.data.features.links import Ratio, RisesWith
-from abm_recourse.settings import InputError
 
 
 @pytest.fixture
@@ -66,52 +66,52 @@ def test_rules_reach_the_schema(frame):
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("settings", "cause"),
     [
-        ({"immutable": "age", "increase_only": "age"}, "immutable and increase_only"),
-        ({"decrease_only": "age", "increase_only": "age"}, "increase_only and decrease_only"),
-        ({"cost": {"age": 2}, "rises_with": {"age": "years"}}, "cost and rises_with"),
+        ({"immutable": "age", "increase_only": "age"}, ["", "immutable", "increase_only", "age"]),
+        ({"decrease_only": "age", "increase_only": "age"}, ["", "increase_only", "decrease_only"]),
+        ({"cost": {"age": 2}, "rises_with": {"age": "years"}}, ["", "cost", "rises_with"]),
         (
             {"ratio": {"age": ["years", "same"]}, "rises_with": {"years": "age"}},
-            "'age' follows from 'years', which follows from 'age'",
+            ["", "'age'", "'years'"],
         ),
-        ({"rises_with": {"age": "age"}}, "'age' follows from 'age'. That is a circle"),
-        ({"rises_with": {"age": "home"}}, "is a category"),
-        ({"step": {"age": 5}, "max_change": {"age": 2}}, "step and max_change"),
-        ({"ignore": "age", "bounds": {"age": [0, 1]}}, "ignore and bounds"),
-        ({"immutable": "y"}, "target and immutable"),
-        ({"step": {"age": 0.5}}, "step.age: should be whole"),
-        ({"bounds": {"age": [9, 1]}}, "bounds.age: .* lower first"),
-        ({"cost": {"age": 0}}, "cost.age: should be greater than 0"),
-        ({"increase_only": "home"}, "no order"),
-        ({"increase_only": "same"}, "cannot change"),
-        ({"ordered": {"home": ["rent", "free"]}}, "should list the level 'Own '"),
-        ({"permitted": {"home": ["rant"]}}, "Did you mean 'rent'"),
-        ({"permitted": {"age": [20]}}, "is a number"),
-        ({"immutable": "agee"}, "immutable: unknown column 'agee'. Did you mean 'age'"),
-        ({"target": "z"}, "target: unknown column"),
-        ({"target": "same", "favourable": 1}, "only one class"),
-        ({"target": "home"}, "missing in 1 of the rows, first in row 2"),
-        ({"favourable": "god"}, "favourable: unknown value 'god'"),
-        ({"favourable": ["good", "bad", "fine"]}, "every label"),
-        ({"immutable": [" pay ", "age", "years", "home", "phone", "region"]}, "no feature is left"),
-        ({"name": "lending"}, "name and frame"),
-        ({"size": 100}, "size: is only for"),
-        ({"separator": ";"}, "separator: .* needs path"),
-        ({"holdout": 1}, "holdout"),
+        ({"rises_with": {"age": "age"}}, ["", "'age'"]),
+        ({"rises_with": {"age": "home"}}, ["rises_with", "home"]),
+        ({"step": {"age": 5}, "max_change": {"age": 2}}, ["", "step", "max_change"]),
+        ({"ignore": "age", "bounds": {"age": [0, 1]}}, ["", "ignore", "bounds"]),
+        ({"immutable": "y"}, ["", "target", "immutable"]),
+        ({"step": {"age": 0.5}}, ["step.age"]),
+        ({"bounds": {"age": [9, 1]}}, ["bounds.age"]),
+        ({"cost": {"age": 0}}, ["cost.age"]),
+        ({"increase_only": "home"}, ["increase_only", "home", "ordered"]),
+        ({"increase_only": "same"}, ["increase_only", "same"]),
+        ({"ordered": {"home": ["rent", "free"]}}, ["ordered.home", "Own "]),
+        ({"permitted": {"home": ["rant"]}}, ["permitted.home", "rent"]),
+        ({"permitted": {"age": [20]}}, ["permitted", "age"]),
+        ({"immutable": "agee"}, ["immutable", "'age'"]),
+        ({"target": "z"}, ["target", "'z'"]),
+        ({"target": "same", "favourable": 1}, ["target", "same"]),
+        ({"target": "home"}, ["target", "row 2"]),
+        ({"favourable": "god"}, ["favourable", "god"]),
+        ({"favourable": ["good", "bad", "fine"]}, ["favourable"]),
+        ({"immutable": [" pay ", "age", "years", "home", "phone", "region"]}, ["immutable"]),
+        ({"name": "lending"}, ["", "name", "frame"]),
+        ({"size": 100}, ["size"]),
+        ({"separator": ";"}, ["separator", "path"]),
+        ({"holdout": 1}, ["holdout"]),
     ],
 )
-def test_a_mistake_gets_a_message_that_names_it(frame, settings, message):
-    with pytest.raises(InputError, match=message):
+def test_a_mistake_gets_a_message_that_names_it(frame, settings, cause):
+    with refused(*cause):
         build(frame, **settings)
 
 
 @pytest.mark.parametrize(
-    ("values", "message"),
-    [([1, np.inf, 2, 3], "infinite in row 1"), (["1", "2", "?", "4"], r"also '\?' in row 2")],
+    ("values", "cause"),
+    [([1, np.inf, 2, 3], ["", "age", "row 1"]), (["1", "2", "?", "4"], ["", "'?'", "row 2"])],
 )
-def test_bad_numbers_in_a_frame_are_refused(frame, values, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_numbers_in_a_frame_are_refused(frame, values, cause):
+    with refused(*cause):
         build(frame.assign(age=values))
 
 
@@ -131,15 +131,15 @@ def test_columns_that_nobody_can_change_are_noted_and_never_advised_on():
     }
     dataset = build(pd.DataFrame({**odd, "paid": count**2, "y": ["good", "bad"] * 20}))
     assert np.array(dataset.schema.names)[dataset.schema.mutable].tolist() == ["paid"]
-    assert [note.split("'")[1] for note in dataset.notes] == list(odd)
+    assert [note.column for note in dataset.notes] == list(odd)
 
 
 def test_limits_on_levels_and_groups():
     count = limits.MAX_LEVELS + 1
     table = pd.DataFrame({"x": [f"L{i}" for i in range(count)] * 2, "y": ["good", "bad"] * count})
-    with pytest.raises(InputError, match="1,001 different values"):
+    with refused("", "1,001"):
         build(table)
-    with pytest.raises(InputError, match=r"group: .* limit is 20"):
+    with refused("group", "20"):
         build(table, group="x")
 
 
@@ -160,7 +160,7 @@ def test_a_file_is_read_once_until_it_changes(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "read_cells", lambda *args: reads.append(1) or original(*args))
     path = tmp_path / "loans.csv"
     data = Data(path=path, target="y", favourable=1)
-    with pytest.raises(InputError, match="there is no file"):
+    with refused("path"):
         data.build(0)
     path.write_text("x,y\n3,0\n5,1\n")
     read_csv(path, target="y", favourable="1", cost={"x": 2}).build(1)

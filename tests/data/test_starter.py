@@ -7,12 +7,14 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pytest
+from refusing import refused
 from typer.testing import CliRunner
 
 import abm_recourse as ar
 from abm_recourse.cli import app
 from abm_recourse.data import Data
-from abm_recourse.drafting.starter import starter
+from abm_recourse.drafting.draft import drafted
+from abm_recourse.views.starter import starter
 
 
 def data_of(text, folder):
@@ -43,7 +45,7 @@ def test_traits_are_frozen_by_whole_words_and_the_file_runs_as_it_is(tmp_path):
     assert (data.group, data.favourable, data.decimal) == ("Gender", (1,), ".")
     assert (mutable(data), data.ignore) == (free, ("loan_id", "debt"))
     assert summary.rule.tolist() == ["may change"] * 5 + ["frozen"] * 5 + ["left out"] * 2 + [""]
-    assert "'?!' in line 5" in summary.set_index("column").note["debt"]
+    assert "'?!'" in summary.set_index("column").note["debt"]
 
     uncommented = data_of(re.sub(r"(?m)^# (\w+ = )", r"\1", text), folder)
     assert uncommented.build(0).schema.features[0].direction == "up"
@@ -89,6 +91,24 @@ def draft(tmp_path, columns, outcome, **options):
     return summary.set_index("column"), text
 
 
+def reasons(tmp_path):
+    """Why the draft treats each column of that file as it does."""
+    found = drafted(Data(path=tmp_path / "loans.csv", target="y", favourable=1)).reasons
+    return {name: reason.cause for name, reason in found.items()}
+
+
+def test_with_no_column_to_use_it_says_why_for_each(tmp_path):
+    columns = {"loan_id": range(30), "debt": [*range(29), "lots"], "sex": ["f", "m"] * 15, "k": 1}
+    with refused("", *map(repr, columns), "lots", "line 31"):
+        draft(tmp_path, columns, [0, 1, 1] * 10)
+    assert reasons(tmp_path) == {
+        "loan_id": "unusable",
+        "debt": "stray",
+        "sex": "trait",
+        "k": "unusable",
+    }
+
+
 def test_the_names_of_well_known_files_are_known_and_their_lookalikes_are_not(tmp_path):
     random = np.random.default_rng(0)
 
@@ -109,12 +129,11 @@ def test_the_names_of_well_known_files_are_known_and_their_lookalikes_are_not(tm
     free = {name: between(0, 9) for name in ("single_family", "white_collar", "has_phone", "month")}
     free |= {name: between(0, 3000) for name in ("DAYS_ID_PUBLISH", "paid", "year_income")}
     free |= {"years_employed": between(0, 40), "loan_amount": between(200_000, 203_000)}
-    summary, text = draft(tmp_path, left_out | frozen | free, between(0, 2))
+    summary, _ = draft(tmp_path, left_out | frozen | free, between(0, 2))
     expected = {"left out": left_out, "frozen": frozen, "may change": free, "": ["y"]}
     assert summary.rule.to_dict() == {x: rule for rule in expected for x in expected[rule]}
-    assert summary.note[list(frozen)].str.contains("still an input of the model").all()
-    assert "still decides by them" in text
-    assert "still decides by 'NAME_FAMILY_STATUS', 'Single'" in summary.attrs["warnings"][-1]
+    assert [name for name, cause in reasons(tmp_path).items() if cause == "trait"] == list(frozen)
+    assert all(name in summary.attrs["warnings"][-1] for name in frozen)
 
 
 @pytest.mark.parametrize("bad_share", [0.5, 0.1])
@@ -132,9 +151,8 @@ def test_a_column_that_all_but_repeats_the_target_is_left_out(bad_share, tmp_pat
     }
     honest = {"score": score, "amount": amount, "town": [f"T{at % 300}" for at in range(1000)]}
     summary, _ = draft(tmp_path, leaks | honest | {"risk": risk}, 1 - bad)
-    assert summary.index[summary.note.str.contains("settles the target")].tolist() == ["risk"]
+    assert reasons(tmp_path) == dict.fromkeys(leaks, "repeats") | {"risk": "settles"}
     assert summary.index[summary.rule == "left out"].tolist() == list(leaks)
-    assert summary.note[list(leaks)].str.contains("repeats the target").all()
     summary, _ = draft(tmp_path, {"recoveries": leaks["recoveries"]}, 1 - bad)
     assert summary.rule["recoveries"] == "may change"  # as nothing else is left
 
@@ -162,9 +180,9 @@ def test_a_full_disk_leaves_nothing_that_blocks_the_next_try(tmp_path, monkeypat
         failed = CliRunner().invoke(app, init)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    assert (failed.exit_code, "too large" in failed.stderr) == (1, True)
+    assert failed.exit_code == 1
     assert [path.name for path in tmp_path.iterdir()] == ["loans.data"]
-    assert "Warning: The model still decides by 'age'" in CliRunner().invoke(app, init).stdout
+    assert "'age'" in CliRunner().invoke(app, init).stdout
     assert mutable(ar.Study.from_file("loans.toml").scenario.data) == ["income"]
 
 
@@ -185,7 +203,7 @@ def test_codes_and_one_hot_groups_are_written_and_a_trait_freezes_its_group(tmp_
     }
     assert mutable(data) == ["late.days", "loan.purpose"] and data.build().notes == ()
     described = summary.set_index("column").loc["late.days"]
-    assert (described["values"], described.note) == ("0 to 3", "special codes: -9, 999")
+    assert described["values"] == "0 to 3" and "-9, 999" in described.note
 
 
 def test_a_console_that_lacks_a_letter_still_gets_the_summary(tmp_path, monkeypatch):

@@ -1,11 +1,11 @@
-"""Copies of columns and rows of totals change nothing, and no person is taken for a total."""
+"""Copies of columns, captions and totals change nothing, and no person is taken for one."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from refusing import causes, refused
 
 from abm_recourse.data import from_frame, read
-from abm_recourse.settings import InputError
 
 random = np.random.default_rng(0)
 LOANS = pd.DataFrame(
@@ -58,7 +58,7 @@ TOTALS = {
 def test_a_row_of_totals_is_no_person(form, build):
     dataset = build(TOTALS[form])
     assert_same(dataset, build(LOANS))
-    assert "sums up other rows, so it is left out" in dataset.notes[0]
+    assert dataset.notes[0].cause == "totals"
 
 
 @pytest.mark.parametrize(
@@ -69,11 +69,29 @@ def test_a_person_who_looks_a_little_like_a_total_stays(person, build):
     assert len(build(table).people.rows) == 41
 
 
+LABELS = dict(
+    zip(LOANS, ["Loan no.", "Office", "Income in 2024", "Interest", "Repaid"], strict=True)
+)
+UNITS = {"income": "EUR", "rate": "%"}
+
+
+@pytest.mark.parametrize("rows", [[LABELS], [UNITS], [LABELS, UNITS], [{x: x for x in LOANS}]])
+def test_labels_and_units_below_the_names_are_no_person(rows, build):
+    dataset = build(with_rows(0, *rows))
+    assert_same(dataset, build(LOANS))
+    assert [note.cause for note in dataset.notes].count("captions") == len(rows)
+
+
+def test_a_first_person_with_no_number_is_no_caption(build):
+    table = with_rows(0, {"branch": "East", "y": "no"}, table=LOANS.assign(y=["no", "yes"] * 20))
+    assert len(build(table, favourable="yes").people.rows) == 41
+
+
 def test_a_repeated_column_counts_once_unless_its_copies_differ(build):
     dataset = build(pd.concat([LOANS, LOANS[["rate", "y"]]], axis=1))
     assert_same(dataset, build(LOANS))
-    assert dataset.notes[0] == "'rate' is there more than once, so its copies are left out."
+    assert causes(dataset.notes[:2]) == [("copies", "rate"), ("copies", "y")]
     differing = pd.concat([LOANS, LOANS.rate + 1], axis=1)
-    with pytest.raises(InputError, match="two columns are called 'rate', and they differ"):
+    with refused("", "'rate'"):
         build(differing)
     assert_same(build(differing, ignore=["rate"]), build(LOANS.drop(columns="rate")))

@@ -1,5 +1,3 @@
-import re
-import tomllib
 from functools import cache
 
 import numpy as np
@@ -105,7 +103,7 @@ def test_sound_advice_is_counted_and_not_flagged():
     )
     frame = table()
     rejected = frame[frame.pay < 3_000]
-    assert found.flags.empty and found.rules == {} and "No advice is flagged" in str(found)
+    assert found.flags.empty and found.rules == {}
     assert found.rejected == found.asked == found.advised == len(rejected)
     tested = frame[ar.RecourseModel(found.scenario, 0).outcomes().held_out]
     assert found.auc == pytest.approx(roc_auc_score(tested.good, tested.pay >= 3_000))
@@ -132,7 +130,6 @@ def test_shuffled_labels_have_no_trend():
         wild = scenario(told(arrears=2, home="hostel")).updated({"data.frame": frame})
         found = ar.check(wild, people=60)
         assert not any(found.trends.values()) and "against the trend" not in set(found.flags.kind)
-        assert "hardly better than chance" in str(found)
 
 
 def test_a_new_rule_keeps_the_old_ones_that_it_does_not_contradict():
@@ -159,8 +156,9 @@ def test_the_lenders_own_limits_on_advice_hold():
 
 def test_with_nobody_rejected_or_advised_it_says_what_to_change():
     lenient = scenario(told()).updated({"institution.threshold": 0.01})
-    assert "Set threshold or accept_rate" in str(ar.check(lenient))
-    assert "Loosen the rules" in str(ar.check(scenario(told(), immutable=["pay"])))
+    assert (found := ar.check(lenient)).rejected == 0 and "accept_rate" in str(found)
+    stuck = ar.check(scenario(told(), immutable=["pay"]))
+    assert stuck.rejected > stuck.advised == 0 and "generator" in str(stuck)
 
 
 def test_flags_that_no_rule_can_remove_are_still_shown():
@@ -173,35 +171,32 @@ def test_flags_that_no_rule_can_remove_are_still_shown():
 
 
 def pasted(tmp_path, head):
-    """What the command prints before and after its rules are pasted at the end of `head`."""
+    """The check before and after the rules that the command prints are pasted below `head`."""
     file = tmp_path / "study.toml"
     file.write_text(head)
-    before = CliRunner().invoke(app, ["check", str(file)])
-    assert before.exit_code == 0, before.output
-    rules = before.output.split("read them first:")[1].split("With them")[0]
-    file.write_text(head + rules)
-    return before.output, tomllib.loads(rules), CliRunner().invoke(app, ["check", str(file)]).output
+    before = ar.check(ar.Study.from_file(file).scenario)
+    printed = CliRunner().invoke(app, ["check", str(file)]).output.splitlines(keepends=True)
+    file.write_text(head + "".join(x for x in printed if x.partition(" = ")[0] in before.rules))
+    return before, ar.check(ar.Study.from_file(file).scenario)
 
 
 def test_pasting_the_printed_rules_removes_the_flags(tmp_path):
     table().rename(columns={"pay": 'net "pay" [bold].x'}).to_csv(tmp_path / "a.csv", index=False)
     head = 'classifier = "logistic"\ngenerator = "dice_random"\n[data]\npath = "a.csv"\n'
-    before, rules, after = pasted(tmp_path, head + 'target = "good"\nfavourable = true\n')
-    assert "Flags" in before and 'net "pay" [bold].x' in before and len(rules) >= 3
-    assert "No advice is flagged" in after
-    advised = after.split(" get advice")[0].split()[-1]
-    assert f"With them, {advised} of the same" in before
+    before, after = pasted(tmp_path, head + 'target = "good"\nfavourable = true\n')
+    assert 'net "pay" [bold].x' in str(before) and len(before.rules) >= 3
+    assert after.flags.empty and after.advised == before.advised_under_rules
 
 
 @pytest.mark.slow
 def test_on_the_taiwan_file_it_freezes_the_earlier_months(tmp_path, public_data):
     head = f"[data]\npath = '{public_data}/UCI_Credit_Card.csv'\nfavourable = 0\n"
-    before, rules, after = pasted(tmp_path, head + 'target = "default.payment.next.month"\n')
+    before, after = pasted(tmp_path, head + 'target = "default.payment.next.month"\n')
     earlier = {
         f"{name}{month}" for name in ("PAY_", "BILL_AMT", "PAY_AMT") for month in range(2, 7)
     }
-    assert {name for name in rules["immutable"] if "_" in name} == earlier
-    assert "rewrites the past" in before and "No advice is flagged" in after
+    assert {name for name in before.rules["immutable"] if "_" in name} == earlier
+    assert "rewrites the past" in set(before.flags.kind) and after.flags.empty
 
 
 def test_the_report_has_the_same_table():
@@ -217,9 +212,8 @@ def test_examples_name_people_as_advise_knows_them():
     frame = table()[["pay", "arrears", "good"]].assign(customer_id=np.arange(SIZE)[::-1] + 9_000)
     data = ar.data.Data(frame=frame, target="good", favourable=True, identifier="customer_id")
     found = ar.check(ar.Scenario(data=data, classifier="logistic"))
-    named = [int(x) for x in re.findall(r"customer_id (\d+):", str(found))]
-    assert len(named) >= 2 and ", person " not in str(found)
-    assert set(named) <= set(frame.customer_id[found.advice.person])
+    named = {x for x in frame.customer_id if f"customer_id {x}" in str(found)}
+    assert len(named) >= 2 and named <= set(frame.customer_id[found.advice.person])
 
 
 def test_advice_to_change_ones_group_is_flagged():

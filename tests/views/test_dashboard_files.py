@@ -12,7 +12,7 @@ from browser import open_page
 from playwright.sync_api import expect
 from served import at_step, choose, notices, play, press, reading, second_tab, served, step_to
 
-from abm_recourse.data.features.titles import level_title
+from abm_recourse.views.level_titles import level_title
 
 LONG = "average_monthly_income_from_all_sources_over_the_last_twelve_months"
 JOBS = [f"Permanent employment in the {x} sector" for x in ("public", "private", "voluntary")]

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from refusing import refused
 from scipy.special import expit
 from typer.testing import CliRunner
 
@@ -66,20 +67,17 @@ def test_the_printed_numbers_are_round_permitted_and_accepted(generator):
     assert [x.accepted for x in letters] == (chance(people) > 0.5).tolist()
     targets = []
     for at, letter in enumerate(letters):
-        parts = re.split(r"within (\d+) months?:", letter.text)[1:]
-        assert len(parts) == 2 * len(letter.options)
-        for months, part, option in zip(parts[::2], parts[1::2], letter.options, strict=True):
-            told = re.findall(r"- \w+ (.*) from \S+ to (\S+)\.\n", part)
-            told = {name: float(value.replace(",", "")) for name, value in told}
-            assert told == pytest.approx(option, rel=1e-13) and told.keys() <= {PAY, "owed"}
+        for months, told in zip(letter.steps, letter.options, strict=True):
+            assert told.keys() <= {PAY, "owed"} and f" {months} month" in letter.text
+            assert all(f" {x:.15g}." in letter.text.replace(",", "") for x in told.values())
             after = people.iloc[[at]].assign(**told)
             assert chance(after).item() > 0.6
             moved = (after[[PAY, "owed"]] - people.iloc[[at]][[PAY, "owed"]]).abs()
-            assert int(months) == np.ceil((moved / [1_234.5, 333]).max(axis=None) - 1e-9) <= 12
+            assert months == np.ceil((moved / [1_234.5, 333]).max(axis=None) - 1e-9) <= 12
             assert 0 <= after.owed.item() <= 9_000
             targets += told.values()
     assert len(targets) > 30 and np.mean(np.array(targets) % 10 == 0) > 0.9
-    assert generator != "dice_random" or any("Option 2" in x.text for x in letters)
+    assert generator != "dice_random" or any(len(x.options) > 1 for x in letters)
 
 
 def test_a_new_applicant_in_any_form_gets_one_letter(tmp_path):
@@ -87,7 +85,7 @@ def test_a_new_applicant_in_any_form_gets_one_letter(tmp_path):
     frame.to_csv(tmp_path / "new.csv", index=False, sep=";", decimal=",")
     forms = [NEW, [NEW], frame, frame.iloc[0], frame.to_dict("list"), str(tmp_path / "new.csv")]
     (letter,) = {flat(ar.advise(lender(), form)) for form in forms}
-    assert f". {PAY}: yours is 31,235" in letter and "no guarantee" in letter
+    assert PAY in letter and "31,235" in letter
 
 
 def test_the_datas_own_rows_can_be_given_whole():
@@ -100,45 +98,67 @@ def test_the_datas_own_rows_can_be_given_whole():
 
 
 @pytest.mark.parametrize(
-    ("applicants", "message"),
+    ("applicants", "cause"),
     [
-        ({PAY: 1, "age": 30}, "no column for 'owed' and 'home'"),
-        (NEW | {"owes": 1}, "unknown column 'owes'. Did you mean 'owed'"),
-        (NEW | {"home": "boat"}, "unknown level of 'home'"),
-        (NEW | {"owed": "lots"}, "'owed' should hold numbers"),
-        (NEW | {"owed": None}, "for applicant 1, 'owed' is missing"),
-        (NEW | {"owed": np.inf}, "'owed' is infinite"),
-        ({"age": [1, 2], "owed": [1]}, "is no table"),
-        (pd.DataFrame(columns=list(NEW)), "has no rows"),
-        ("absent.csv", "there is no file"),
-        (7, "nobody has customer_id '7'; the first is 'C1000'"),
-        ([], "names nobody"),
+        ({PAY: 1, "age": 30}, ["applicants", "owed", "home"]),
+        (NEW | {"owes": 1}, ["applicants", "owes", "owed"]),
+        (NEW | {"home": "boat"}, ["applicants", "home", "boat"]),
+        (NEW | {"owed": "lots"}, ["applicants", "owed", "lots"]),
+        (NEW | {"owed": None}, ["applicants", "applicant 1", "owed"]),
+        (NEW | {"owed": np.inf}, ["applicants", "applicant 1", "owed"]),
+        (
+            {"age": [1, 2], "owed": [1]},
+            [
+                "applicants",
+            ],
+        ),
+        (
+            pd.DataFrame(columns=list(NEW)),
+            [
+                "applicants",
+            ],
+        ),
+        ("absent.csv", ["applicants", "absent.csv"]),
+        (7, ["person", "customer_id", "C1000"]),
+        (
+            [],
+            [
+                "applicants",
+            ],
+        ),
     ],
 )
-def test_mistakes_are_named(applicants, message):
-    with pytest.raises(ar.InputError, match=message):
+def test_mistakes_are_named(applicants, cause):
+    with refused(*cause):
         ar.advise(lender(), applicants)
 
 
 def test_what_is_not_disclosed_is_never_named():
     (letter,) = ar.advise(lender(disclose=["owed"]), NEW)
     assert letter.reasons == ("owed",) and PAY not in letter.text and not letter.options
-    assert "do not disclose" in flat(letter) and "found no change" in flat(letter)
 
 
 def test_a_guarantee_is_given_only_if_it_lasts():
-    assert "hold to it for 12 months" in flat(ar.advise(lender(guarantee=12), NEW))
-    with pytest.warns(UserWarning, match="runs out"):
-        assert "no guarantee" in flat(ar.advise(lender(guarantee=2), NEW))
+    assert "17 months" in flat(ar.advise(lender(guarantee=17), NEW))
+    with pytest.warns(UserWarning, match="guarantee"):
+        assert " 2 months" not in flat(ar.advise(lender(guarantee=2), NEW))
 
 
 def test_a_control_character_is_spelt_out():
-    assert "To name \\x1b[2J" in ar.advise(lender(), NEW | {"name": "\x1b[2J"})[0].text
+    assert "\\x1b[2J" in ar.advise(lender(), NEW | {"name": "\x1b[2J"})[0].text
 
 
 def test_a_spreadsheet_with_an_index_and_numbers_for_names_is_read(tmp_path):
     pd.DataFrame([NEW | {"ID": 7}]).to_excel(tmp_path / "new.xlsx")
     assert ar.advise(lender(), tmp_path / "new.xlsx")[0].applicant == "ID 7"
+
+
+def test_a_lone_applicant_may_have_a_level_that_is_spelt_like_missing(tmp_path):
+    table().replace({"none": "NA", "rent": "EU", "own": "AS"}).to_csv(tmp_path / "loans.csv")
+    data = ar.data.read(tmp_path / "loans.csv", target="y", favourable=1)
+    scenario = ar.Scenario(data=data, classifier=lambda x: np.where(x.home == "NA", 0.9, 0.1))
+    pd.DataFrame([NEW | {"home": "NA"}]).to_csv(tmp_path / "new.csv")
+    assert ar.advise(scenario, tmp_path / "new.csv")[0].accepted
 
 
 def test_a_history_is_told_with_its_pace():
@@ -151,8 +171,9 @@ def test_a_history_is_told_with_its_pace():
         period="month",
         institution={"horizon": 3},
     )
-    told = "within 3 months: - Lower late from 3 to 0. Do so by 1 each month from now"
-    assert told in flat(ar.advise(scenario, 0))
+    (letter,) = ar.advise(scenario, 0)
+    assert (letter.options, letter.steps) == (({"now": 0},), (3,))
+    assert " 1 " in flat(letter).partition("3 months")[2]  # its pace
 
 
 def test_someone_who_need_only_wait_is_told_so():
@@ -164,7 +185,7 @@ def test_someone_who_need_only_wait_is_told_so():
     )
     (letter,) = ar.advise(scenario, 0)
     assert letter.reasons == ("late",) and letter.options == ({},)
-    assert "Change nothing for 1 month" in letter.text and "0 / 4" in letter.text
+    assert letter.steps == (1,) and "0 / 4" in letter.text
 
 
 def test_the_command_says_how_often_such_advice_held(tmp_path, monkeypatch):
@@ -177,21 +198,21 @@ def test_the_command_says_how_often_such_advice_held(tmp_path, monkeypatch):
     person = table().customer_id[chance(table()).idxmin()]
     command = ["advise", "loans.toml", "--person", person]
     before = CliRunner().invoke(app, command)
-    assert before.exit_code == 0 and PAY in before.output and "simulations" not in before.output
+    assert before.exit_code == 0 and PAY in before.output and "%" not in before.output
 
     loans = ar.Study.from_file("loans.toml")
     results = loans.run("results/loans")
     ledger = results.ledger
     done = ledger[ledger.outcome.isin(["kept", "model_changed", "bar_raised"])]
-    held = f"{(done.outcome == 'kept').mean():.0%} of the time ({len(done)} cases)"
-    assert held in flat(CliRunner().invoke(app, command).output)
+    after = CliRunner().invoke(app, command).output
+    assert f"{(done.outcome == 'kept').mean():.0%}" in after and f"({len(done)}" in after
 
     followed = ledger.accepted[ledger.outcome == "reasons_followed"]
     letter = flat(ar.advise(loans.scenario.updated({"generator": "reasons"}), person, results))
-    assert "no promise" in letter and f"reasons were accepted {followed.mean():.0%}" in letter
-    with pytest.warns(UserWarning, match="other settings of institution"):
+    assert f"{followed.mean():.0%}" in letter
+    with pytest.warns(UserWarning, match="institution"):
         other = ar.advise(loans.scenario.updated({"institution.margin": 0.1}), person, results)
-    assert "simulations" not in flat(other)
+    assert "%" not in flat(other)
     assert CliRunner().invoke(app, command[:2]).exit_code == 2
 
 

@@ -93,7 +93,28 @@ def positions(labels: Iterable[Hashable], levels: Sequence[Hashable], key: str) 
 
 
 class Constraints(Settings):
-    """What advice may change. A rule that is left out takes the named set's default, if any."""
+    """What advice may change. A rule that is left out takes the named set's default, if any.
+
+    Args:
+        immutable: Features that never change.
+        increase_only: Features that only rise. A category needs an order.
+        decrease_only: Features that only fall. A category needs an order.
+        bounds: The range of advice, in place of the data's: `{ debt = [0, 90000] }`.
+        step: Changes are multiples of it: `{ debt = 500 }`.
+        max_change: The largest change in one move: `{ income = 10000 }`. In levels for an ordered
+            category.
+        max_change_per_step: The largest change in one step, so that a larger move takes time.
+        ordered: Every level, from low to high: `{ degree = ["none", "BSc", "MSc"] }`. An ordered
+            pandas category has this already.
+        permitted: The levels that one may move to: `{ housing = ["rent", "own"] }`.
+        cost: A feature's weight in the cost of advice, in place of 1: `{ income = 3 }`.
+        max_features: How many features one piece of advice may change.
+        ratio: `{ burden = ["debt", "income"] }` recomputes burden when either source changes,
+            unless the other is missing.
+        rises_with: `{ age = "tenure" }` raises age by as much as tenure rises.
+        history: The columns that hold one quantity in successive periods, newest first:
+            `{ late = ["late_now", "late_before"] }`. They roll back at each step.
+    """
 
     model_config = ConfigDict(coerce_numbers_to_str=True)  # a column may be named by a number
 

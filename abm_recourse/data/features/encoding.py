@@ -9,9 +9,20 @@ from scipy.sparse import csr_array
 
 from abm_recourse.arrays import Floats, Ints, compiled
 from abm_recourse.data.features.schema import Schema, changed
-from abm_recourse.data.reading.columns import deviations
 
 _DENSE = 2**25  # cells that are encoded in full, however few of them are not 0
+
+
+def deviations(values: Floats, centre: float) -> Floats:
+    """Each value's distance from `centre`; 0 if it is only rounding, as in 0.1 + 0.2 - 0.3."""
+    distances = np.abs(values - centre)
+    largest = np.abs(values).max()
+    residue = max(min(1e-6, 1e-9 * largest), 1e-14 * abs(centre))
+    if 0 < largest < 1e-9:  # tiny units, or nothing but residue, which has only a few binary digits
+        digits = np.ldexp(values - values[0], 22 - np.frexp(largest)[1])
+        if np.abs(digits - np.rint(digits)).max() < 1e-6:
+            residue = np.inf
+    return np.where(distances > residue, distances, 0.0)
 
 
 @compiled

@@ -12,7 +12,25 @@ from abm_recourse.settings import InputError, unknown
 
 
 class Layout(Constraints):
-    """The part that each column plays. docs/reference/data.md describes the keys."""
+    """The part that each column plays.
+
+    Args:
+        target: The column to predict. It may have more than two classes, and no missing value.
+        favourable: The label that people want, or a list of them.
+        ignore: Columns that are not features.
+        categorical: Categories that are coded as numbers.
+        identifier: A column, such as a loan's number, that names people in the ledger, the report
+            and letters. No other column that tells people apart leaves the table.
+        holdout: The share who are judged but never trained on. Or a column that says who, by true
+            and false, yes and no, 1 and 0, or test and train.
+        group: A column, feature or ignored, by which results are also given; or several, which are
+            crossed; or `""` for none. People stay in their step-0 group.
+        bands: Edges for a number under `group`: `{ age = [25, 45] }` makes three groups.
+        reference_group: The group that the others are compared with, such as
+            `"male, age 45 and over"`. By default, the first.
+        codes: Numbers that stand for "no record" or "never": `{ inquiries = [-9, 999] }`.
+        one_hot: Columns of 0 and 1 that make one category: `{ home = ["home_own", "home_rent"] }`.
+    """
 
     target: str | None = None
     favourable: Labels | None = None

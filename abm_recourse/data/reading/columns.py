@@ -1,28 +1,21 @@
-"""Telling columns apart: numbers, and those that nobody can be advised on."""
+"""What one column holds: numbers or levels."""
 
 import re
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_list_like
+from pandas.api.types import infer_dtype
 
-from abm_recourse.arrays import Floats
+from abm_recourse.arrays import Ints
 from abm_recourse.data import limits
 from abm_recourse.settings import InputError
 
-_TIMES = ("datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|(?:19|20)\d\d[-/][01]\d|[01]?\d/(?:19|20)\d\d"
-    rf"|(?:[a-z]+, )?(?:\d\d?\.?[- ])?{_MONTH}[- ](?:\d\d?,? )?\d{{2,4}}|\d\d?:\d\d(?::\d\d)?)"
-    r"(?:[T ,].*)?",
-    re.IGNORECASE,
-)
-_EVENT = re.compile(r"\b(?:opened|closed|created|updated|started|ended|dt)(?: at| on)?$")
-_NUMBER_LIKE = re.compile(r"\W*\d[\d.,'’ ]*(?:[eE][-+]?\d+| ?[kKM]| [A-Z]{3})?\W*")
+NUMBER_LIKE = re.compile(r"\W*\d[\d.,'’ ]*(?:[eE][-+]?\d+| ?[kKM]| [A-Z]{3})?\W*")
 
 
 def words(name: str) -> list[str]:
@@ -46,58 +39,41 @@ def is_number(column: pd.Series) -> bool:
     return infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
-def deviations(values: Floats, centre: float) -> Floats:
-    """Each value's distance from `centre`; 0 if it is only rounding, as in 0.1 + 0.2 - 0.3."""
-    distances = np.abs(values - centre)
-    largest = np.abs(values).max()
-    residue = max(min(1e-6, 1e-9 * largest), 1e-14 * abs(centre))
-    if 0 < largest < 1e-9:  # tiny units, or nothing but residue, which has only a few binary digits
-        digits = np.ldexp(values - values[0], 22 - np.frexp(largest)[1])
-        if np.abs(digits - np.rint(digits)).max() < 1e-6:
-            residue = np.inf
-    return np.where(distances > residue, distances, 0.0)
+def levels_of(column: pd.Series, limit: int, key: str = "") -> tuple[Ints, tuple[Hashable, ...]]:
+    """Each row's position among the column's sorted values (-1 if missing), and those values."""
+    try:
+        codes, found = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise InputError(f"{column.name!r} should hold one number or text a row", key) from None
+    with suppress(TypeError):  # values that have no order, such as an enum's, stay as they come
+        ranks, found = pd.factorize(found, sort=True)
+        codes = np.append(ranks, -1)[codes]
+    if len(found) > limit:
+        hints = {
+            "": "; merge some, or add the column to ignore",
+            "group": "; set bands for a number",
+        }
+        hint = hints.get(key, "")
+        problem = f"{column.name!r} has {len(found):,} different values, and the limit is {limit:,}"
+        raise InputError(problem + hint, key)
+    levels = found.tolist()
+    if infer_dtype(column) == "string":  # "no" comes before "Yes", as "No" does
+        order = sorted(range(len(levels)), key=lambda at: levels[at].casefold())
+        codes, levels = np.append(np.argsort(order), -1)[codes], [levels[at] for at in order]
+    return codes, tuple(levels)
 
 
-def oddity(column: pd.Series) -> str | None:
-    """Why nobody can be advised on a column: it is empty, constant, a date, and so on."""
-    values, name = column.dropna(), words(str(column.name))
-    mixed = infer_dtype(values).startswith("mixed")
-    if any(map(is_list_like, values if mixed else values.head(1))):
-        return "nested"
-    distinct = values.drop_duplicates()
-    if len(distinct) < 2:
-        return "constant" if len(distinct) else "empty"
-    if infer_dtype(values) in _TIMES:
-        return "a date"
-    if is_number(values):
-        return _odd_numbers(distinct.to_numpy(dtype=float), len(column), name)
-    some = pd.Series([str(value) for value in distinct.head(200)], dtype=object)
-    if np.mean([bool(_DATE.fullmatch(text)) for text in some]) > 0.5:
-        return "a date"
-    many = len(distinct) > max(len(values) / 2, 20) or len(distinct) == len(values) >= 10
-    if name[-1:] in (["id"], ["uuid"], ["identifier"]) or (many and not stray(column)):
-        return "free text" if some.str.contains(" ").any() else "an identifier"
-    return None
-
-
-def _odd_numbers(distinct: Any, rows: int, name: list[str]) -> str | None:
-    low, high = distinct.min(), distinct.max()
-    if high - low < 1 and not deviations(distinct, low).any():
-        return "constant"
-    if {"date", "timestamp", "dob"} & {*name} and "to" not in name and low > 10_000:
-        return "a date"  # counted in days or seconds, or written like 20240131
-    if _EVENT.search(" ".join(name)) and 25_000 < low < high < 55_000:
-        return "a date"  # as a spreadsheet counts its days, from 1968 to 2050
-    if (distinct != np.rint(distinct)).any():
-        return None
-    if name[-1:] in (["id"], ["identifier"]) and "has" not in name:
-        return "an identifier"
-    if len(distinct) < rows:
-        return None
-    counts_up = high - low == rows - 1 and rows >= (20 if low in (0, 1) else 200)
-    named = name[-1:] in (["unnamed"], ["index"], ["no"], ["nr"], ["number"], ["key"])
-    named |= name[-1:] == ["num"] or bool({"id", "ssn", "iban", "passport", "phone"} & {*name})
-    return "an identifier" if counts_up or named else None
+def number_codes(column: pd.Series, given: Mapping[str, Any]) -> tuple[float, ...]:
+    """A number's special codes, out of those `given` for every column."""
+    name = str(column.name)
+    try:
+        codes = pd.Series(given.get(name, ()), dtype=object).astype(float)
+    except ValueError:
+        problem = f"should be numbers, as {name!r} holds; list text under missing instead"
+        raise InputError(problem, f"codes.{name}") from None
+    if str(column.dtype).lower() == "float32":  # so that -999.9 is found
+        codes = codes.astype(np.float32)
+    return tuple(codes[np.isfinite(codes)].unique().tolist())
 
 
 def stray(column: pd.Series) -> str | None:
@@ -108,7 +84,7 @@ def stray(column: pd.Series) -> str | None:
     if sum(isinstance(value, str | Real | Decimal) for value in top) < len(top) / 2:
         return None  # intervals and the like, whose digits are no slip
     counts = column.dropna().astype(str).value_counts(sort=False)
-    alike = np.array([bool(_NUMBER_LIKE.fullmatch(str(text))) for text in counts.index])
+    alike = np.array([bool(NUMBER_LIKE.fullmatch(str(text))) for text in counts.index])
     if alike.mean() <= 0.5 and counts[alike].sum() <= counts.sum() / 2:
         return None
     plain = pd.to_numeric(counts.index.to_series(), errors="coerce").notna().to_numpy()

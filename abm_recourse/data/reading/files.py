@@ -2,10 +2,11 @@
 
 import unicodedata
 import zlib
+from collections.abc import Sequence
 from lzma import LZMAError
 from pathlib import Path
 from tarfile import TarError
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import pandas as pd
@@ -18,9 +19,8 @@ from abm_recourse.settings import InputError, Settings, Whole, unknown
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FORMATS = "CSV, Excel, OpenDocument, Parquet, Stata, SAS or ARFF"
-_PLAIN = (".csv", ".tsv", ".data", ".gz", ".bz2", ".xz", ".zst", ".zip", ".tar")
-SUFFIXES = (*_PLAIN, *_WORKBOOKS, *formats.READERS)  # that show a file to hold a table
-_TOP = 100  # rows in which the header is looked for
+# The endings that show a file to hold a table.
+SUFFIXES = (".csv", ".tsv", ".data", *text.UNPACKERS, *_WORKBOOKS, *formats.READERS)
 _DAMAGE = (OSError, EOFError, ValueError, BadZipFile, TarError, LZMAError, zlib.error)
 
 
@@ -32,21 +32,50 @@ def _known_encoding(name: str) -> str:
     return name
 
 
-class Reading(Settings):
-    """Settings for a file that can be read in more than one way."""
+class FileOptions(Settings):
+    """Settings for a file that can be read in more than one way.
+
+    Args:
+        separator: Between a CSV's cells. By default, whichever of comma, semicolon, tab and bar
+            fits the first rows.
+        decimal: The decimal mark, `"."` or `","`. By default, the one that the file's numbers fit.
+            If `1.234` is all there is to go by, a comma-separated file has a point.
+        encoding: Of a file that is not UTF-8. Excel may save `"cp1252"` or `"utf-16"`.
+        header_row: The row of column names, from 1. By default, the first well-filled row of the
+            top 100 that names the target. With `0`, the columns are `column_1` and so on.
+        columns: Names for a file that has none. With `header_row`, they replace that row's.
+        sheet: Of a workbook. By default, the only one that has the target.
+        missing: What stands for no value besides a blank, in any case. It replaces `?`, `NA`,
+            `N/A`, `#N/A`, `NaN`, `null` and `<NA>`.
+    """
 
     separator: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
-    header_row: Whole | None = None  # 0 if there is no header
-    columns: Names | None = None  # in place of the header, if there is one
+    header_row: Whole | None = None
+    columns: Names | None = None
     sheet: str | None = None
     missing: Labels | None = None
 
     def _refuse_without_file(self) -> None:
-        for key, spec in Reading.model_fields.items():
+        for key, spec in FileOptions.model_fields.items():
             if getattr(self, key) != spec.default:
                 raise InputError("is for reading a file, so it needs path", key)
+
+
+class FileVersion(NamedTuple):
+    """A file as it is now, so that what was read of it is kept only until it changes."""
+
+    path: Path
+    modified: int
+    size: int
+
+    @classmethod
+    def of(cls, path: Path) -> "FileVersion":
+        path = path.expanduser().absolute()
+        if not path.is_file():
+            raise InputError(f"there is no file {path}", "path")
+        return cls(path, path.stat().st_mtime_ns, path.stat().st_size)
 
 
 def tidy(cell: str) -> str:
@@ -54,44 +83,53 @@ def tidy(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).strip("\ufeff\u200b").split())
 
 
-def read_cells(path: Path, reading: Reading, target: str) -> pd.DataFrame:
-    """The file's cells as they stand, indexed by line or row. `attrs` has a CSV's separator."""
+def read_cells(path: Path, options: FileOptions, names: Sequence[str]) -> pd.DataFrame:
+    """The file's cells as they stand, indexed by line or row. `attrs` has a CSV's separator.
+
+    The header is found by the first of `names`. The file may have any of them in another case.
+    """
+    cells = _read(path, options, names[0])
+    for name in names:
+        alike = {x for x in cells.columns if x.casefold() == name.casefold() and x not in names}
+        if len(alike) == 1 and name not in cells:
+            cells = cells.rename(columns={alike.pop(): name})
+    return cells
+
+
+def _read(path: Path, options: FileOptions, target: str) -> pd.DataFrame:
     suffix = path.suffix.lower()
-    if reading.sheet is not None and suffix not in _WORKBOOKS:
+    if options.sheet is not None and suffix not in _WORKBOOKS:
         raise InputError(f"is for Excel files, and {path.name} is none", "sheet")
-    if reading.columns is not None and suffix in formats.READERS:
+    if options.columns is not None and suffix in formats.READERS:
         raise InputError(f"cannot be set, as {path.name} names its own", "columns")
     try:
         if suffix in formats.READERS:
-            table = formats.READERS[suffix](path, reading.encoding)
+            table = formats.READERS[suffix](path, options.encoding)
             table.index = pd.RangeIndex(1, len(table) + 1, name="row")
             return table.rename(columns=lambda name: tidy(str(name)))
         if suffix in _WORKBOOKS:
-            return _below_header(_sheet(path, reading, target), reading, target)
-        separator = text.survey(path, reading.encoding, reading.separator)
-        grid = text.grid(path, reading.encoding, separator)
+            return _below_header(_sheet(path, options, target), options, target)
+        grid, separator = text.read_grid(path, options.encoding, options.separator, target)
     except InputError:
         raise
     except UnicodeError:
-        raise _not_text(path, reading) from None
-    except StopIteration:  # from a reader that found nothing
-        raise InputError("the data has no rows", "path") from None
+        raise _not_text(path, options) from None
     except (*_DAMAGE, ImportError) as error:
         raise InputError(f"cannot read {path}: {error}", "path") from error
-    cells = _below_header(grid, reading, target)
+    cells = _below_header(grid, options, target)
     cells.attrs["separator"] = separator
     return cells
 
 
-def _not_text(path: Path, reading: Reading) -> InputError:
+def _not_text(path: Path, options: FileOptions) -> InputError:
     problem = (
-        f"{path.name} is not {reading.encoding or 'UTF-8'} text. Set encoding: Excel on Windows "
-        f'saves "cp1252". If it is no text at all, save it as {_FORMATS}'
+        f"{path.name} is not {options.encoding or 'UTF-8'} text. Set encoding: Excel on Windows "
+        f'saves "cp1252" or "utf-16". If it is no text at all, save it as {_FORMATS}'
     )
     return InputError(problem, "encoding")
 
 
-def _sheet(path: Path, reading: Reading, target: str) -> pd.DataFrame:
+def _sheet(path: Path, options: FileOptions, target: str) -> pd.DataFrame:
     """The sheet that was asked for, or else the only one that has the target."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -100,16 +138,16 @@ def _sheet(path: Path, reading: Reading, target: str) -> pd.DataFrame:
             limits.check_text(max((part.file_size for part in parts.infolist()), default=0))
     try:
         with CalamineWorkbook.from_path(path) as book:
-            if reading.sheet not in (None, *book.sheet_names):
-                raise unknown("sheet", reading.sheet, book.sheet_names, "sheet")
-            names = [reading.sheet] if reading.sheet else book.sheet_names
+            if options.sheet not in (None, *book.sheet_names):
+                raise unknown("sheet", options.sheet, book.sheet_names, "sheet")
+            names = [options.sheet] if options.sheet else book.sheet_names
             sheets = [book.get_sheet_by_name(name) for name in names]
     except CalamineError as error:
         raise InputError(f"cannot read {path} as a workbook: {error}", "path") from error
     fitting = [
         sheet
         for sheet in sheets
-        if any(target in _names(row) for row in sheet.to_python(nrows=_TOP))
+        if any(_has(_names(row), target) for row in sheet.to_python(nrows=text.TOP))
     ]
     if len(fitting) > 1:
         choices = ", ".join(repr(sheet.name) for sheet in fitting)
@@ -125,20 +163,23 @@ def _names(row: Any) -> list[str]:
     return ["" if pd.isna(cell) else tidy(str(cell)) for cell in whole]
 
 
-def _header(grid: pd.DataFrame, reading: Reading, target: str) -> int:
+def _has(names: list[str], name: str) -> bool:
+    return name.casefold() in map(str.casefold, names)
+
+
+def _header(grid: pd.DataFrame, options: FileOptions, target: str) -> int:
     """The line of the column names: the first well-filled one that names the target."""
-    if reading.header_row is not None:
-        if reading.header_row not in grid.index:
-            raise InputError(f"{grid.index.name} {reading.header_row} is empty", "header_row")
-        return reading.header_row
-    top = {line: list(filter(None, _names(row))) for line, *row in grid.head(_TOP).itertuples()}
+    if options.header_row is not None:
+        if options.header_row not in grid.index:
+            raise InputError(f"{grid.index.name} {options.header_row} is empty", "header_row")
+        return options.header_row
+    top = {line: list(filter(None, _names(row))) for line, *row in grid.head(text.TOP).itertuples()}
     widest = max(map(len, top.values()))
     filled = [line for line, names in top.items() if len(names) > widest / 2]
     if not filled:
         raise InputError("the file is empty", "path")
-    for line in filled:
-        if target in top[line]:
-            return int(line)
+    if naming := [line for line in filled if _has(top[line], target)]:
+        return int(next((line for line in naming if target in top[line]), naming[0]))
     fault = unknown("column", target, top[filled[0]]).problem
     hint = (
         "If those are not the column names, set header_row, separator or encoding. "
@@ -148,11 +189,11 @@ def _header(grid: pd.DataFrame, reading: Reading, target: str) -> int:
     raise InputError(f"{fault} {where} {hint}", "target")
 
 
-def _below_header(grid: pd.DataFrame, reading: Reading, target: str) -> pd.DataFrame:
+def _below_header(grid: pd.DataFrame, options: FileOptions, target: str) -> pd.DataFrame:
     if grid.empty:
         raise InputError("the file is empty", "path")
-    headless = reading.header_row == 0 or (bool(reading.columns) and reading.header_row is None)
-    header = 0 if headless else _header(grid, reading, target)
+    headless = options.header_row == 0 or (bool(options.columns) and options.header_row is None)
+    header = 0 if headless else _header(grid, options, target)
     body = grid[grid.index > header]
     filled = body.apply(lambda column: column.astype("string").fillna("").str.strip() != "")
     filled = filled.astype(bool)
@@ -162,8 +203,8 @@ def _below_header(grid: pd.DataFrame, reading: Reading, target: str) -> pd.DataF
 
     first = grid.iloc[0] if headless else grid.loc[header]
     names = _names(first)
-    if headless or reading.columns:
-        names = _given_names(reading.columns, filled.any() & first.notna())
+    if headless or options.columns:
+        names = _given_names(options.columns, filled.any() & first.notna())
     last = max((at for at, name in enumerate(names) if name), default=0)
     beyond = filled.loc[:, first.isna().to_numpy()].any(axis=1)
     for uneven, word in ((beyond, "more"), (body.iloc[:, last].isna(), "fewer")):

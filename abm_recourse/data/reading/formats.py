@@ -1,7 +1,5 @@
 """Files that state their columns' names and types: Parquet, Stata, SAS and ARFF."""
 
-import csv
-import io
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.data import limits
-from abm_recourse.data.reading import text
+from abm_recourse.data.reading.arff import read_arff
 
 
 def _parquet(path: Path, encoding: str | None) -> pd.DataFrame:
@@ -56,35 +54,11 @@ def _labelled(column: pd.Series, labels: dict[Any, str]) -> pd.Series:
     return named
 
 
-def _arff(path: Path, encoding: str | None) -> pd.DataFrame:
-    from scipy.io import arff
-
-    top = next(text.blocks(path, encoding), "")
-    text.measure(text.blocks(path, encoding), top.lower().count("@attribute") or 1)
-    content = io.StringIO("".join(text.blocks(path, encoding)), newline=None)
-    longest_cell = csv.field_size_limit()
-    try:
-        records, meta = arff.loadarff(content)
-    except (NotImplementedError, ValueError, IndexError) as error:
-        known = "ARFF is read if it has full rows of numbers, dates and ASCII levels"
-        raise ValueError(f"{error}. {known}; otherwise save it as CSV") from error
-    finally:
-        csv.field_size_limit(longest_cell)  # scipy lifts it for the whole process
-    table = pd.DataFrame(records)
-    for name, kind in zip(meta.names(), meta.types(), strict=True):
-        if kind == "nominal":
-            levels = pd.Series(records[name].astype(str)).replace("?", np.nan)
-            if levels.dropna().str.fullmatch("0|-?[1-9][0-9]{0,17}").all():
-                levels = levels.astype("Int64")
-            table[name] = levels.astype("category")
-    return table
-
-
 READERS: dict[str, Callable[[Path, str | None], pd.DataFrame]] = {
     ".parquet": _parquet,
     ".pq": _parquet,
     ".dta": partial(_readstat, "read_dta"),
     ".sas7bdat": partial(_readstat, "read_sas7bdat"),
     ".xpt": partial(_readstat, "read_xport"),
-    ".arff": _arff,
+    ".arff": read_arff,
 }

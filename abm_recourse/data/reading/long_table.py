@@ -12,10 +12,11 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.features.constraints import position
 from abm_recourse.data.features.layout import Layout
 from abm_recourse.data.features.schema import Feature, Schema
+from abm_recourse.data.notes import Note
 from abm_recourse.data.reading import one_hot
 from abm_recourse.data.reading.cells import typed
 from abm_recourse.data.reading.columns import check_table, is_number, place, stray
-from abm_recourse.data.reading.files import Reading, read_cells, tidy
+from abm_recourse.data.reading.files import FileOptions, FileVersion, read_cells, tidy
 from abm_recourse.data.reading.periods import periods
 from abm_recourse.data.reading.surplus import without_surplus
 from abm_recourse.data.source import HeldFrame, hold_frame
@@ -23,7 +24,7 @@ from abm_recourse.data.timelines import Timelines, earlier
 from abm_recourse.settings import InputError, unknown
 
 
-class LongTable(Reading):
+class LongTable(FileOptions):
     """Where the table is. Its columns are named like the data's features.
 
     Args:
@@ -57,13 +58,8 @@ class LongTable(Reading):
         """The same table as a frame, which counts by its content and needs no disk."""
         return self if self.path is None else _in_memory(self, self._version(), schema)
 
-    def _version(self) -> tuple[Path, int, int] | None:
-        if self.path is None:
-            return None
-        path = self.path.expanduser().absolute()
-        if not path.is_file():
-            raise InputError(f"there is no file {path}", "path")
-        return path, path.stat().st_mtime_ns, path.stat().st_size
+    def _version(self) -> FileVersion | None:
+        return FileVersion.of(self.path) if self.path else None
 
 
 def _feature_columns(schema: Schema) -> set[str]:
@@ -71,7 +67,7 @@ def _feature_columns(schema: Schema) -> set[str]:
 
 
 @lru_cache(maxsize=2)
-def _in_memory(source: LongTable, version: object, schema: Schema) -> LongTable:
+def _in_memory(source: LongTable, version: FileVersion | None, schema: Schema) -> LongTable:
     table = _table(source, version, schema)[0]
     table = table.filter(sorted({source.person, source.time, *_feature_columns(schema)}))
     return LongTable(frame=HeldFrame(table), person=source.person, time=source.time)
@@ -79,17 +75,20 @@ def _in_memory(source: LongTable, version: object, schema: Schema) -> LongTable:
 
 @lru_cache(maxsize=1)
 def _table(
-    source: LongTable, version: object, schema: Schema
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    source: LongTable, version: FileVersion | None, schema: Schema
+) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     """The table, with its features' columns typed, and notes on how it was read."""
     if source.frame is not None:
         cells = source.frame.value
     else:
-        assert source.path is not None
+        assert version is not None
+        names = (source.person, source.time, *sorted(_feature_columns(schema)))
         try:
-            cells = read_cells(source.path.expanduser(), source, source.person)
+            cells = read_cells(version.path, source, names)
         except InputError as error:
-            raise InputError(error.problem, error.key.replace("target", "person")) from None
+            raise InputError(
+                error.problem, "person" if error.key == "target" else error.key
+            ) from None
     for key in ("person", "time"):
         if getattr(source, key) not in cells:
             raise unknown("column", getattr(source, key), cells.columns, key)
@@ -98,14 +97,14 @@ def _table(
     check_table(cells)
     if source.frame is not None:
         return cells, notes
-    names = (*schema.names, *schema.history_names)
-    as_levels = [name for name in names if not schema.numeric[schema.index(name)]]
+    features = {x: schema.features[schema.index(x)] for x in (*schema.names, *schema.history_names)}
+    as_levels = {name: feature.levels for name, feature in features.items() if feature.levels}
     table, tidied = typed(cells, source, as_levels, unread)
     return table, notes + tidied
 
 
 @lru_cache(maxsize=2)
-def _timelines(source: LongTable, version: object, schema: Schema) -> Timelines:
+def _timelines(source: LongTable, version: FileVersion | None, schema: Schema) -> Timelines:
     table, notes = _table(source, version, schema)
     groups = {f.name: f.dummies for f in schema.features if f.dummies and {*f.dummies} <= {*table}}
     table = one_hot.joined(table.drop(columns=[*groups], errors="ignore"), Layout(one_hot=groups))
@@ -117,7 +116,8 @@ def _timelines(source: LongTable, version: object, schema: Schema) -> Timelines:
         names = ", ".join(schema.names[at] for at in usable[:30])
         raise InputError(f"no column of the table is named like a feature of the data: {names}")
     if absent := [schema.names[at] for at in usable if at not in features]:
-        notes += (f"The long table has no column for {', '.join(map(repr, absent))}.",)
+        message = f"The long table has no column for {', '.join(map(repr, absent))}"
+        notes += (Note("absent", None, message),)
     values = np.column_stack(
         [_stored(table[schema.names[f]], schema.features[f]) for f in features]
     )
@@ -125,7 +125,8 @@ def _timelines(source: LongTable, version: object, schema: Schema) -> Timelines:
     numbers, days = periods(_filled(table[source.time], "time"), people)
     order = _once_each(people, numbers, values, table[source.person])
     if copies := len(table) - len(order):
-        notes += (f"Repeated rows of the long table are left out: {copies:,}.",)
+        message = f"Repeated rows of the long table are left out: {copies:,}"
+        notes += (Note("repeated_rows", None, message),)
     return Timelines(np.array(features), values[order], people[order], numbers[order], days, notes)
 
 

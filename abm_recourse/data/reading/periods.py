@@ -1,8 +1,8 @@
 """From a column of times, as people write them, to numbered periods."""
 
 import re
-from contextlib import suppress
-from datetime import date, datetime
+from collections.abc import Sequence
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +17,12 @@ _QUARTER = re.compile(r"(?:(\d{4}) q ([1-4]))|(?:(?:q ([1-4])|([1-4]) q) (\d{4})
 _WEEK = re.compile(r"(\d{4}) w (\d\d?)")
 _COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)?")
 _COUNT = re.compile(r"(?:(?:month|period|wave|week|quarter|year|[tmpw])[ _]?)?(-?\d{1,15})")
-_PLAIN = ("%Y %m %d", "%Y %m", "%Y m %m", "%m %Y", "%Y %b", "%Y %b %d", "%b %Y", "%b %y")
-_NAMED = ("%d %b %Y", "%d %b %y", "%b %d %Y")
-# The orders in which a date of three numbers may be meant.
-_ORDERS = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
+# A date's parts, with one space between them. A column has one form throughout.
+_FORMS = (
+    *("%Y %m %d", "%Y %m", "%Y m %m", "%m %Y", "%G w %V %u"),
+    *("%Y %b", "%Y %b %d", "%b %Y", "%b %y", "%d %b %Y", "%d %b %y", "%b %d %Y"),
+    *("%d %m %Y", "%d %m %y", "%m %d %Y", "%m %d %y", "%y %m %d"),
+)
 _SHORTEST_MONTH = 26  # days between two monthly dates, if they avoid weekends
 # A spreadsheet's dates from 1982 to 2064, as it saves them from cells with no date format.
 _SERIAL_DAYS = (30_000, 60_000)
@@ -44,9 +46,11 @@ def periods(times: pd.Series, people: Ints) -> Periods:
         times = times.dt.start_time
     codes, distinct = pd.factorize(times)
     texts = [_text(time) for time in distinct]
-    readings = [[_day(text, order) for text in texts] for order in _ORDERS]
-    if calendars := {tuple(days) for days in readings if None not in days}:
-        return _likeliest([np.array(days)[codes] for days in sorted(calendars)], people, times)
+    parts = pd.Series(list(map(_date_parts, texts)), dtype=object)
+    readings = [pd.to_datetime(parts, format=form, errors="coerce") for form in _FORMS]
+    whole = (x.to_numpy("datetime64[D]").astype(np.int64) for x in readings if x.notna().all())
+    if calendars := [days[codes] for days in whole]:
+        return _likeliest(calendars, people, times)
     counts = [_COUNT.fullmatch(text) for text in texts]
     if all(counts):
         ticks = np.array([int(count[1]) for count in counts if count])[codes]
@@ -55,11 +59,10 @@ def periods(times: pd.Series, people: Ints) -> Periods:
         return Periods(_evenly(ticks, people, times)[0])
     if isinstance(times.dtype, pd.CategoricalDtype) and times.dtype.ordered:
         return Periods(times.cat.codes.to_numpy(dtype=np.int64))
-    unread = [[value is None for value in reading] for reading in readings]
+    unread = [reading.isna().tolist() for reading in readings]
     at = min([*unread, [count is None for count in counts]], key=sum).index(True)
     found = f"{times.name!r} has {str(distinct[at])!r} in {place(times, codes == at)}"
-    is_month = texts[at].isalpha() and _day(f"{texts[at]} 2000", ()) is not None
-    fault = "has no year" if is_month else "is not a date or a whole number like the others"
+    fault = "is not a date with a year, or a whole number, like the others"
     advice = "Write times as 2024-01-31, 2024-01, 2024Q1 or 1, 2, 3"
     raise InputError(f"{found}, which {fault}. {advice}", "time")
 
@@ -70,8 +73,10 @@ def _text(time: Any) -> str:
     return _CLOCK.sub("", str(time).strip().casefold()).removesuffix(".0")
 
 
-def _day(text: str, order: tuple[str, ...]) -> int | None:
-    """The day on which `text` begins, counted from 1970, or None if it is no date."""
+def _date_parts(text: str) -> str | None:
+    """As `_FORMS` has them. A quarter goes by its first month, and a week by its first day."""
+    if not re.search(r"\d", text):  # pandas would read "now"
+        return None
     if compact := _COMPACT.fullmatch(text):
         text = " ".join(filter(None, compact.groups()))
     text = re.sub(r"(?<=\d)(st|nd|rd|th)\b|^[a-z]+day\b", "", text)
@@ -79,16 +84,10 @@ def _day(text: str, order: tuple[str, ...]) -> int | None:
     if quarter := _QUARTER.fullmatch(text):
         number, year = sorted(filter(None, quarter.groups()), key=len)
         text = f"{year} {3 * int(number) - 2}"
-    forms = (*_PLAIN, *_NAMED, *order)
-    if _WEEK.fullmatch(text):
-        text, forms = f"{text} 1", ("%G w %V %u",)
-    for form in forms:
-        with suppress(ValueError):
-            return (datetime.strptime(text, form) - datetime(1970, 1, 1)).days
-    return None
+    return f"{text} 1" if _WEEK.fullmatch(text) else text
 
 
-def _likeliest(calendars: list[Ints], people: Ints, times: pd.Series) -> Periods:
+def _likeliest(calendars: Sequence[Ints], people: Ints, times: pd.Series) -> Periods:
     """Of the ways to read dates such as 01/02/24, the only one that leaves no period empty."""
     found, faults = [], []
     for days in calendars:

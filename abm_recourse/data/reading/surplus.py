@@ -1,4 +1,4 @@
-"""What a table has besides its people: columns that it repeats, and rows of totals."""
+"""What a table has besides its people: columns that it repeats, captions and totals."""
 
 import re
 from collections.abc import Collection
@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Mask
-from abm_recourse.data.reading.columns import place
+from abm_recourse.data.notes import Note
+from abm_recourse.data.reading.columns import NUMBER_LIKE, place
 from abm_recourse.settings import InputError
 
 _SUMMARY = re.compile(
@@ -15,33 +16,56 @@ _SUMMARY = re.compile(
     r"|(?:gesamt|zwischen)?(?:summe|ergebnis)|gesamt|totale|totaal|somme|suma|итого|合计|总计)\W*",
     re.IGNORECASE,
 )
+_CAPTIONS = 3  # rows, at most, that describe the columns below their names
 _RARE = 10  # rows. An outcome that more of them share is a class, and no sum
 
 
 def without_surplus(
     table: pd.DataFrame, target: str, ignore: Collection[str]
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
+) -> tuple[pd.DataFrame, tuple[Note, ...]]:
     """The table with each column once and people only, and a note on whatever was left out."""
     table, notes = _without_copies(table, ignore)
+    for _ in range(_CAPTIONS):
+        if _starts_with_captions(table):
+            where = place(table.iloc[:, 0], [True]).capitalize()
+            notes.append(
+                Note("captions", None, f"{where} describes the columns, so it is left out")
+            )
+            table = table.iloc[1:].infer_objects()
     if target in table and (totals := _totals(table, target)).any():
         more = f", and so are {totals.sum() - 1:,} more" if totals.sum() > 1 else ""
         where = place(table[target], totals).capitalize()
-        notes.append(f"{where} sums up other rows, so it is left out{more}.")
+        notes.append(Note("totals", None, f"{where} sums up other rows, so it is left out{more}"))
         table = table[~totals].infer_objects()
     return table, tuple(notes)
 
 
-def _without_copies(table: pd.DataFrame, ignore: Collection[str]) -> tuple[pd.DataFrame, list[str]]:
+def _without_copies(
+    table: pd.DataFrame, ignore: Collection[str]
+) -> tuple[pd.DataFrame, list[Note]]:
     repeats = table.columns.duplicated()
     notes = []
     for name in table.columns[repeats].unique():
         first, *others = (column for label, column in table.items() if label == name)
         if all(map(first.equals, others)):
-            notes.append(f"{name!r} is there more than once, so its copies are left out.")
+            notes.append(
+                Note("copies", name, "is there more than once, so its copies are left out")
+            )
         elif name not in ignore:
             problem = f"two columns are called {name!r}, and they differ"
             raise InputError(f"{problem}; rename one, or list the name under ignore")
     return (table.loc[:, ~repeats] if repeats.any() else table), notes
+
+
+def _starts_with_captions(table: pd.DataFrame) -> bool:
+    """Whether the first row holds labels or units: only words, which no person has too."""
+    if len(table) <= _RARE:  # in so few rows, anyone may be unlike the others
+        return False
+    cells = table.head(1).astype(object).iloc[0].dropna().to_dict()
+    if not all(isinstance(x, str) and not NUMBER_LIKE.fullmatch(x) for x in cells.values()):
+        return False
+    counts = [table[name].isin([cell]).sum() for name, cell in cells.items() if cell.strip()]
+    return max(counts, default=0) == 1
 
 
 def _totals(table: pd.DataFrame, target: str) -> Mask:

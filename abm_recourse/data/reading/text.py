@@ -1,30 +1,64 @@
-"""The rows of a text file that may be compressed, read only once its size is known to be fine."""
+"""The cells of a text file that may be packed, read only once its size is known to be fine."""
 
 import bz2
-import codecs
 import csv
 import gzip
 import io
 import lzma
-import re
 import tarfile
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from zipfile import ZipFile
 
 import pandas as pd
 import pyarrow as pa
-from webencodings import Encoding, iter_decode
 
 from abm_recourse.data import limits
 from abm_recourse.settings import InputError
 
-_BLOCK = 1 << 20  # bytes
-_SAMPLE = 1 << 25  # characters that are enough to judge a file's length by
-_STREAMS: dict[str, Callable[[IO[bytes]], Any]] = {
+TOP = 100  # rows in which the header is looked for
+LONGEST_LINE = 1_000_000  # characters
+
+_BLOCK = LONGEST_LINE
+_SAMPLE = 32  # blocks that are enough to judge a file's length by
+_SEPARATORS = "\t;|,"  # in a tie, a comma is the likeliest to be part of a value
+
+Member = TypeVar("Member")
+
+
+def _only(files: Iterator[Member], name: Callable[[Member], str]) -> Member:
+    """macOS adds hidden files of its own to an archive."""
+    found = list(islice((x for x in files if not Path(name(x)).name.startswith(".")), 2))
+    if len(found) != 1:
+        raise ValueError("an archive should hold exactly one file")
+    return found[0]
+
+
+def _unzipped(file: IO[bytes]) -> Any:
+    archive = ZipFile(file)
+    files = (member for member in archive.infolist() if not member.is_dir())
+    return archive.open(_only(files, lambda member: member.filename))
+
+
+def _untarred(file: IO[bytes]) -> Any:
+    def files() -> Iterator[tarfile.TarInfo]:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            limits.check_text(member.size)  # the way to the next one leads through all of it
+            yield member
+
+    archive = tarfile.open(fileobj=file)  # noqa: SIM115  it holds nothing but `file`
+    return archive.extractfile(_only(files(), lambda member: member.name))
+
+
+# `pandas.read_csv` would hold all of a zip in memory, whatever its size.
+UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    **dict.fromkeys((".tar", ".tar.gz", ".tar.bz2", ".tar.xz"), _untarred),
+    ".zip": _unzipped,
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -32,116 +66,89 @@ _STREAMS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 
 
-def _members(file: IO[bytes], name: str) -> Iterator[Any]:
-    """A stream for each file that `file` holds."""
-    if name.endswith((".tar", ".tar.gz", ".tar.bz2", ".tar.xz")):
-        with tarfile.open(fileobj=file) as archive:
-            yield from (archive.extractfile(member) for member in archive if member.isfile())
-    elif name.endswith(".zip"):
-        with ZipFile(file) as folder:
-            for member in folder.infolist():
-                # The Finder adds a folder of its own to whatever it zips.
-                if not member.is_dir() and not member.filename.startswith("__MACOSX/"):
-                    yield folder.open(member)
-    else:
-        unpack = _STREAMS.get(Path(name).suffix)
-        yield unpack(file) if unpack else file
+def _decoded(file: IO[bytes], path: Path, encoding: str | None) -> IO[str]:
+    unpack = next((x for end, x in UNPACKERS.items() if path.name.lower().endswith(end)), None)
+    is_utf8 = (encoding or "utf-8").lower() in ("utf-8", "utf8")
+    return io.TextIOWrapper(unpack(file) if unpack else file, "utf-8-sig" if is_utf8 else encoding)
 
 
-def blocks(path: Path, encoding: str | None) -> Iterator[str]:
-    """The file's text, a block at a time. A byte-order mark overrides `encoding`."""
-    codec = codecs.lookup(encoding or "utf-8")
-    characters = 0
-    with path.open("rb") as file:
-        for earlier, member in enumerate(_members(file, path.name.lower())):
-            if earlier:
-                raise ValueError("it holds more than one file")
-            content = iter(partial(member.read, _BLOCK), b"")
-            text, _ = iter_decode(content, Encoding(codec.name, codec), errors="strict")
-            for block in text:
-                characters += len(block)
-                if characters > _SAMPLE:  # unpacking all of too long a text would take minutes
-                    limits.check_text(characters * path.stat().st_size / file.tell())
-                yield block
+@contextmanager
+def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
+    with path.open("rb") as file, _decoded(file, path, encoding) as text:
+        yield text
 
 
-def measure(text: Iterator[str], width: int) -> None:
-    """Refuse too large a file. Counting lines is far quicker than parsing them, and keeps none."""
-    feeds = returns = unbroken = 0
-    for block in text:
-        feeds += block.count("\n")
-        returns += block.count("\r")
-        # Lines end in LF, CR LF, CR alone, or CR CR LF where Windows has converted them twice.
-        limits.check_size(max(feeds, returns - feeds) - 1, width)
-        unbroken = 0 if "\n" in block or "\r" in block else unbroken + len(block)
-        if unbroken > width * csv.field_size_limit():
-            raise InputError(f"a line has more than {unbroken:,} characters", "path")
+def check_length(path: Path, encoding: str | None, width: int, above: int = 1) -> None:
+    """Refuse too large a file, whose rows have so many lines `above` them.
+
+    Counting lines is far quicker than parsing them, and keeps none.
+    """
+    lines = 0
+    with path.open("rb") as file, _decoded(file, path, encoding) as text:
+        for count, block in enumerate(iter(partial(text.read, _BLOCK), ""), start=1):
+            if len(block) == _BLOCK and "\n" not in block:
+                raise InputError(f"a line has more than {_BLOCK:,} characters", "path")
+            lines += block.replace("\n\n", "\n").count("\n", 1)  # Windows may double line ends
+            limits.check_size(lines - above, width)
+            if count > _SAMPLE:  # unpacking all of too long a text would take minutes
+                limits.check_text(count * _BLOCK * path.stat().st_size / file.tell())
 
 
-def _lines(path: Path, encoding: str | None) -> Iterator[str]:
-    """The file's lines, each with its own line end."""
-    rest = ""
-    for block in blocks(path, encoding):
-        *whole, rest = io.StringIO(rest + block, newline="")
-        yield from whole
-    yield rest
+def read_grid(
+    path: Path, encoding: str | None, separator: str | None, column: str
+) -> tuple[pd.DataFrame, str]:
+    """Every cell as text, and the separator. `column` is a name that the header has, if any."""
+    with opened(path, encoding) as text:
+        top = text.read(100_000)
+    if "\0" in top:
+        raise UnicodeError
+    separator = separator or max(_SEPARATORS, key=lambda x: _fit(_top_rows(top, x), column))
+    check_length(path, encoding, max(map(len, _top_rows(top, separator)), default=1))
+    with opened(path, encoding) as text:
+        return by_line(_rows(text, separator)), separator
 
 
-def survey(path: Path, encoding: str | None, separator: str | None) -> str:
-    """The separator, stated or found, of a file whose size is within the limits."""
-    top = next(blocks(path, encoding), "")[:50_000].splitlines()[:100]
-    separator = separator or _separator(top)
-    width = max(map(len, csv.reader(top, delimiter=separator)), default=0)
-    measure(blocks(path, encoding), max(width, 1))
-    return separator
+def _top_rows(top: str, separator: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(top), delimiter=separator, skipinitialspace=True)
+    return list(islice(rows, TOP))
 
 
-def _separator(top: list[str]) -> str:
-    from clevercsv import Detector, Error
+def _fit(rows: list[list[str]], column: str) -> tuple[bool, int]:
+    """Whether a separator sets the column's name apart, and how many rows it makes equally wide."""
+    split = [row for row in rows if len(row) > 1]
+    named = any(cell.strip().casefold() == column.casefold() for row in split for cell in row)
+    return named, max(Counter(map(len, split)).values(), default=0)
 
-    # Its time grows with the square of a cell's length, so long cells are cut short.
-    sample = re.sub(r"""([^,;\t|"'\n]{100})[^,;\t|"'\n]+""", r"\1", "\n".join(top))
+
+def _rows(text: IO[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that holds anything, with the line on which it starts."""
+    reader = csv.reader(chain(text, ["\n"]), delimiter=separator, skipinitialspace=True)
+    line = following = 1
     try:
-        dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
-    except Error as error:  # it refuses control characters
-        raise UnicodeError from error
-    return (dialect and dialect.delimiter) or ","
+        for row in reader:
+            line, following = following, reader.line_num + 1
+            if "".join(row).strip():
+                yield line, row
+    except csv.Error:
+        problem = f"is never closed, or a cell has more than {csv.field_size_limit():,} characters"
+        raise InputError(f"a quote in line {following} {problem}", "path") from None
+    if row:  # an open quote has swallowed the empty line that was added
+        raise InputError(f"a quote in line {line} is never closed", "path")
 
 
-def grid(path: Path, encoding: str | None, separator: str) -> pd.DataFrame:
-    """Every cell as text, indexed by line."""
-    rows = _rows(_lines(path, encoding), separator)
+def by_line(rows: Iterator[tuple[int, list[Any]]]) -> pd.DataFrame:
+    """Numbered rows of text as a table. A short row ends in missing values."""
     parts = []
     height = width = 0
-    while batch := dict(islice(rows, 5_000)):
-        height += len(batch)
-        width = max(width, *map(len, batch.values()))
-        limits.check_size(height - 1, width)  # later lines may be wider than the first
+    while batch := dict(islice(map(_not_too_wide, rows), 5_000)):
         columns = (pd.array(x, dtype="string[pyarrow]") for x in zip_longest(*batch.values()))
         parts.append(pd.DataFrame(dict(enumerate(columns)), index=list(batch)))
+        height, width = height + len(batch), max(width, parts[-1].shape[1])
+        limits.check_size(height - 1, width)  # later lines may be wider than the first
     return (pd.concat(parts) if parts else pd.DataFrame()).rename_axis("line")
 
 
-def _rows(stream: Iterator[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that holds anything, with the line on which it starts."""
-    finished = False
-
-    def watched() -> Iterator[str]:
-        nonlocal finished
-        yield from stream
-        finished = True
-
-    reader = csv.reader(watched(), delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for row in reader:
-            if finished:  # only an open quote makes the reader look past the last line
-                raise InputError(f"a quote in line {line} is never closed", "path")
-            if len(row) > limits.MAX_COLUMNS:
-                limits.check_size(0, len(row))
-            if "".join(row).strip():
-                yield line, row
-            line = reader.line_num + 1
-    except csv.Error:
-        problem = f"a cell has more than {csv.field_size_limit():,} characters"
-        raise InputError(f"a quote in line {line} is never closed, or {problem}", "path") from None
+def _not_too_wide(numbered: tuple[int, list[Any]]) -> tuple[int, list[Any]]:
+    if len(numbered[1]) > limits.MAX_COLUMNS:
+        limits.check_size(0, len(numbered[1]))
+    return numbered

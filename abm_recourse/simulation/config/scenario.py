@@ -290,7 +290,7 @@ class Scenario(Settings):
                 "says whom it has not seen."
             )
         timelines = self.population.timelines(dataset, self.period)
-        return [*dict.fromkeys(found), *(timelines.notes if timelines else ())]
+        return [*dict.fromkeys(found), *map(str, timelines.notes if timelines else ())]
 
     def check_entrants(self, features: int = 1) -> None:
         """A run keeps a row for everyone who ever came."""

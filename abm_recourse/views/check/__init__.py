@@ -11,6 +11,9 @@ from abm_recourse.data.features.about import about_features
 from abm_recourse.data.features.constraints import RULES
 from abm_recourse.data.features.schema import Schema, changed
 from abm_recourse.data.source import Data
+from abm_recourse.drafting.doubts import doubts
+from abm_recourse.drafting.flags import Flag, find_flags, remedied
+from abm_recourse.drafting.yardsticks import Yardsticks
 from abm_recourse.generators import Generator
 from abm_recourse.generators.problem import Problem
 from abm_recourse.metrics.scores import performance
@@ -22,9 +25,8 @@ from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.start import limited_threads
 from abm_recourse.studies.advice import changes
 from abm_recourse.views.advice import first_world
-from abm_recourse.views.check.flags import Flag, find_flags, remedied
+from abm_recourse.views.check.flag_table import flag_table
 from abm_recourse.views.check.result import Check
-from abm_recourse.views.check.usual import Usual
 
 __all__ = ["Check", "check"]
 
@@ -56,7 +58,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
     generator = model.config.generator
     rejected = np.flatnonzero(~model.institution.decisions.accepted)
     problem = model.institution.problem(rejected[model.streams.sample("check", rejected, people)])
-    usual = Usual(model.dataset, scenario.data.group_columns)
+    usual = Yardsticks(model.dataset, scenario.data.group_columns)
 
     with limited_threads(scenario.threads):
         first = last = _ask(generator, scenario.institution, problem.schema, problem, usual)
@@ -90,19 +92,19 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
         advice=_table(problem.schema, first),
         trends=trends,
         unclear=[name for name in _moved_freely(ruled, last) if trends.get(name) == 0],
-        flags=_flag_table(first.flags),
+        flags=flag_table(first.flags),
         rules=_new_rules(scenario.data.resolved(), data.resolved()),
         scenario=scenario.model_copy(update={"data": data}),
         advised_under_rules=len(last.people),
-        flags_under_rules=_flag_table(last.flags),
-        notes=model.dataset.notes,
+        flags_under_rules=flag_table(last.flags),
+        notes=(*model.dataset.notes, *doubts(scenario.data, model.dataset)),
         accepted=None if scenario.generator.promises else int(passing.sum()),
         identifiers=model.dataset.identifiers,
     )
 
 
 def _ask(
-    generator: Generator, policy: Policy, schema: Schema, problem: Problem, usual: Usual
+    generator: Generator, policy: Policy, schema: Schema, problem: Problem, usual: Yardsticks
 ) -> _Answers:
     """Advice under the rules of `schema`. No classifier depends on rules, so none is refitted."""
     encoding = replace(problem.encoding, schema=schema)
@@ -140,12 +142,6 @@ def _table(schema: Schema, answers: _Answers) -> pd.DataFrame:
         schema.frame(answers.advised).add_prefix("advised."),
     ]
     return changes(pd.concat(parts, axis=1), about_features(schema))
-
-
-def _flag_table(flags: list[Flag]) -> pd.DataFrame:
-    rows = [(flag.feature, flag.kind, flag.which.mean(), flag.detail) for flag in flags]
-    table = pd.DataFrame(rows, columns=["feature", "kind", "share", "detail"])
-    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
 
 
 def _new_rules(given: Data, ruled: Data) -> dict[str, object]:

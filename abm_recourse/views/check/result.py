@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from abm_recourse.data.inline import inline
+from abm_recourse.data.notes import Note
+from abm_recourse.drafting.inline import inline
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies import words
 from abm_recourse.studies.advice import by_feature
@@ -37,7 +38,7 @@ class Check:
         scenario: The scenario with those rules.
         advised_under_rules: How many of the same people get advice under them.
         flags_under_rules: What is still odd then; usually nothing.
-        notes: On how the data was understood.
+        notes: On how the data was understood, and on what looks like a slip in it or its rules.
         accepted: Under `reasons`, how many of the advised would be accepted if they followed them.
         identifiers: Everyone's, by their number in `advice`, if the data has such a column.
     """
@@ -56,7 +57,7 @@ class Check:
     scenario: Scenario
     advised_under_rules: int
     flags_under_rules: pd.DataFrame
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     accepted: int | None = None
     identifiers: pd.Series | None = None
 

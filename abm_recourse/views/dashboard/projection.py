@@ -11,10 +11,10 @@ from scipy.special import expit
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers import Fitted
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.features.titles import level_title
 from abm_recourse.simulation.start import Start
 from abm_recourse.streams import Streams
 from abm_recourse.views.dashboard.scales import Scale
+from abm_recourse.views.level_titles import level_title
 
 # An axis is a feature's position, or one of these. All but the current score are fixed at step 0.
 SCORE, FIRST_COMPONENT, SECOND_COMPONENT, CURRENT_SCORE = -1, -2, -3, -4

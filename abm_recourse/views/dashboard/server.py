@@ -80,6 +80,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _checked_page(file: Path | None) -> Any:
+    from abm_recourse.drafting.doubts import doubts
     from abm_recourse.simulation.start import check
     from abm_recourse.studies.study import Study
     from abm_recourse.views.dashboard import page
@@ -89,7 +90,7 @@ def _checked_page(file: Path | None) -> Any:
     study = Study.from_file(file)
     scenario, seed = study.scenario, study.seeds[0]
     check(scenario, dataset := scenario.data.build(seed))
-    for note in dataset.notes:
+    for note in (*dataset.notes, *doubts(scenario.data, dataset)):
         print(note, file=sys.stderr)
     if study.vary:
         print("The dashboard shows one run, so it leaves out [vary].", file=sys.stderr)

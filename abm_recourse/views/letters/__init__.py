@@ -1,6 +1,7 @@
 """Letters to applicants: the decision, its reasons, what to change, and by when."""
 
 import os
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from abm_recourse.arrays import Floats, Mask
 from abm_recourse.classifiers.vetting import nan_error
 from abm_recourse.data.features.schema import changed
+from abm_recourse.drafting.doubts import doubts
 from abm_recourse.generators.base import REASONS, Counterfactuals
 from abm_recourse.generators.problem import Problem
 from abm_recourse.generators.reasons import Reasons
@@ -17,7 +19,7 @@ from abm_recourse.simulation.lender.institution import Institution
 from abm_recourse.simulation.start import limited_threads
 from abm_recourse.studies.results import Results
 from abm_recourse.views.advice import first_world
-from abm_recourse.views.letters.applicants import Applicants, find_applicants
+from abm_recourse.views.letters.applicants import Addressees, find_addressees
 from abm_recourse.views.letters.record import track_record
 from abm_recourse.views.letters.rounding import Rounder
 from abm_recourse.views.letters.wording import Letter, Letters, Option, Writer
@@ -43,7 +45,9 @@ def advise(
     check_is_scenario(scenario)
     seed = whole(seed, "seed")
     dataset = scenario.data.build(seed)
-    found = find_applicants(applicants, scenario.data, dataset)
+    found = find_addressees(applicants, scenario.data, dataset)
+    for doubt in doubts(scenario.data, dataset):
+        warnings.warn(str(doubt), stacklevel=2)
     lender = first_world(scenario, seed).institution
     record = "" if results is None else track_record(results, lender.model.config, dataset)
     writer = Writer(scenario, lender.model.dataset.schema, record)
@@ -59,7 +63,7 @@ def advise(
     return Letters(letters[at] for at in sorted(letters))
 
 
-def _decisions(lender: Institution, applicants: Applicants) -> Mask:
+def _decisions(lender: Institution, applicants: Addressees) -> Mask:
     """Someone new takes nobody's place, and has only to reach the bar."""
     decisions = lender.decisions
     if not applicants.new:

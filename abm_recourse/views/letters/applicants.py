@@ -13,7 +13,7 @@ from abm_recourse.classifiers.frames import frame_rows
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.schema import Schema
 from abm_recourse.data.reading.cells import typed
-from abm_recourse.data.reading.files import Reading, read_cells
+from abm_recourse.data.reading.files import FileOptions, read_cells
 from abm_recourse.data.sets import public
 from abm_recourse.data.source import Data, file_table, hold_frame
 from abm_recourse.settings import InputError, unknown
@@ -23,14 +23,14 @@ _NAMING = ("id", "name")  # columns that say who a new applicant is
 _INDEX = "Unnamed: 0"  # as pandas writes it
 
 
-class Applicants(NamedTuple):
+class Addressees(NamedTuple):
     names: list[str]
     rows: Floats
     people: Ints  # their numbers; new ones come after everyone in the data
     new: bool
 
 
-def find_applicants(given: Any, data: Data, dataset: Dataset) -> Applicants:
+def find_addressees(given: Any, data: Data, dataset: Dataset) -> Addressees:
     try:
         if isinstance(given, os.PathLike) or _is_file_name(given, dataset):
             return _new(_read(Path(given).expanduser(), data, dataset), data, dataset)
@@ -44,7 +44,7 @@ def find_applicants(given: Any, data: Data, dataset: Dataset) -> Applicants:
         raise InputError("names nobody", "applicants")
     people = np.array(list(dict.fromkeys(numbers)))
     names = [_name(person, dataset) for person in people.tolist()]
-    return Applicants(names, dataset.people.rows[people], people, new=False)
+    return Addressees(names, dataset.people.rows[people], people, new=False)
 
 
 def _is_file_name(given: object, dataset: Dataset) -> bool:
@@ -101,19 +101,19 @@ def _read(path: Path, data: Data, dataset: Dataset) -> pd.DataFrame:
     if not path.is_file():
         raise InputError(f"there is no file {path}")
     schema = dataset.schema
-    reading = Reading(decimal=data.decimal, encoding=data.encoding, missing=data.missing)
+    options = FileOptions(decimal=data.decimal, encoding=data.encoding, missing=data.missing)
     first = next(iter(schema.columns))
     try:
-        cells = read_cells(path, reading, first)
+        cells = read_cells(path, options, list(schema.columns))
     except InputError as error:
         if error.key != "target":
             raise
         raise InputError(f"{path.name} has no header that names {first!r}") from None
-    levels = [feature.name for feature in schema.features if feature.levels]
-    return typed(cells, reading, levels, set(cells.columns) - set(schema.columns))[0]
+    levels = {feature.name: feature.levels for feature in schema.features if feature.levels}
+    return typed(cells, options, levels, set(cells.columns) - set(schema.columns))[0]
 
 
-def _new(table: pd.DataFrame, data: Data, dataset: Dataset) -> Applicants:
+def _new(table: pd.DataFrame, data: Data, dataset: Dataset) -> Addressees:
     if not len(table):
         raise InputError("has no rows")
     schema = dataset.schema
@@ -143,7 +143,7 @@ def _new(table: pd.DataFrame, data: Data, dataset: Dataset) -> Applicants:
     except TypeError:
         raise InputError("should hold one number or text in each cell") from None
     _check_values(table, rows, names, schema, dataset.people.rows)
-    return Applicants(names, rows, len(dataset.people.rows) + np.arange(len(rows)), new=True)
+    return Addressees(names, rows, len(dataset.people.rows) + np.arange(len(rows)), new=True)
 
 
 def _unused_columns(data: Data, dataset: Dataset) -> set[str]:

@@ -44,10 +44,11 @@ def track_record(results: object, scenario: Scenario, dataset: Dataset) -> str:
     if not endings:
         return f"In our simulations nobody {did}, so they do not tell how often that works."
     shares = sorted(float(ended.mean()) for ended in endings)
-    held = " to ".join(dict.fromkeys(map(_percent, (shares[0], shares[-1]))))
+    ends = dict.fromkeys(map(_percent, (shares[0], shares[-1])))
+    held = " to ".join(ends)
     cases = sum(map(len, endings))
     counted = f"{cases:,} case{'s' * (cases > 1)}"
-    if " to " in held:
+    if len(ends) > 1:
         counted += ", depending on what is assumed"
     return f"In our simulations, people who {did} were accepted {held} of the time ({counted})."
 

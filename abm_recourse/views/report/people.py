@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abm_recourse.data.features.titles import level_title
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import OUTCOMES
 from abm_recourse.studies import words
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.intervals import interval
 from abm_recourse.studies.results import Results
+from abm_recourse.views.level_titles import level_title
 from abm_recourse.views.report.scope import Scope
 
 _SEEDS, _FEATURES, _STORIES = 20, 15, 6  # the most that are read, listed and told

@@ -2,27 +2,37 @@
 
 import os
 from collections.abc import Mapping
-from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from abm_recourse.arrays import Mask
 from abm_recourse.data import limits
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.features.constraints import spelling
-from abm_recourse.data.inline import inline
-from abm_recourse.data.reading import one_hot
-from abm_recourse.data.reading.columns import oddity, stray
-from abm_recourse.data.source import Data, file_table
-from abm_recourse.drafting import guesses
-from abm_recourse.drafting.codes import likely_codes
-from abm_recourse.drafting.doubts import is_ratio
+from abm_recourse.data.notes import Note
+from abm_recourse.data.reading.unusable import UNUSABLE
+from abm_recourse.data.source import Data
+from abm_recourse.drafting.doubts import doubts
+from abm_recourse.drafting.draft import Draft, Reason, drafted
+from abm_recourse.drafting.inline import inline
+from abm_recourse.drafting.ratios import likely_ratio
+from abm_recourse.settings import InputError
 
-_SETTLES = "all but settles the target; if it was recorded after the outcome, ignore it"
-_REPEATS = "all but repeats the target, so it was probably recorded after the outcome"
+_REASONS = {
+    "ignored": "left out on request",
+    "frozen": "frozen on request",
+    "categorical": "a category on request",
+    "unusable": "is {}",
+    "bookkeeping": "looks like {}",
+    "stray": "{}; to use it, set missing or categorical",
+    "many_levels": f"has more than {limits.MAX_LEVELS:,} levels",
+    "repeats": "all but repeats the target, so it was probably recorded after the outcome",
+    "settles": "all but settles the target; if it was recorded after the outcome, ignore it",
+    "holdout": "says who is held out",
+    "trait": "looks like {}: never advised, but still an input of the model",
+    "coded": "looks like a code, so it is a category",
+}
 _CODES = 'Numbers that seem to be no amounts, but to stand for "no record", "never" or the like.'
 _ONE_HOT = "Columns that seem to be the levels of one category, and so change together."
 _FOR_TREES = '# classifier = "boosting"  # boosted trees, in place of a small neural network'
@@ -43,52 +53,16 @@ def starter(
     `options` are further keys of `Data`, such as `decimal` or `categorical`.
     """
     options = {key: value for key, value in options.items() if value is not None}
-    given = Data(path=Path(path), target=target, favourable=favourable, **options)
-    table, _ = file_table(given)
-    given.check_names(list(table.columns))
-    given = _with_one_hot(given, table)
-    table = one_hot.joined(table, given)[given.joined_names(list(table.columns))]
-    good = {spelling(label) for label in given.favourable or ()}
-    labels = [label for label in table[target].dropna().unique() if spelling(label) in good]
-    favoured = table[target].isin(labels).to_numpy(dtype=bool)
-    ignore = dict.fromkeys(given.ignore, "left out on request") | _useless(table, given, favoured)
-    splits = [x for x in table.columns.drop([target, *ignore]) if guesses.marks_test_set(table[x])]
-    if splits and "holdout" not in options:
-        given = given.updated({"holdout": splits[0]})
-        ignore[splits[0]] = "says who is held out"
-    traits = {
-        name: trait
-        for name in table.columns.drop([target, *ignore])
-        if (trait := guesses.trait(table[name]))
-    }
-    frozen = {
-        name: f"looks like {trait}: never advised, but still an input of the model"
-        for name, trait in traits.items()
-    }
-    frozen = dict.fromkeys(given.immutable or (), "frozen on request") | frozen
-    sexes = (x for x in traits if traits[x] == "sex" and table[x].nunique() <= limits.MAX_GROUPS)
-    group = given.group or next(sexes, None)
-
-    settled = {target, *ignore, *given.categorical, *(name for _, name in given.mentions())}
-    coded = [
-        name for name in table.columns if name not in settled and guesses.is_coded(table[name])
-    ]
-
-    data = given.updated({"ignore": list(ignore), "immutable": list(frozen), "group": group})
-    data = data.updated({"categorical": [*given.categorical, *coded]})
-    cases = (x for x in ignore if x not in given.ignore and guesses.numbers_cases(table[x]))
-    data = data.updated({"identifier": given.identifier or next(cases, None)})
-    used = table.columns.drop([target, *ignore])
-    if given.codes is None:
-        found = {name: likely_codes(table[name]) for name in used if name not in data.categorical}
-        data = data.updated({"codes": {name: codes for name, codes in found.items() if codes}})
+    draft = drafted(Data(path=Path(path), target=target, favourable=favourable, **options))
+    data, reasons = draft.data, {name: _told(reason) for name, reason in draft.reasons.items()}
+    if not draft.free:
+        why = "".join(f"\n  {name!r} {reason}" for name, reason in reasons.items())
+        raise InputError(f"no column is left that advice could change.{why}")
     dataset = data.build()
-    reasons = {name: _SETTLES for name in used if guesses.settles(table[name], favoured)}
-    reasons |= dict.fromkeys(given.categorical, "a category on request")
-    reasons |= dict.fromkeys(coded, "looks like a code, so it is a category") | ignore | frozen
-    summary = pd.DataFrame(_describe(table[name], data, dataset, reasons) for name in table)
-    summary.attrs["warnings"] = [note for note in dataset.notes if note[0] not in "'\""]
-    if traits:
+    notes = [*dataset.notes, *doubts(data, dataset)]
+    summary = pd.DataFrame(_describe(name, draft, dataset, notes) for name in draft.table.columns)
+    summary.attrs["warnings"] = [str(note) for note in notes if note.column is None]
+    if traits := [name for name, reason in draft.reasons.items() if reason.cause == "trait"]:
         summary.attrs["warnings"].append(
             f"The model still decides by {', '.join(map(repr, traits))}: frozen only means that "
             "nobody is advised to change it. To keep a trait from the model, move it to ignore."
@@ -99,44 +73,9 @@ def starter(
     return summary, _scenario(data, dataset, relative, reasons, classifier)
 
 
-def _with_one_hot(given: Data, table: pd.DataFrame) -> Data:
-    """`given`, with the likely one-hot groups. To freeze one of its columns freezes a group."""
-    if given.one_hot is not None:
-        return given
-    ruled = [name for key, name in given.mentions() if key != "immutable"]
-    settled = [given.target, *given.ignore, *given.categorical, *(given.codes or ()), *ruled]
-    groups = one_hot.likely_one_hot(table, settled)
-    owners = {member: name for name, members in groups.items() for member in members}
-    frozen = [owners.get(name, name) for name in given.immutable or ()]
-    return given.updated({"one_hot": groups, "immutable": frozen})
-
-
-def _useless(table: pd.DataFrame, given: Data, favoured: Mask) -> dict[str, str]:
-    """The columns to leave out, each with its reason."""
-    ruled = {name for _, name in given.mentions()}
-    useless, leaks = {}, {}
-    names = table.columns.drop([given.target, *given.ignore])
-    for name in names:
-        column = table[name]
-        odd = oddity(column)
-        if name in given.categorical or odd in ("constant", "empty"):
-            continue
-        if odd:
-            useless[name] = f"is {odd}"
-        elif problem := stray(column):
-            useless[name] = f"{problem}; to use it, set missing or categorical"
-        elif column.dtype == "string" and column.nunique() > limits.MAX_LEVELS:
-            useless[name] = f"has more than {limits.MAX_LEVELS:,} levels"
-        elif name in ruled:
-            continue
-        elif kind := guesses.bookkeeping(column):
-            useless[name] = f"looks like {kind}"
-        elif guesses.repeats(column, favoured):
-            leaks[name] = _REPEATS
-    # In invented data, every feature may settle the outcome.
-    rest = (table[name] for name in names.drop([*useless, *leaks]))
-    others = any(not guesses.trait(column) and not oddity(column) for column in rest)
-    return useless | leaks if others else useless
+def _told(reason: Reason) -> str:
+    is_kind = reason.cause in ("unusable", "bookkeeping")
+    return _REASONS[reason.cause].format(UNUSABLE[reason.detail] if is_kind else reason.detail)
 
 
 def _favoured(dataset: Dataset) -> list[Any]:
@@ -147,13 +86,11 @@ def _some(values: Any) -> str:
     return ", ".join(map(str, values[:5])) + (f", ... ({len(values)})" if len(values) > 5 else "")
 
 
-def _describe(
-    column: pd.Series, data: Data, dataset: Dataset, reasons: dict[str, str]
-) -> dict[str, Any]:
-    name = str(column.name)
-    notes = [reasons[name]] if name in reasons else []
-    own = [note for note in dataset.notes if note.startswith(f"{name!r} ")]
-    notes += [note.removeprefix(f"{name!r} ").rstrip(".") for note in own]
+def _describe(name: str, draft: Draft, dataset: Dataset, all_notes: list[Note]) -> dict[str, Any]:
+    data, column, reason = draft.data, draft.table[name], draft.reasons.get(name)
+    notes = [note.message for note in all_notes if note.column == name]
+    if reason and not (reason.cause == "unusable" and notes):
+        notes.insert(0, _told(reason))
     if name == data.group:
         notes.append("results are also given by this group")
     if name == data.identifier:
@@ -186,23 +123,9 @@ def _lists(key: str, lists: Mapping[str, Any] | None, heading: str) -> list[str]
     return [f"# {heading}", *entries, ""] if entries else []
 
 
-def _ratio(dataset: Dataset) -> dict[str, list[str]]:
-    """A feature that is the ratio of two others, if one is found among the first few numbers."""
-    schema, rows = dataset.schema, dataset.schema.without_codes(dataset.people.rows[:200])
-    varied = [at for at in np.flatnonzero(schema.numeric) if len(set(rows[:, at])) > 20][:12]
-    # If a = b / c, then c = b / a too. The ratio is likelier the one with the smaller values.
-    varied.sort(key=lambda at: np.abs(schema.features[at].span).max())
-    for own, *sources in permutations(varied, 3):
-        values = rows[:, [own, *sources]]
-        values = values[(np.abs(values) > 0).all(axis=1)]
-        if schema.mutable[own] and len(set(values[:, 0])) > 10 and is_ratio(*values.T):
-            return {schema.names[own]: [schema.names[at] for at in sources]}
-    return {}
-
-
 def _examples(dataset: Dataset, categorical: tuple[str, ...]) -> list[str]:
     """Rules to uncomment, written for the user's own columns."""
-    ratio = _ratio(dataset)
+    ratio = likely_ratio(dataset)
     features = [dataset.schema.features[at] for at in np.flatnonzero(dataset.schema.mutable)]
     features = [f for f in features if f.name not in ratio] or features
     features.sort(key=lambda feature: feature.name in categorical)

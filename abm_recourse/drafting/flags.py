@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,13 +11,15 @@ from abm_recourse.arrays import Floats, Mask
 from abm_recourse.data.features.constraints import DIRECTIONS, RULES, contradict
 from abm_recourse.data.features.schema import Feature, Schema, changed
 from abm_recourse.data.source import Data
-from abm_recourse.studies import words
-from abm_recourse.views.check.usual import RARE, Usual
+from abm_recourse.drafting.yardsticks import Yardsticks
 
 _TRIFLE = 0.02  # of a number's spread
 _SHARE = 0.01  # of all advice, that a fault must be in to be flagged
 _LEAP = 2  # levels of an ordered category; all moves cost the same, so advice aims at the top
 _FEWEST = 2  # pieces of advice, likewise
+
+_OfLevels = Literal["worse_level", "rare_level", "many_levels"]
+Oddness = Literal["trait", "past", "wrong_way", "beyond_range", "long_move", "trifle"] | _OfLevels
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,15 +27,15 @@ class Flag:
     """One kind of odd advice on one feature."""
 
     feature: str
-    kind: str
-    detail: str  # the rest of a sentence that starts with the feature
+    cause: Oddness
+    evidence: Any  # what its cause needs to be told, such as the range that is left
     which: Mask  # of the pieces of advice
     key: str  # the rule that prevents it
     value: Any = None  # for a rule that gives each feature one
     others: tuple[str, ...] = ()  # further features that get the rule
 
 
-def find_flags(schema: Schema, usual: Usual, before: Floats, advised: Floats) -> list[Flag]:
+def find_flags(schema: Schema, usual: Yardsticks, before: Floats, advised: Floats) -> list[Flag]:
     """What is odd in advice, given as rows.
 
     A change that nobody can make is always flagged; any other only if it is in enough advice.
@@ -46,10 +48,7 @@ def find_flags(schema: Schema, usual: Usual, before: Floats, advised: Floats) ->
         if at in usual.newest:
             continue
         if feature.direction == "any" and (trait := usual.trait(at)):
-            detail = f"looks like {trait}"
-            impossible.append(
-                Flag(feature.name, "changes a trait", detail, moved[:, at], "immutable")
-            )
+            impossible.append(Flag(feature.name, "trait", trait, moved[:, at], "immutable"))
         elif feature.levels:
             odd += _level_flags(feature, usual, at, old, new)
         else:
@@ -64,30 +63,16 @@ def _past(schema: Schema, newest: dict[int, int], moved: Mask) -> Iterator[Flag]
     earlier = [at for at in sorted(newest) if schema.mutable[at]]
     if moved[:, earlier].any():
         first, *others = (schema.names[at] for at in earlier)
-        series = ", ".join(dict.fromkeys(schema.names[newest[at]] for at in earlier))
-        subject = (
-            f"and {len(others)} more seem to be earlier periods"
-            if others
-            else "seems to be an earlier period"
-        )
+        series = list(dict.fromkeys(schema.names[newest[at]] for at in earlier))
         which = np.asarray(moved[:, earlier].any(axis=1))
-        yield Flag(
-            first,
-            "rewrites the past",
-            f"{subject} of {series}",
-            which,
-            "immutable",
-            others=tuple(others),
-        )
+        yield Flag(first, "past", series, which, "immutable", others=tuple(others))
 
 
 def _against(feature: Feature, trend: int, change: Floats) -> Iterator[Flag]:
     if trend:
-        way, people = ("lowered", "more") if trend > 0 else ("raised", "less")
         key = "increase_only" if trend > 0 else "decrease_only"
-        detail = f"is {way}, though people with {people} do better"
         rule = key if feature.direction == "any" else "immutable"
-        yield Flag(feature.name, "against the trend", detail, change * trend < 0, rule)
+        yield Flag(feature.name, "wrong_way", trend, change * trend < 0, rule)
 
 
 def _extreme(
@@ -98,13 +83,11 @@ def _extreme(
     high = min(_rounded(usual[1], math.floor), highest)
     if not high - low > feature.step:
         return
-    ends = " to ".join(words.values(low, high))
-    most = f"the range of the middle {1 - 2 * RARE:.0%} of people, {ends}"
     outside = ((new > usual[1]) & (new > old)) | ((new < usual[0]) & (new < old))
-    yield Flag(feature.name, "extreme", f"goes beyond {most}", outside, "bounds", [low, high])
+    yield Flag(feature.name, "beyond_range", (low, high), outside, "bounds", [low, high])
     leaps = (np.abs(new - old) > (usual[1] - usual[0]) * (1 + 1e-9)) & ~outside
     longest = min(_rounded(high - low, math.floor), feature.max_change)
-    yield Flag(feature.name, "extreme", f"moves by more than {most}", leaps, "max_change", longest)
+    yield Flag(feature.name, "long_move", (low, high), leaps, "max_change", longest)
 
 
 def _trifling(feature: Feature, spread: float, size: Floats) -> Iterator[Flag]:
@@ -113,27 +96,25 @@ def _trifling(feature: Feature, spread: float, size: Floats) -> Iterator[Flag]:
     step = next(float(f"{x * power:.1g}") for x in (1, 2, 5, 10) if x * power >= least)
     small = (size > 0) & (size < least)
     if small.any() and not feature.step and step <= feature.max_change:
-        detail = f"changes by as little as {words.number(size[small].min(), 2)}"
-        yield Flag(feature.name, "trifling", detail, small, "step", step)
+        yield Flag(feature.name, "trifle", size[small].min(), small, "step", step)
 
 
 def _level_flags(
-    feature: Feature, usual: Usual, at: int, old: Floats, new: Floats
+    feature: Feature, usual: Yardsticks, at: int, old: Floats, new: Floats
 ) -> Iterator[Flag]:
     moved = changed(old, new)
     own, told = (np.nan_to_num(levels).astype(int) for levels in (old, new))
-    for kind, odd, why in (
-        ("against the trend", usual.worse_levels(at)[own, told], "where people do worse"),
-        ("extreme", usual.rare_levels(at)[told], "which hardly anyone has"),
-    ):
+    unfit: dict[Oddness, Mask] = {
+        "worse_level": usual.worse_levels(at)[own, told],
+        "rare_level": usual.rare_levels(at)[told],
+    }
+    for cause, odd in unfit.items():
         barred = [feature.levels[level] for level in np.unique(told[moved & odd])]
-        detail = f"moves to {' or '.join(map(str, barred[:3]))}{' ...' * (len(barred) > 3)}, {why}"
         rest = [level for level in feature.permitted or feature.levels if level not in barred]
-        yield Flag(feature.name, kind, detail, moved & odd, "permitted", rest)
+        yield Flag(feature.name, cause, barred, moved & odd, "permitted", rest)
     if feature.ranked:
         leaps = np.abs(new - old) > _LEAP
-        detail = f"moves by more than {_LEAP} levels"
-        yield Flag(feature.name, "extreme", detail, leaps, "max_change", _LEAP)
+        yield Flag(feature.name, "many_levels", _LEAP, leaps, "max_change", _LEAP)
 
 
 def _rounded(value: float, way: Any) -> float:

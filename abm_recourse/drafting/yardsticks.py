@@ -27,7 +27,7 @@ _MONTHS += "|oct(ober)?|nov(ember)?|dec(ember)?"
 _PERIOD = re.compile(rf"\d+|(?<![a-z])({_MONTHS})(?![a-z])", re.IGNORECASE)
 
 
-class Usual:
+class Yardsticks:
     """Features are given by position. Missing values and special codes are left out."""
 
     def __init__(self, dataset: Dataset, groups: Collection[str] = ()) -> None:
@@ -67,10 +67,10 @@ class Usual:
         return int(np.sign(lift)) if abs(lift) >= _CLEAR else 0
 
     def trait(self, feature: int) -> str | None:
-        """What a feature seems to be, if that is sex, age or the like."""
+        """What a feature seems to be, if that is sex, age or the like; or else "group"."""
         name = self._schema.names[feature]
         is_group = name in self._groups and not self._schema.numeric[feature]
-        return guesses.trait(self._sample[name]) or ("a person's group" if is_group else None)
+        return guesses.trait(self._sample[name]) or ("group" if is_group else None)
 
     @cached_property
     def _sample(self) -> pd.DataFrame:
