@@ -131,7 +131,8 @@ class Fingerprints:
         return hashlib.sha256(f"{type(value).__name__} {parts}".encode()).hexdigest()
 
     def _parts(self, value: Any) -> Any:
-        self.met_data |= type(value).__name__ in _DATA or "fit" in dir(type(value))
+        fits = any("fit" in vars(kind) for kind in type(value).__mro__)
+        self.met_data |= fits or type(value).__name__ in _DATA
         if type(value) in (tuple, list):
             return value
         if type(value) in (dict, MappingProxyType):

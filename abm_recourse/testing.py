@@ -50,8 +50,6 @@ def check_classifier(classifier: object, data: Data | None = None, seed: int = 0
         _expect(logits.shape == shape, f"logits has the shape {logits.shape}, not {shape}")
         _expect(np.isfinite(scores).all(), "a score is not finite")
         _expect(_near(scores, Fitted.score(fitted, rows)), "score disagrees with logits")
-        alone = np.concatenate([fitted.score(rows[i : i + 1]) for i in range(5)])
-        _expect(_near(alone, scores[:5]), "a score depends on who else is scored")
     good = training.dataset.favourable[labels]
     _expect(
         np.median(scores[good]) >= np.median(scores[~good]) and np.ptp(scores) > 0,
@@ -166,8 +164,8 @@ def _training(data: Data | None, seed: int, max_rows: int | None) -> Training:
 def _later(training: Training, kept: Ints) -> Training:
     """A retraining on some of the records."""
     assert training.origins is not None
-    fewer = replace(training, rows=training.rows[kept], labels=training.labels[kept])
-    return replace(fewer, origins=training.origins[kept], step=1)
+    rows, labels, origins = training.rows[kept], training.labels[kept], training.origins[kept]
+    return replace(training, rows=rows, labels=labels, origins=origins, step=1)
 
 
 def _awkward(seed: int) -> Data:

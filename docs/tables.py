@@ -42,16 +42,21 @@ def settings(owner):
 
 
 def kinds(family):
-    """A key stands once, with the first part that has it with that default and meaning."""
-    rows, seen = [], set()
+    """A key is described with the part that adds it. One that comes from an abstract parent has a
+    table of its own, and is listed only where its default differs."""
+    rows = []
     for name, part in family.kinds().items():
         if not part.__module__.startswith("abm_recourse."):
             continue
         keys = []
-        for key, text in part.descriptions().items():
-            entry = f"`{key}`" + (f" = {value}" if (value := default(part, key)) else "")
-            keys.append(entry if (key, text) in seen else f"{entry}: {text}")
-            seen.add((key, text))
+        for key in part.model_fields:
+            first = [x for x in part.__mro__ if key in getattr(x, "model_fields", ())][-1]
+            text, value = part.descriptions()[key], default(part, key)
+            entry = f"`{key}`" + (f" ({value})" if value else "")
+            if text != part.__base__.descriptions().get(key):
+                keys.append(f"{entry}: {text}")
+            elif not inspect.isabstract(first) or value != default(first, key):
+                keys.append(entry)
         summary = " ".join(inspect.getdoc(part).partition("\n\n")[0].split())
         rows.append([f"`{name}`", summary, "<br>".join(keys)])
     return table(["kind", "what it does", "keys"], rows)

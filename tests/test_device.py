@@ -6,9 +6,16 @@ import pytest
 import torch
 from paper import metrics, run
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map
 
 import abm_recourse as ar
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def tensors_in(value):
+    if isinstance(value, list | tuple):
+        return [x for item in value for x in tensors_in(item)]
+    return [value] if isinstance(value, torch.Tensor) else []
 
 
 class StandInGpu(TorchFunctionMode):
@@ -16,7 +23,7 @@ class StandInGpu(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), getattr(function, "__name__", "")
-        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+        tensors = tensors_in([args, *kwargs.values()])
         on_gpu = any(hasattr(x, "on_gpu") for x in tensors)
         if on_gpu and function == torch.Tensor.device.__get__:
             return torch.device("cuda")
@@ -37,12 +44,8 @@ class StandInGpu(TorchFunctionMode):
         result = function(*args, **kwargs)
         if sent and not on_gpu and tensors:
             result = result.clone()
-
-        def mark(x):
-            if isinstance(x, torch.Tensor) and (on_gpu or sent):
-                x.on_gpu = True
-
-        tree_map(mark, result)
+        for x in tensors_in(result) if on_gpu or sent else ():
+            x.on_gpu = True
         return result
 
 
@@ -61,6 +64,7 @@ PAIRS = [
 def test_a_run_on_the_device_gives_the_same_numbers(kind, classifier, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr("abm_recourse.generators.autoencoder._STEPS", 3)
+    descends = getattr(BUILT_IN[kind](), "optimiser", "path") != "path"
     config = ar.Scenario(
         data=ar.data.load(
             "lending",
@@ -70,8 +74,7 @@ def test_a_run_on_the_device_gives_the_same_numbers(kind, classifier, monkeypatc
             causes={"savings": ["income", "housing"], "repaid": ["savings", "debt"]},
         ),
         classifier={"kind": classifier} | ({"iterations": 10} if classifier == "ensemble" else {}),
-        generator={"kind": kind}
-        | ({"iterations": 3} if "iterations" in BUILT_IN[kind].model_fields else {}),
+        generator={"kind": kind} | ({"iterations": 3} if descends else {}),
         metrics={"permutations": 20} if kind == "wachter" else ["cost", "auc"],
         behaviour={"request": 0.5},
         steps=2 if kind == "collective" else 1,

@@ -69,25 +69,16 @@ class Faulty(Logistic):
         return fitted
 
 
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        ("flipped", "wrong way round"),
-        ("batch", "depends on who else"),
-        ("nan", "not finite"),
-        ("slope", "not its slope"),
-        ("curved", "it is linear, but"),
-        ("logits", "score disagrees with logits"),
-        ("global", "used a global random generator"),
-        ("unseeded", "same seed gave another model"),
-        ("input", "fit changed its input"),
-        ("previous", "changed the previous classifier"),
-        ("emptied", "once a class has emptied raised IndexError"),
-    ],
-)
-def test_a_broken_classifier_fails(fault, message):
-    with pytest.raises(AssertionError, match=message):
-        check_classifier(Faulty(fault=fault))
+def complaint(check, part):
+    with pytest.raises(AssertionError) as caught:
+        check(part)
+    return str(caught.value)
+
+
+def test_each_fault_of_a_classifier_fails_a_check_of_its_own():
+    faults = ["flipped", "batch", "nan", "slope", "curved", "logits", "global", "unseeded"]
+    faults += ["input", "previous", "emptied"]
+    assert len({complaint(check_classifier, Faulty(fault=x)) for x in faults}) == len(faults)
 
 
 def test_the_same_classifier_passes_without_a_fault():
@@ -116,28 +107,15 @@ class Flawed(generators.Wachter):
         return problem.rows if self.fault == "useless" else rows
 
 
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        ("shape", "proposed an array of shape"),
-        ("input", "changed the problem's rows"),
-        ("global", "used a global random generator"),
-        ("unseeded", "same seed gave other advice"),
-        ("single", "advising one person raised"),
-        ("hopeless", "no advice exists raised ValueError"),
-        ("useless", "only 0 of 20 people"),
-    ],
-)
-def test_a_broken_generator_fails(fault, message):
-    with pytest.raises(AssertionError, match=message):
-        check_generator(Flawed(fault=fault))
+def test_each_fault_of_a_generator_fails_a_check_of_its_own():
+    check_generator(Flawed())
+    faults = ["shape", "input", "global", "unseeded", "single", "hopeless", "useless"]
+    assert len({complaint(check_generator, Flawed(fault=x)) for x in faults}) == len(faults)
 
 
 def test_what_is_no_part_fails():
-    with pytest.raises(AssertionError, match="not a classifier"):
-        check_classifier(3)
-    with pytest.raises(AssertionError, match="no generator"):
-        check_generator(classifiers.MLP())
+    assert "3" in complaint(check_classifier, 3)
+    assert "MLP" in complaint(check_generator, classifiers.MLP())
 
 
 class Penalised(ar.generators.GradientGenerator):
@@ -170,7 +148,7 @@ def test_a_penalty_with_no_slope_at_the_start_still_steers_the_advice():
     assert asking.clearly_below(few, touched)
 
 
-@pytest.mark.parametrize(("how", "message"), [("nan", "is NaN"), ("total", "has 0 axes")])
-def test_a_broken_term_is_warned_of(how, message):
-    with pytest.warns(UserWarning, match=message):
+@pytest.mark.parametrize(("how", "named"), [("nan", "NaN"), ("total", r"\b0\b")])
+def test_a_broken_term_is_warned_of(how, named):
+    with pytest.warns(UserWarning, match=named):
         check_generator(Penalised(how=how))

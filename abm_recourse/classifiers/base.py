@@ -40,6 +40,7 @@ class Fitted(ABC):
     """A classifier at one moment. It never changes: retraining makes a new one."""
 
     cut_off = 0.0  # the score above which the model itself gives the favourable label
+    best_for: str | None = None  # a digest of the task that more training would do no better
 
     def __init__(self, training: Training) -> None:
         self.encoding = training.encoding
@@ -53,8 +54,15 @@ class Fitted(ABC):
     def score(self, rows: Floats) -> Floats:
         """The log-odds of the favourable classes."""
         logits = self.logits(rows)
+        if len(self.favourable) == 2:
+            at = self.favourable.argmax()
+            return np.asarray(logits[:, at] - logits[:, 1 - at])
         good, bad = logits[:, self.favourable], logits[:, ~self.favourable]
         return np.asarray(logsumexp(good, axis=1) - logsumexp(bad, axis=1))
+
+    def is_best_for(self, task: str | None, training: Training) -> bool:
+        """Whether fitting again would change nothing, as in most control worlds at every step."""
+        return task is not None and task == self.best_for and training.encoding is self.encoding
 
     def likeliest_favourable(self, rows: Floats) -> Ints:
         classes = np.flatnonzero(self.favourable)
@@ -89,10 +97,30 @@ class Differentiable(Fitted):
         return scores
 
 
-class Classifier(Part):
-    """How to fit a classifier."""
+class Certain(Differentiable):
+    """What is learnt from records that all have one label."""
 
-    max_rows: Count | None = None  # train on a keyed sample of at most this many records
+    score = Fitted.score
+
+    def __init__(self, training: Training, label: int) -> None:
+        super().__init__(training)
+        self._logits = log_chances(np.eye(len(self.favourable))[label])
+
+    def logits(self, rows: Floats) -> Floats:
+        return np.tile(self._logits, (len(rows), 1))
+
+    def forward(self, encoded: Tensor) -> Tensor:
+        return 0 * encoded.sum(dim=1) + float(self.score(np.empty((1, 0)))[0])
+
+
+class Classifier(Part):
+    """How to fit a classifier.
+
+    Args:
+        max_rows: With more records than this, it trains on a random sample of them.
+    """
+
+    max_rows: Count | None = None
 
     @abstractmethod
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:

@@ -12,13 +12,11 @@ from pydantic import BeforeValidator, ConfigDict
 
 from abm_recourse.arrays import Ints
 from abm_recourse.classifiers import training_table
-from abm_recourse.classifiers.base import Classifier, Fitted, Training
+from abm_recourse.classifiers.base import Certain, Classifier, Fitted, Training
 from abm_recourse.classifiers.fitted_estimator import (
-    Certain,
     FittedEstimator,
     as_it_stands,
     failure,
-    first_line,
     label_places,
 )
 from abm_recourse.classifiers.fitted_linear import FittedLinear, ignores_seeds, is_linear
@@ -26,6 +24,7 @@ from abm_recourse.classifiers.frames import with_numbers
 from abm_recourse.classifiers.libraries import adapters, inspection
 from abm_recourse.classifiers.libraries.refitting import grouped_splitters, refitted
 from abm_recourse.classifiers.model_inputs import ModelInputs
+from abm_recourse.classifiers.unreadable import first_line
 from abm_recourse.data.source import HeldFrame, hold_frame
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
@@ -88,22 +87,20 @@ class Estimator(Classifier):
 
     A fitted one is the step-0 classifier as it stands. A retraining fits a new one like it.
 
-    Parameters
-    ----------
-    model
-        A scikit-learn estimator or pipeline, or anything else with `predict_proba`; a booster of
-        XGBoost, LightGBM or CatBoost; an optbinning scorecard; or statsmodels' results.
-    dtypes
-        The types of its columns, where they are not those of the data's table.
-    weight
-        The column of sample weights.
-    groups
-        The column that grouped folds keep together. Without it, they keep each person together.
-    extra_rows
-        Rows with the features and the target, which join every training and are not simulated.
-    train
-        A function from a DataFrame of records, laid out as the data's table, to a fitted model.
-        It does all training in our place. It is given a `seed` if it has that parameter.
+    Args:
+        model: A scikit-learn estimator or pipeline, or anything else with `predict_proba`; a
+            booster of XGBoost, LightGBM or CatBoost; an optbinning scorecard; or statsmodels'
+            results.
+        dtypes: The types of its columns, where they are not those of the data's table.
+        weight: The column of sample weights, which go to the last step of a pipeline. A person
+            keeps their weight when their label changes, so weigh labels with `class_weight` or
+            `train`.
+        groups: The column that grouped folds keep together. Without it, they keep each person's
+            records together.
+        extra_rows: A DataFrame with the features and the target. It joins every training, on top
+            of `max_rows`, and is not simulated.
+        train: A function from a DataFrame of records, with all your table's columns, to a fitted
+            model. It does all training in our place, and gets a `seed` if it has that parameter.
     """
 
     model: Annotated[Any, BeforeValidator(_hold)]
@@ -144,11 +141,12 @@ class Estimator(Classifier):
         task = None
         if training.step and self.train is None and ignores_seeds(self.model.value):
             task = Fingerprints()((training.rows, training.labels, training.origins))
-        if isinstance(previous, FittedLinear) and previous.is_best_for(task, training):
-            return previous  # as in most control worlds, at every step
+        if previous and previous.is_best_for(task, training):
+            return previous
         fitted = self._fit(training, previous)
         if isinstance(fitted, FittedEstimator):
-            return FittedLinear(training, fitted.model, fitted.feed, fitted.classes, task)
+            fitted = FittedLinear(training, fitted.model, fitted.feed, fitted.classes)
+            fitted.best_for = task
         return fitted
 
     def _fit(self, training: Training, previous: Fitted | None) -> Fitted:

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
+from numpy.typing import NDArray
 
 from abm_recourse.arrays import Floats, Ints, Mask, spaced
-from abm_recourse.classifiers.base import TRIAL_ROWS, Differentiable, Fitted, Training, log_chances
+from abm_recourse.classifiers.base import TRIAL_ROWS, Fitted, Training, log_chances
 from abm_recourse.classifiers.frames import by_its_labels
-from abm_recourse.classifiers.libraries import inspection
 from abm_recourse.classifiers.libraries.cut_off import cut_off
+from abm_recourse.classifiers.libraries.inspection import kind, last_step, own_labels
 from abm_recourse.classifiers.model_inputs import ModelInputs
+from abm_recourse.classifiers.unreadable import first_line
 from abm_recourse.data.features.constraints import position
 from abm_recourse.settings import InputError
 
@@ -33,19 +34,37 @@ class FittedEstimator(Fitted):
     def logits(self, rows: Floats) -> Floats:
         logits = log_chances(np.zeros((len(rows), len(self.favourable))))
         if len(rows):
-            logits[:, self.classes] = _logits(self.model, self.feed(rows), self.dataset.classes)
+            # Far from the boundary a chance rounds to 0 or 1, while the log-odds stay exact.
+            logits[:, self.classes] = self.own_logits(self.feed(rows), self.is_logistic)
         return logits
+
+    @property
+    def is_logistic(self) -> bool:
+        return len(self.classes) == 2 and kind(last_step(self.model)) in LOGISTIC
+
+    def own_logits(self, inputs: Any, by_decision_function: bool = False) -> Floats:
+        """For the model's own inputs, with a column for each of its own labels."""
+        if hasattr(self.model, "predict_proba") and not by_decision_function:
+            return log_chances(self._ask("predict_proba", inputs).astype(float))
+        values = self._ask("decision_function", inputs).astype(float)
+        return values if values.ndim == 2 else np.column_stack([np.zeros(len(values)), values])
 
     def accepts(self, inputs: Any) -> Mask | None:
         """Whom the model's own `predict` gives a favourable label. None if it gives no labels."""
         if not hasattr(self.model, "predict"):
             return None
-        own = inspection.own_labels(self.model) or list(range(len(self.classes)))
-        codes, found = pd.factorize(np.asarray(asked(self.model, "predict", inputs, ())).ravel())
+        own = own_labels(self.model) or list(range(len(self.classes)))
+        codes, found = pd.factorize(self._ask("predict", inputs).ravel())
         places = [position(label, own) for label in found.tolist()]
         if None in places or len(codes) != len(inputs):
             return None
         return np.asarray(self.favourable[self.classes[np.array(places)]][codes])
+
+    def _ask(self, method: str, inputs: Any) -> NDArray[Any]:
+        """What one of the model's methods gives, in the order of the inputs and of its labels."""
+        output = getattr(self.model, method)(inputs)
+        labels = own_labels(self.model) or (() if method == "predict" else self.dataset.classes)
+        return np.asarray(by_its_labels(output, getattr(inputs, "index", None), labels))
 
     @cached_property
     def cut_off(self) -> float:  # type: ignore[override]
@@ -54,45 +73,6 @@ class FittedEstimator(Fitted):
         if len(self.classes) != 2 or (accepted := self.accepts(self.feed(rows))) is None:
             return 0.0
         return cut_off(self.model, self.score(rows), accepted, self.favourable[self.classes[1]])
-
-
-class Certain(Differentiable):
-    """What is learnt from records that all have one label."""
-
-    def __init__(self, training: Training, label: int) -> None:
-        super().__init__(training)
-        self._logits = log_chances(np.eye(len(self.favourable))[label])
-
-    def logits(self, rows: Floats) -> Floats:
-        return np.tile(self._logits, (len(rows), 1))
-
-    def score(self, rows: Floats) -> Floats:
-        return Fitted.score(self, rows)
-
-    def forward(self, encoded: Tensor) -> Tensor:
-        return 0 * encoded.sum(dim=1) + float(self.score(np.empty((1, 0)))[0])
-
-
-def asked(model: Any, method: str, inputs: Any, classes: Sequence[Hashable]) -> Any:
-    """What one of a model's methods gives, in the order of the inputs and of its own labels.
-
-    `classes` are the data's, for a model that keeps no labels.
-    """
-    output = getattr(model, method)(inputs)
-    if not isinstance(output, pd.Series | pd.DataFrame):
-        return output
-    return by_its_labels(
-        output, getattr(inputs, "index", None), inspection.own_labels(model) or classes
-    )
-
-
-def _logits(model: Any, inputs: Any, classes: Sequence[Hashable]) -> Floats:
-    # Far from the boundary a chance rounds to 0 or 1, while the log-odds stay exact.
-    exact = inspection.kind(inspection.last_step(model)) in LOGISTIC and len(model.classes_) == 2
-    if hasattr(model, "predict_proba") and not exact:
-        return log_chances(np.asarray(asked(model, "predict_proba", inputs, classes), dtype=float))
-    values = np.asarray(asked(model, "decision_function", inputs, classes), dtype=float)
-    return values if values.ndim == 2 else np.column_stack([np.zeros(len(values)), values])
 
 
 def label_places(own: list[Any], classes: Sequence[Hashable]) -> Ints:
@@ -107,18 +87,14 @@ def label_places(own: list[Any], classes: Sequence[Hashable]) -> Ints:
 def as_it_stands(model: Any, feed: ModelInputs, training: Training) -> FittedEstimator:
     """Refuses a fitted model that cannot score this data, or needs a column that it lacks."""
     classes = training.dataset.classes
-    places = label_places(inspection.own_labels(model) or list(classes), classes)
-    inputs = feed(training.rows[:1000])
+    places = label_places(own_labels(model) or list(classes), classes)
+    fitted, inputs = FittedEstimator(training, model, feed, places), feed(training.rows[:1000])
     try:
-        logits = _logits(
-            model, inputs.drop(columns=feed.absent) if feed.absent else inputs, classes
-        )
+        logits = fitted.own_logits(inputs.drop(columns=feed.absent) if feed.absent else inputs)
     except Exception as error:  # each library has its own
         if not feed.absent:
             remedy = "If it needs other dtypes, use Estimator(model=..., dtypes=frame.dtypes)."
-            raise failure(
-                "the fitted model could not score the data", error, feed, remedy
-            ) from error
+            raise failure("the model could not score the data", error, feed, remedy) from error
         raise InputError(
             f"the model was fitted with {', '.join(map(repr, feed.absent))}, which the data lacks "
             "or leaves out. To keep a column that nobody may change, list it under immutable (and "
@@ -128,18 +104,10 @@ def as_it_stands(model: Any, feed: ModelInputs, training: Training) -> FittedEst
     if logits.shape != (len(inputs), len(classes)):
         problem = f"the model gives chances of shape {logits.shape} for {len(inputs)} people"
         raise InputError(f"{problem}, and the target has {len(classes)} labels", "classifier")
-    return FittedEstimator(training, model, feed, places)
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")
+    return fitted
 
 
 def failure(what: str, error: Exception, feed: ModelInputs, remedy: str) -> InputError:
-    cause = first_line(error)
-    if "convert string" in cause or "contains NaN" in cause:
-        remedy = f"They are raw, so give a whole Pipeline, with its encoder and imputer. {remedy}"
-    columns = ", ".join(feed.columns)
-    return InputError(
-        f"{what}: {cause}. It was given the columns {columns}. {remedy}", "classifier"
-    )
+    given = f"It was given the raw columns {', '.join(feed.columns)}"
+    needs = "any encoder or imputer belongs in its Pipeline"
+    return InputError(f"{what}: {first_line(error)}. {given}, so {needs}. {remedy}", "classifier")

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from abm_recourse.arrays import Floats, Ints, compiled, spaced
 from abm_recourse.classifiers.base import Differentiable, Fitted, Training
-from abm_recourse.classifiers.fitted_estimator import LOGISTIC, FittedEstimator, first_line
+from abm_recourse.classifiers.fitted_estimator import LOGISTIC, FittedEstimator
 from abm_recourse.classifiers.libraries import inspection
 from abm_recourse.classifiers.model_inputs import ModelInputs
-from abm_recourse.settings import InputError
+from abm_recourse.classifiers.unreadable import Unreadable, reading
 
 # Parts that keep a score linear in each number and in each category's levels.
 LINEAR = LOGISTIC | {
@@ -53,33 +53,28 @@ class _Weights(NamedTuple):
 class FittedLinear(FittedEstimator, Differentiable):
     """A model whose parts are all `LINEAR`. It may still bend, as by one-hot encoding a number."""
 
-    def __init__(
-        self,
-        training: Training,
-        model: object,
-        feed: ModelInputs,
-        classes: Ints,
-        task: str | None = None,
-    ) -> None:
+    score = Fitted.score
+
+    def __init__(self, training: Training, model: object, feed: ModelInputs, classes: Ints) -> None:
         super().__init__(training, model, feed, classes)
-        self._task = task
         self.linear = len(self.favourable) == 2
         self._rows = training.rows[spaced(len(training.rows), _CHECKED)].copy()
 
-    def is_best_for(self, task: str | None, training: Training) -> bool:
-        """Whether fitting again would change nothing. `task` digests the records."""
-        return task is not None and task == self._task and training.encoding is self.encoding
-
     def check(self) -> _Weights:
-        """Raises an `InputError` if the score is not linear after all."""
-        if isinstance(self._line, str):
-            remedy = "List a number that it takes for a category under data.categorical"
-            problem = f"the model has no gradients, as {self._line}. {remedy}"
-            raise InputError(f"{problem}, or use growing_spheres.", "generator")
+        """Raises `Unreadable` if the score is not linear after all."""
+        if isinstance(self._line, Unreadable):
+            raise self._line
         return self._line
 
     @cached_property
-    def _line(self) -> _Weights | str:
+    def _line(self) -> _Weights | Unreadable:
+        try:
+            with reading():
+                return self._read()
+        except Unreadable as error:
+            return error
+
+    def _read(self) -> _Weights:
         """From one call of the model: on a row for each encoded column, and on some to check."""
         encoding, schema = self.encoding, self.encoding.schema
         base, probes = np.zeros(len(schema.features)), []
@@ -97,10 +92,7 @@ class FittedLinear(FittedEstimator, Differentiable):
         rows = np.tile(base, (len(probes) + 1, 1))
         features, values = zip(*probes, strict=True)
         rows[np.arange(len(probes)), features] = values
-        try:
-            logits = FittedEstimator.logits(self, np.concatenate([rows, self._rows]))
-        except Exception as error:  # each library has its own
-            return f"it fails on a value that the data has ({first_line(error)})"
+        logits = FittedEstimator.logits(self, np.concatenate([rows, self._rows]))
         logits -= logits[:, [0]]
         own, gains = logits[len(rows) :], logits[: len(probes)] - logits[len(probes)]
 
@@ -116,23 +108,18 @@ class FittedLinear(FittedEstimator, Differentiable):
         line = _Weights(gains, logits[len(probes)] - at_base.sum(axis=0), exact=False)
         ours = self._along(line, self._rows)
         checked = ~np.isnan(ours).any(axis=1)
-        if not np.allclose(
-            softmax(ours[checked], 1), softmax(own[checked], 1), rtol=1e-3, atol=1e-5
-        ):
-            return "its score is not linear in each number"
+        ours, own = ours[checked], own[checked]
+        if not np.allclose(softmax(ours, 1), softmax(own, 1), rtol=1e-3, atol=1e-5):
+            remedy = "List a number that it takes for a category under data.categorical"
+            raise Unreadable.because(f"its score is not linear in each number. {remedy}")
         # These bend only at values that the rows above may lack.
         hidden = any(
             getattr(part, "clip", False) is True
             or str(getattr(part, "missing_values", "nan")) != "nan"
             for part in inspection.parts(self.model)
         )
-        plain = (
-            inspection.kind(inspection.last_step(self.model)) in LOGISTIC and len(self.classes) == 2
-        )
-        close = np.allclose(ours[checked], own[checked], rtol=1e-10, atol=1e-10)
-        return line._replace(
-            exact=self.linear and plain and close and is_linear(self.model) and not hidden
-        )
+        plain = self.linear and self.is_logistic and is_linear(self.model) and not hidden
+        return line._replace(exact=plain and np.allclose(ours, own, rtol=1e-10, atol=1e-10))
 
     def _along(self, line: _Weights, rows: Floats) -> Floats:
         encoding = self.encoding
@@ -148,12 +135,6 @@ class FittedLinear(FittedEstimator, Differentiable):
                 return logits
         return FittedEstimator.logits(self, rows)
 
-    def score(self, rows: Floats) -> Floats:
-        if not self.linear:
-            return Fitted.score(self, rows)
-        bad, good = self.logits(rows).T[self.favourable.argsort()]
-        return np.asarray(good - bad)
-
     @cached_property
     def _tensors(self) -> tuple[Tensor, Tensor]:
         line = self.check()
@@ -163,9 +144,8 @@ class FittedLinear(FittedEstimator, Differentiable):
         weights, intercepts = self._tensors
         if self.linear:
             bad, good = self.favourable.argsort().tolist()
-            return encoded @ (weights[:, good] - weights[:, bad]) + (
-                intercepts[good] - intercepts[bad]
-            )
+            slope, intercept = (x[..., good] - x[..., bad] for x in (weights, intercepts))
+            return encoded @ slope + intercept
         return self._score_of(torch.addmm(intercepts, encoded, weights))
 
 

@@ -19,11 +19,14 @@ _Inputs = Any  # a dense or sparse matrix with a column for each record, and a l
 
 
 class Logistic(Classifier):
-    """Linear in scaled units, and fitted to its optimum by Newton's method.
+    """Logistic regression in scaled units, fitted to its optimum.
 
     Newton's method is not slowed by outliers or by the features' scales, and the optimum is
-    unique, so retraining on the same records changes nothing. `penalty` is scikit-learn's 1 / C.
-    With more than two classes, the logits are relative to the first class.
+    unique, so retraining on the same records changes nothing. With more than two classes, the
+    logits are relative to the first class.
+
+    Args:
+        penalty: Of the squared weights: scikit-learn's 1 / C.
     """
 
     penalty: Positive = 1.0
@@ -40,7 +43,7 @@ class Logistic(Classifier):
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
         task = Fingerprints()((self.penalty, training.rows, training.labels))
         if isinstance(previous, Network) and previous.is_best_for(task, training):
-            return previous  # as in most control worlds, at every step
+            return previous
         ridge = np.full(training.encoding.width + 1, float(self.penalty))
         ridge[-1] = 1e-6  # keeps the intercept of a class that has emptied finite
         weights = _newton(_inputs(training), training.labels, len(training.dataset.classes), ridge)

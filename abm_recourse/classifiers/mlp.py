@@ -1,13 +1,14 @@
 """Multilayer perceptrons, alone or as a deep ensemble."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
 import torch
 from pydantic import Field, model_validator
-from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn import functional
 
@@ -22,6 +23,7 @@ from abm_recourse.classifiers.network import (
     Sparse,
     backward,
     check_weights,
+    descend,
     propagate,
     tame,
 )
@@ -36,16 +38,22 @@ _ACTIVATIONS: dict[str, Activation] = {
 
 
 class MLP(Classifier):
-    """A network behind an arcsinh, which tames heavy tails.
+    """A neural network whose inputs first pass through an arcsinh, which tames outliers.
 
     Training is full-batch L-BFGS on the cross-entropy plus a Gaussian prior on the weights. It has
     no sampling noise, so a retrained network differs from the last because the records do.
+
+    Args:
+        hidden: The width of each hidden layer.
+        activation: `"silu"`, `"tanh"` or `"relu"`.
+        penalty: The precision of the weights' prior, for each input of a layer.
+        iterations: Of L-BFGS, at most. A retraining from the last weights gets a fifth as many.
     """
 
     hidden: tuple[Count, ...] = Field(default=(16,), min_length=1)
     activation: Literal["silu", "tanh", "relu"] = "silu"
-    penalty: Positive = 0.3  # the prior's precision, for each input of a layer
-    iterations: Count = 150  # at most; a warm retraining gets a fifth as many
+    penalty: Positive = 0.3
+    iterations: Count = 150
     max_rows: Count | None = 50_000
 
     @model_validator(mode="after")
@@ -63,7 +71,7 @@ class MLP(Classifier):
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
         task = Fingerprints()((self.penalty, self.activation, training.rows, training.labels))
         if isinstance(previous, Network) and previous.is_best_for(task, training):
-            return previous  # as in most control worlds, at almost every step
+            return previous
         inputs = _inputs(training)
         labels = torch.tensor(training.labels, dtype=torch.long, device=training.device)
         if isinstance(previous, Network):
@@ -113,15 +121,9 @@ class MLP(Classifier):
 
         first = flat.double().cpu().numpy()
         with torch.inference_mode():
-            best = minimize(
-                objective,
-                first,
-                jac=True,
-                method="L-BFGS-B",
-                options={"maxiter": iterations, "gtol": 1e-4, "ftol": 1e-7},
-            )
-        flat.copy_(torch.from_numpy(best.x))
-        return trained, not np.array_equal(best.x, first)
+            best = descend(objective, first, iterations)
+        flat.copy_(torch.from_numpy(best))
+        return trained, not np.array_equal(best, first)
 
     def _entropy(
         self, layers: Layers, columns: Tensor | Sparse, truth: Tensor
@@ -133,7 +135,7 @@ class MLP(Classifier):
         activation = _ACTIVATIONS[self.activation]
         hidden: list[Hidden] = []
         log_chances = propagate(layers, activation, columns, hidden).log_softmax(1)
-        slope = torch._log_softmax_backward_data(truth, log_chances, 1, truth.dtype)
+        slope = _through_log_softmax()(truth, log_chances)
         slopes: list[Tensor] = []
         for weight, given, made in reversed(hidden):
             slopes[:0] = slope.bmm(made.mT), slope.sum(2)
@@ -143,6 +145,26 @@ class MLP(Classifier):
         else:
             first = slope.bmm(columns.expand(slope.shape[0], -1, -1).mT)
         return (log_chances * truth).sum().item(), [first, slope.sum(2), *slopes]
+
+
+@cache
+def _through_log_softmax() -> Callable[[Tensor, Tensor], Tensor]:
+    """Autograd's own kernel, which is private, if it agrees with the formula.
+
+    The two round differently, and L-BFGS carries a last bit a long way.
+    """
+
+    def kernel(truth: Tensor, log_chances: Tensor) -> Tensor:
+        return torch._log_softmax_backward_data(truth, log_chances, 1, truth.dtype)
+
+    def formula(truth: Tensor, log_chances: Tensor) -> Tensor:
+        return truth + log_chances.exp()
+
+    trial = -torch.eye(3)[None], torch.arange(9.0).view(1, 3, 3).sqrt().log_softmax(1)
+    with suppress(AttributeError, TypeError, RuntimeError):
+        if torch.allclose(kernel(*trial), formula(*trial), atol=1e-6):
+            return kernel
+    return formula
 
 
 def _inputs(training: Training) -> Sequence[Tensor | Sparse]:
@@ -159,7 +181,11 @@ def _inputs(training: Training) -> Sequence[Tensor | Sparse]:
 
 
 class Ensemble(MLP):
-    """A deep ensemble (Lakshminarayanan et al. 2017): MLPs from different starts, averaged."""
+    """The mean chance of several `mlp`s from different starts (Lakshminarayanan et al. 2017).
+
+    Args:
+        members: How many.
+    """
 
     members: Count = 5
 

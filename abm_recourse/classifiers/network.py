@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
+from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn import functional
@@ -29,6 +30,14 @@ def check_weights(widths: Sequence[int], members: int = 1) -> None:
     if weights > MAX_WEIGHTS:
         cause = "hidden and members give" if members > 1 else "hidden gives"
         raise InputError(f"{cause} at least {weights:,} weights, and the limit is {MAX_WEIGHTS:,}")
+
+
+def descend(
+    objective: Callable[[Floats], tuple[float, Floats]], first: Floats, most: int
+) -> Floats:
+    """Full-batch L-BFGS, for `most` iterations at most. `objective` also gives its gradient."""
+    options: Any = {"maxiter": most, "gtol": 1e-4, "ftol": 1e-7}
+    return minimize(objective, first, jac=True, method="L-BFGS-B", options=options).x
 
 
 class Sparse:
@@ -88,20 +97,23 @@ def backward(activation: Activation, slope: Tensor, given: Tensor, made: Tensor)
 
 def tame(encoded: Tensor) -> Tensor:
     """arcsinh, spelt out because torch's own is several times slower on a CPU."""
-    return _taming(encoded)[0]
+    if encoded.requires_grad:
+        return _taming(encoded)[0]
+    size = encoded.abs()  # the same to the bit, in place
+    return (size * size).add_(1).sqrt_().add_(size).log_().copysign_(encoded)
 
 
 def _taming(encoded: Tensor) -> tuple[Tensor, Activation]:
     """Also gives the way back for a gradient, which rounds as autograd would."""
     sign = torch.ones_like(encoded).copysign_(encoded.detach())
     size = encoded * sign
-    root = torch.sqrt(size * size + 1)
+    root = (size * size).add_(1).sqrt_()
     total = size + root
 
     def back(slope: Tensor) -> Tensor:
         direct = slope / total
-        through_root = direct / (root + root) * size
-        return direct + through_root + through_root
+        through_root = (direct / (root + root)).mul_(size)
+        return direct.add_(through_root).add_(through_root)
 
     return sign * torch.log(total), back
 
@@ -118,7 +130,7 @@ class Network(Differentiable):
         best_for: str | None = None,
     ) -> None:
         super().__init__(training)
-        self._best_for = best_for
+        self.best_for = best_for
         self.layers, self.activation, self.tamed = layers, activation, tamed
         self._scoring = list(layers)
         if len(self.favourable) == 2:
@@ -128,21 +140,14 @@ class Network(Differentiable):
             self._scoring[-1] = (weight, bias)
             self.linear = len(layers) == 1 and len(weight) == 1 and not tamed
 
-    def is_best_for(self, task: str, training: Training) -> bool:
-        """Whether more training would change nothing. `task` digests the settings and records."""
-        return task == self._best_for and training.encoding is self.encoding
-
     def _outputs(self, layers: Layers, encoded: Tensor | Sparse) -> Tensor:
         if isinstance(encoded, Sparse):
             return propagate(layers, self.activation, encoded)
         return propagate(layers, self.activation, (tame(encoded) if self.tamed else encoded).T)
 
-    def _member_scores(self, encoded: Tensor | Sparse) -> Tensor:
-        outputs = self._outputs(self._scoring, encoded)
-        return outputs.squeeze(1) if len(self.favourable) == 2 else self._score_of(outputs)
-
     def forward(self, encoded: Tensor | Sparse) -> Tensor:
-        scores = self._member_scores(encoded)
+        outputs = self._outputs(self._scoring, encoded)
+        scores = outputs.squeeze(1) if len(self.favourable) == 2 else self._score_of(outputs)
         if len(scores) == 1:
             return scores.squeeze(0)
         log_chances = functional.logsigmoid(scores)

@@ -1,17 +1,21 @@
 """The default outcome model: boosted trees of depth 3.
 
 Under natural change it scores everyone at every step, so it has a loop of its own, several times
-as fast as scikit-learn's.
+as fast as scikit-learn's. scikit-learn keeps these trees private, so the loop is used only if it
+gives the model's own scores.
 """
 
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import expit
 
-from abm_recourse.arrays import Floats, Ints, Mask, compiled
+from abm_recourse.arrays import Floats, Ints, Mask, compiled, spaced
 from abm_recourse.classifiers.base import Fitted, Training
-from abm_recourse.classifiers.trees import Boosting
+from abm_recourse.classifiers.reading import sklearn_trees
+from abm_recourse.classifiers.trees import Boosting, FittedTrees
+from abm_recourse.classifiers.unreadable import Unreadable, reading
 from abm_recourse.settings import Count
 
 _SPLITS = 7  # of a full tree. Node n has the children 2n + 1 and 2n + 2
@@ -19,6 +23,7 @@ _BLOCK = 256  # rows that go through every tree while they are in the processor'
 _MOST_LEVELS = 200  # in all. Small trees cannot pick out more than this one by one
 _PRIOR = 20  # records of average merit that each level is given, to steady the rare ones
 _PARTS = 5
+_CHECKED = 200  # rows
 
 
 class ShallowTrees(Boosting):
@@ -32,17 +37,28 @@ class ShallowTrees(Boosting):
         return super()._estimator(records).set_params(max_depth=3, max_iter=trees)
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
-        if len(np.unique(training.labels)) != 2:
+        if len(training.dataset.classes) != 2 or not np.ptp(training.labels):
             return super().fit(training)
-        if training.encoding.schema.rules.levels.sum() <= _MOST_LEVELS:
-            encode = training.encoding.encode
-            return _Unrolled(training, self._grow(encode(training.rows), training), encode)
+        grown, rows = (
+            self._grow_narrow(training),
+            training.rows[spaced(len(training.rows), _CHECKED)],
+        )
+        with suppress(Unreadable), reading():
+            unrolled = _Unrolled(training, grown)
+            if np.allclose(expit(unrolled.score(rows)), expit(grown.score(rows)), atol=1e-9):
+                return unrolled
+        return grown
+
+    def _grow_narrow(self, training: Training) -> FittedTrees:
+        encoding = training.encoding
+        if encoding.schema.rules.levels.sum() <= _MOST_LEVELS:
+            return self._grow(training, encoding.encode(training.rows), encoding.encode)
         # No record's own label may be in its inputs, or the trees would read it there.
-        inputs = training.encoding.encode_narrow(training.rows)
+        inputs = encoding.encode_narrow(training.rows)
         parts = np.arange(len(inputs)) % _PARTS
         for part in range(_PARTS):
             inputs[parts == part] = _Merits(training, parts != part)(training.rows[parts == part])
-        return _Unrolled(training, self._grow(inputs, training), _Merits(training, parts >= 0))
+        return self._grow(training, inputs, _Merits(training, parts >= 0))
 
 
 class _Merits:
@@ -69,25 +85,22 @@ class _Merits:
 class _Unrolled(Fitted):
     """Each tree filled out to eight leaves, so that a row takes no branch."""
 
-    def __init__(self, training: Training, model: Any, encode: Callable[[Floats], Floats]) -> None:
+    def __init__(self, training: Training, grown: FittedTrees) -> None:
         super().__init__(training)
-        self._encode = encode
-        count = len(model._predictors)
-        self._columns = np.zeros((count, _SPLITS), dtype=np.int64)
-        self._leaves = np.empty((count, _SPLITS + 1))
-        self._intercept = float(model._baseline_prediction.item())
-        exact = np.full((count, _SPLITS), np.inf)
-        for at, (tree,) in enumerate(model._predictors):
-            nodes = [tree.nodes[0]]
+        model = sklearn_trees.read(grown.model)
+        self._encode, self._intercept = grown.feed, model.intercepts.item()
+        self._columns = np.zeros((len(model.trees), _SPLITS), dtype=np.int64)
+        self._leaves = np.empty((len(model.trees), _SPLITS + 1))
+        exact = np.full(self._columns.shape, np.inf)
+        for at, tree in enumerate(model.trees):
+            nodes = [0]
             for place in range(_SPLITS):
-                node = nodes[place]
-                if node["is_leaf"]:
+                if tree.left[node := nodes[place]] < 0:
                     nodes += [node, node]
                     continue
-                self._columns[at, place] = node["feature_idx"]
-                exact[at, place] = node["num_threshold"]
-                nodes += [tree.nodes[node["left"]], tree.nodes[node["right"]]]
-            self._leaves[at] = [node["value"] for node in nodes[_SPLITS:]]
+                self._columns[at, place], exact[at, place] = tree.column[node], tree.threshold[node]
+                nodes += [tree.left[node], tree.right[node]]
+            self._leaves[at] = tree.values[nodes[_SPLITS:], 0]
         # Encoded rows are float32, so a threshold that is rounded down divides them as before.
         rounded = exact.astype(np.float32)
         self._thresholds = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)

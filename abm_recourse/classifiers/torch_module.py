@@ -6,12 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 import torch
 from pydantic import BeforeValidator
-from scipy.optimize import minimize
 from torch import Tensor, nn
 from torch.nn import functional
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.base import Classifier, Differentiable, Fitted, Training
+from abm_recourse.classifiers.network import descend
 from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.settings import Count, InputError, Positive
 from abm_recourse.user_objects import UserObject
@@ -31,13 +31,20 @@ class TorchModule(Classifier):
     """A private copy of `model`, in evaluation mode, fed the features in the user's own units.
 
     Training is full-batch L-BFGS, with a Gaussian prior that is centred on the user's weights.
+
+    Args:
+        model: A `torch.nn.Module`.
+        fitted: If false, it is trained at step 0.
+        output: `"logits"` or `"chances"`. Without it, the module's values tell.
+        penalty: The prior's precision: how strongly training holds the weights near yours.
+        iterations: Of L-BFGS, at most. A retraining from the last weights gets a fifth as many.
     """
 
     model: Annotated[Any, BeforeValidator(_hold)]
-    fitted: bool = True  # otherwise it is trained at step 0
-    output: Literal["logits", "chances"] | None = None  # told from its values if not given
-    penalty: Positive = 10.0  # the prior's precision
-    iterations: Count = 150  # at most; a warm retraining gets a fifth as many
+    fitted: bool = True
+    output: Literal["logits", "chances"] | None = None
+    penalty: Positive = 10.0
+    iterations: Count = 150
     max_rows: Count | None = 50_000
 
     in_files: ClassVar[bool] = False
@@ -75,32 +82,25 @@ class TorchModule(Classifier):
             entropy = functional.cross_entropy(wrapped.outputs(piece), truth, reduction="sum")
             return entropy.item(), flat(torch.autograd.grad(entropy, parts, materialize_grads=True))
 
-        def objective(values: Floats) -> tuple[float, Floats]:
-            load(values)
+        def objective(steps: Floats) -> tuple[float, Floats]:
+            load(values := first + unit * steps)
             loss, gradient = self.penalty * ((values - given) ** 2).sum() / 2, values - given
             gradient *= self.penalty
             for piece, truth in zip(inputs.split(_BATCH), labels.split(_BATCH), strict=True):
                 entropy, steepness = slope(piece, truth)
                 loss, gradient = loss + entropy, gradient + steepness
-            return loss / len(labels), gradient / len(labels)
+            return loss / len(labels), unit * (gradient / len(labels))
 
         parts = [part for part in wrapped.module.parameters() if part.requires_grad]
         given = flat(part for part in self.model.value.parameters() if part.requires_grad)
         inputs = wrapped.inputs(training.rows)
         labels = torch.tensor(training.labels, dtype=torch.long, device=training.device)
-        options: Any = {"maxiter": iterations, "gtol": 1e-4, "ftol": 1e-7}
         with torch.enable_grad():
             # Inputs are in the user's units, so each weight moves in units of its gradient's size.
             pieces = zip(inputs[:64].split(1), labels[:64].split(1), strict=True)
             squares = np.mean([slope(*piece)[1] ** 2 for piece in pieces], axis=0)
             first, unit = flat(parts), (squares + 1e-2) ** -0.5
-
-            def scaled(steps: Floats) -> tuple[float, Floats]:
-                loss, gradient = objective(first + unit * steps)
-                return loss, unit * gradient
-
-            best = minimize(scaled, 0 * first, jac=True, method="L-BFGS-B", options=options)
-            load(first + unit * best.x)
+            load(first + unit * descend(objective, 0 * first, iterations))
 
 
 def _layout(encoding: Encoding) -> tuple[list[str], list[int], Floats, Floats]:
@@ -129,6 +129,8 @@ def _layout(encoding: Encoding) -> tuple[list[str], list[int], Floats, Floats]:
 
 
 class _FittedModule(Differentiable):
+    score = Fitted.score
+
     def __init__(self, training: Training, module: nn.Module, output: str | None) -> None:
         super().__init__(training)
         self.module = module
@@ -180,6 +182,3 @@ class _FittedModule(Differentiable):
                 piece = slice(start, start + _BATCH)
                 logits[piece] = self.outputs(self.inputs(rows[piece])).cpu().numpy()
         return logits
-
-    def score(self, rows: Floats) -> Floats:
-        return Fitted.score(self, rows)

@@ -1,26 +1,31 @@
 """scikit-learn's tree ensembles, on encoded rows. Each retraining starts afresh."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from abm_recourse.arrays import Floats, Ints, pieces
-from abm_recourse.classifiers.base import Classifier, Fitted, Training, log_chances
+from abm_recourse.arrays import Floats, pieces
+from abm_recourse.classifiers.base import Certain, Classifier, Fitted, Training, log_chances
 from abm_recourse.settings import Count, InputError, Positive, Rounds
 
 _MOST_CELLS = 200_000_000  # of the encoded records, which scikit-learn needs in full
 
+Encoder = Callable[[Floats], Floats]  # from rows to what the trees see
+
 
 class _Trees(Classifier):
     trees: Rounds = 100
-    min_leaf: Count = 10  # the fewest records in a leaf
+    min_leaf: Count = 10
 
     @abstractmethod
     def _estimator(self, records: int) -> Any: ...
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
+        if not np.ptp(training.labels):
+            return Certain(training, training.labels[0])
         records, width = len(training.rows), training.encoding.width
         if records * width > _MOST_CELLS:
             raise InputError(
@@ -29,18 +34,23 @@ class _Trees(Classifier):
                 "categories with the most levels",
                 "classifier.max_rows",
             )
-        model = self._grow(training.encoding.encode(training.rows), training)
-        return FittedTrees(training, model, np.unique(training.labels))
+        return self._grow(
+            training, training.encoding.encode(training.rows), training.encoding.encode
+        )
 
-    def _grow(self, inputs: Floats, training: Training) -> Any:
-        from sklearn.dummy import DummyClassifier  # slow to import, as is all of sklearn
-
-        model = self._estimator(len(inputs)) if np.ptp(training.labels) else DummyClassifier()
-        return model.set_params(random_state=training.seed % 2**31).fit(inputs, training.labels)
+    def _grow(self, training: Training, inputs: Floats, feed: Encoder) -> "FittedTrees":
+        model = self._estimator(len(inputs)).set_params(random_state=training.seed % 2**31)
+        return FittedTrees(training, model.fit(inputs, training.labels), feed)
 
 
 class Forest(_Trees):
-    """A random forest. Each tree is grown on at most `tree_rows` records, drawn at random."""
+    """scikit-learn's random forest.
+
+    Args:
+        trees: How many.
+        min_leaf: The fewest records in a leaf.
+        tree_rows: Each tree is grown on at most this many records, drawn at random.
+    """
 
     trees: Rounds = 50
     min_leaf: Count = 5
@@ -48,7 +58,7 @@ class Forest(_Trees):
     max_rows: Count | None = 200_000
 
     def _estimator(self, records: int) -> Any:
-        from sklearn.ensemble import RandomForestClassifier
+        from sklearn.ensemble import RandomForestClassifier  # slow to import
 
         return RandomForestClassifier(
             self.trees,
@@ -58,7 +68,14 @@ class Forest(_Trees):
 
 
 class Boosting(_Trees):
-    """Gradient-boosted trees on binned features."""
+    """scikit-learn's gradient-boosted trees on binned features.
+
+    Args:
+        trees: The rounds of boosting.
+        min_leaf: The fewest records in a leaf.
+        rate: The learning rate.
+        leaves: The most that a tree has.
+    """
 
     trees: Rounds = 60
     rate: Positive = 0.1
@@ -79,13 +96,12 @@ class Boosting(_Trees):
 
 
 class FittedTrees(Fitted):
-    def __init__(self, training: Training, model: Any, classes: Ints) -> None:
+    def __init__(self, training: Training, model: Any, feed: Encoder) -> None:
         super().__init__(training)
-        self.model, self.classes = model, classes
+        self.model, self.feed, self.classes = model, feed, np.unique(training.labels)
 
     def logits(self, rows: Floats) -> Floats:
         chances = np.zeros((len(rows), len(self.favourable)))
         for piece in pieces(len(rows), self.encoding.width):
-            encoded = self.encoding.encode(rows[piece])
-            chances[piece, self.classes] = self.model.predict_proba(encoded)
+            chances[piece, self.classes] = self.model.predict_proba(self.feed(rows[piece]))
         return log_chances(chances)

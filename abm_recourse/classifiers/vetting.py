@@ -13,10 +13,11 @@ from scipy.special import expit, softmax
 from abm_recourse.arrays import Floats, Mask, spaced
 from abm_recourse.classifiers.base import TRIAL_ROWS, Classifier, Fitted
 from abm_recourse.classifiers.estimator import Estimator
-from abm_recourse.classifiers.fitted_estimator import FittedEstimator, asked, first_line
+from abm_recourse.classifiers.fitted_estimator import FittedEstimator
 from abm_recourse.classifiers.frames import raw_frame, with_numbers
 from abm_recourse.classifiers.libraries.adapters import AS_A_FUNCTION
 from abm_recourse.classifiers.libraries.inspection import is_fitted
+from abm_recourse.classifiers.unreadable import first_line
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.settings import InputError
 
@@ -151,17 +152,8 @@ def _at_home(fitted: FittedEstimator, table: pd.DataFrame) -> tuple[Any, Floats]
     """The model's columns of the user's table, untouched, and its favourable chances for them."""
 
     def chances(inputs: Any) -> Floats:
-        if hasattr(fitted.model, "predict_proba"):
-            values = np.asarray(
-                asked(fitted.model, "predict_proba", inputs, fitted.dataset.classes), dtype=float
-            )
-        else:
-            values = np.asarray(
-                asked(fitted.model, "decision_function", inputs, fitted.dataset.classes),
-                dtype=float,
-            )
-            values = softmax(values if values.ndim == 2 else np.c_[0 * values, values], axis=1)
-        return np.asarray(values[:, fitted.favourable[fitted.classes]].sum(1) / values.sum(1))
+        values = softmax(fitted.own_logits(inputs), axis=1)
+        return np.asarray(values[:, fitted.favourable[fitted.classes]].sum(axis=1))
 
     columns = fitted.feed.columns.items()
     frame = pd.DataFrame({own: table[name] if name else table.get(own) for own, name in columns})

@@ -1,6 +1,7 @@
 """The generator protocol, and the one check that all advice passes."""
 
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -23,7 +24,7 @@ REASONS = {
     "no permitted row is accepted": "infeasible",
     "the reasons name nothing that the person can improve": "not_found",
 }
-FOUND, _NO_PROPOSAL, _REJECTED, _FROZEN, _PROVEN, _NO_LEVER = range(len(REASONS))
+FOUND, NO_PROPOSAL, REJECTED, FROZEN, PROVEN, NO_LEVER = range(len(REASONS))
 
 
 class Proposal(NamedTuple):
@@ -50,9 +51,8 @@ class Generator(Part):
     def check(self, classifier: Classifier, dataset: Dataset) -> None:
         """Raise an `InputError` if this generator cannot work with that classifier or data."""
         if obstacle := self._obstacle(classifier, dataset):
-            kinds = Generator.kinds().items()
-            working = [name for name, kind in kinds if _works(kind, classifier, dataset)]
-            raise InputError(f"{self.kind} {obstacle}. These would work: {', '.join(working)}.")
+            working = ", ".join(working_kinds(classifier, dataset))
+            raise InputError(f"{self.kind} {obstacle}. These would work: {working}.")
 
     def _obstacle(self, classifier: Classifier, dataset: Dataset) -> str | None:
         if self.needs_gradients and not classifier.differentiable:
@@ -69,15 +69,15 @@ class Generator(Part):
         return min(16_384, max(2**21 // width, 1))
 
 
-def _works(kind: type[Generator], classifier: Classifier, dataset: Dataset) -> bool:
-    try:
-        generator = kind()
-        if generator._obstacle(classifier, dataset):
-            return False
-        generator.check(classifier, dataset)
-    except InputError:
-        return False
-    return True
+def working_kinds(classifier: Classifier, dataset: Dataset) -> list[str]:
+    """The generators that, with their default settings, can work with that classifier and data."""
+    working = []
+    for name, kind in Generator.kinds().items():
+        with suppress(InputError):  # a user's own may need settings, or have its own `check`
+            if not kind()._obstacle(classifier, dataset):
+                kind().check(classifier, dataset)
+                working.append(name)
+    return working
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,11 +112,8 @@ def advise(generator: Generator, problem: Problem) -> Counterfactuals:
     )
     for start, part in zip(range(0, count, size), checked, strict=True):
         place = np.s_[start : start + size, : part.costs.shape[1]]
-        whole.rows[place], whole.costs[place], whole.scores[place] = (
-            part.rows,
-            part.costs,
-            part.scores,
-        )
+        whole.rows[place] = part.rows
+        whole.costs[place], whole.scores[place] = part.costs, part.scores
     return whole
 
 
@@ -154,7 +151,7 @@ def _check(problem: Problem, proposal: Floats | Proposal, generator: Generator) 
     tried = changed(before[failed], proposed[failed]).any(axis=(1, 2))
     reasons[failed] = np.select(
         [~(low < high).any(axis=1), proven, not generator.promises, tried],
-        [_FROZEN, _PROVEN, _NO_LEVER, _REJECTED],
-        _NO_PROPOSAL,
+        [FROZEN, PROVEN, NO_LEVER, REJECTED],
+        NO_PROPOSAL,
     )
     return Counterfactuals(rows, costs, margins + problem.bar, reasons)

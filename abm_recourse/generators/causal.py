@@ -15,8 +15,7 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.links import consequences
 from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.base import Generator
-from abm_recourse.generators.engine import cross
-from abm_recourse.generators.path import walk
+from abm_recourse.generators.path import cross, walk
 from abm_recourse.generators.problem import MARGIN, Problem
 from abm_recourse.generators.terms import Ground, Point
 from abm_recourse.generators.wachter import Wachter
@@ -59,12 +58,13 @@ def nodes_at(ground: Ground, x: Tensor) -> Tensor:
 
 
 class Causal(Generator):
-    """The cheapest action whose result the classifier accepts. It needs `data.causes`.
+    """The cheapest action that is accepted after its side effects (Karimi et al. 2021).
 
-    Setting a feature cuts it off from its parents, so the search is run for each set of children
-    that one might act on, as in the authors' code. With more than four such children it adds or
-    drops one at a time instead. Where equations curve, the search is local. The lender cannot
-    know who will really improve, so it counts on nothing that would follow from a change of label.
+    It needs `data.causes`. Setting a feature cuts it off from its parents, so the search is run for
+    each set of children that one might act on, as in the authors' code. With more than four such
+    children it adds or drops one at a time instead. Where equations curve, the search is local.
+    The lender cannot know who will really improve, so it counts on nothing that would follow from
+    a change of label.
     """
 
     needs_gradients: ClassVar[bool] = True

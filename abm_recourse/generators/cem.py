@@ -13,7 +13,9 @@ from abm_recourse.settings import NonNegative
 
 
 class Cem(Settling):
-    """Clear the bar by `margin`, at the least `weight` d + |δ|² + `realism` |x - AE(x)|².
+    """Few and small changes, by an elastic net (Dhurandhar et al. 2018).
+
+    Clear the bar by `margin`, at the least `weight` d + |δ|² + `realism` |x - AE(x)|².
 
     Departures from the authors' code:
 
@@ -27,7 +29,7 @@ class Cem(Settling):
     Args:
         weight: Of the cost d. The larger it is, the fewer features the change δ touches.
         realism: The weight of the autoencoder's error.
-        margin: In log-odds.
+        margin: How far to clear the bar, in log-odds.
     """
 
     weight: NonNegative = 5.0

@@ -9,7 +9,9 @@ from abm_recourse.settings import NonNegative
 
 
 class Claproar(Settling):
-    """Minimise `loss` + `distance` d + `weight` times the training loss of the advice.
+    """A row that would change the classifier little if it were trained on (Altmeyer et al. 2023).
+
+    Minimise `loss` + `distance` d + `weight` times the training loss of the advice.
 
     Departures from CounterfactualExplanations.jl: the training loss is the
     cross-entropy of the favourable classes together, and for an ensemble that of its mean

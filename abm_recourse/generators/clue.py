@@ -12,7 +12,9 @@ from abm_recourse.settings import NonNegative
 
 
 class Clue(Revise):
-    """REVISE's latent search, plus `weight` times the entropy of the prediction.
+    """A realistic row about which the classifier is also sure (Antorán et al. 2021).
+
+    It is REVISE's latent search, plus `weight` times the entropy of the prediction.
 
     Departures from the authors' code, besides those of `Revise`:
 
@@ -23,7 +25,7 @@ class Clue(Revise):
     - It stops once the objective has stopped falling. Here every iteration runs.
 
     Args:
-        weight: Of the entropy.
+        weight: Of the prediction's entropy.
     """
 
     weight: NonNegative = 1.0

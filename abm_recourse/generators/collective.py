@@ -12,7 +12,9 @@ _LANDMARKS = 128
 
 
 class Collective(Settling):
-    """Wachter's objective, as a mean over people, plus `weight` times a squared MMD.
+    """Rows that, together, keep the favourable class looking as it did.
+
+    It minimises Wachter's objective, as a mean over people, plus `weight` times a squared MMD.
 
     The MMD is between the step-0 favourable rows and the advised rows, earlier movers included, so
     today's advice makes up for where yesterday's crowded. A person's advice therefore depends on

@@ -17,7 +17,7 @@ Options = Annotated[int, Field(ge=1, le=50)]
 
 
 class Dice(Settling):
-    """`count` counterfactuals a person, optimised together to be valid, near and unlike.
+    """Several options, optimised together to be valid, near and unlike (Mothilal et al. 2020).
 
     Departures from dice-ml's PyTorch method:
 

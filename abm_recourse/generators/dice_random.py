@@ -14,8 +14,9 @@ _SHALLOW = 64  # passes that are made for anyone, with or without a sign that th
 
 
 class DiceRandom(Generator):
-    """Copy the person, and redraw one more feature of each copy until `count` are valid.
+    """Several options, drawn at random (Mothilal et al. 2020).
 
+    Copy the person, and redraw one more feature of each copy until `count` are valid.
     Copies are independent, so the first valid ones are a random pick, and the rest are never made.
 
     Departures from dice-ml:

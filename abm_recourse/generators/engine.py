@@ -16,17 +16,16 @@ from scipy.special import ndtri
 
 from abm_recourse.arrays import Floats, Mask, pieces
 from abm_recourse.data.features.encoding import Encoding
-from abm_recourse.data.features.schema import Schema, changed
+from abm_recourse.data.features.schema import Schema
 from abm_recourse.generators import terms
 from abm_recourse.generators.adam import Adam
 from abm_recourse.generators.base import Generator
-from abm_recourse.generators.path import walk
+from abm_recourse.generators.path import cross, walk
 from abm_recourse.generators.problem import SAFE, Problem, Reference
-from abm_recourse.generators.spaces import FeatureSpace, LatentSpace, Space
+from abm_recourse.generators.spaces import FeatureSpace, LatentSpace
 from abm_recourse.generators.terms import Ground, Point, Term
 from abm_recourse.settings import OpenShare, Positive, Rounds
 
-_RESTARTS = (0.0, 0.3, 0.6, 1.0, 1.0)  # how far towards a random favourable person each one begins
 _BRIEF = (0.5, 0.9)  # Adam's memory in a descent that settles, which has few iterations
 
 _FAR_OUT = 7  # median distances from the median: Tukey's outer fence, for a normal feature
@@ -46,7 +45,7 @@ class Recipe:
     fade: float = 0.97  # each iteration short of the goal multiplies all but the loss by it
     count: int = 1
     jitter: float = 0.0  # the spread of the starting points, which sets candidates apart
-    space: Callable[[Ground], Space] = FeatureSpace
+    space: Callable[[Ground], FeatureSpace] = FeatureSpace
     # After rounding: cross any gap and undo what is not needed, only cross, or do neither.
     finish: Literal["trim", "repair", "none"] = "repair"
 
@@ -55,15 +54,17 @@ class GradientGenerator(Generator):
     """A generator that descends on the objective of its `recipe`.
 
     Args:
-        optimiser: How each step follows the gradient.
-        rate: The size of the first step.
-        iterations: The most steps that a descent takes.
+        optimiser: How each step follows the gradient: `"adam"`, `"amsgrad"`, `"sgd"` or `"fista"`.
+        rate: The size of the first step. A search that runs to the end takes 0.15 of it under
+            min-max scaling.
+        iterations: The most steps that a descent takes. More end closer to the optimum.
         invalidation_rate: If set, go on until at most this share of imprecise attempts at the
-            advice is rejected, which is PROBE's rule.
+            advice is rejected, which is PROBE's rule. On a curved classifier, simulation confirms
+            the first-order formula.
         noise: The standard deviation of those attempts, on each number that can change.
         noise_units: `"scaled"` units, or shares of each number's `"range"` at step 0, without
-            its outliers.
-        latent: Search the codes of an autoencoder of the data, until the search settles.
+            values that lie over 7 typical distances from the median.
+        latent: Search the codes of an autoencoder of the data, and run to the end.
     """
 
     optimiser: Literal["adam", "amsgrad", "sgd", "fista"] = "adam"
@@ -154,7 +155,7 @@ class GradientGenerator(Generator):
         """Proximal descent, with every candidate as its own problem. Gives permitted rows."""
         problem, settle = ground.problem, self.latent or not recipe.stop_on_arrival
         space = LatentSpace(ground) if self.latent else recipe.space(ground)
-        first = _nearest(problem, goal) if recipe.warm else problem.rows
+        first = walk(problem, problem.rows, goal, trim=False)[0] if recipe.warm else problem.rows
         variables = space.locate(ground.encode(first[:, None])).repeat(1, recipe.count, 1)
         if recipe.jitter:
             jitter = problem.normal("search jitter", *variables.shape[1:]) * recipe.jitter
@@ -228,40 +229,6 @@ def _ranges(rows: Floats, schema: Schema) -> Floats:
             usual = np.median(distances[distances > 0])
             ranges[feature] = np.ptp(values[distances <= _FAR_OUT * usual])
     return ranges
-
-
-def _nearest(problem: Problem, goal: Term) -> Floats:
-    return walk(problem, problem.rows, goal, trim=False)[0]
-
-
-def cross(
-    problem: Problem,
-    rows: Floats,
-    goal: Term,
-    trim: bool,
-    extra: Floats | float = 0.0,
-    curved: bool = False,
-) -> Floats:
-    """Walk to `goal > extra`. Whoever stalls or circles starts again elsewhere.
-
-    A walk stalls where all ReLUs are off, and circles where each of two tangents favours the other.
-    """
-    extra = np.broadcast_to(extra, len(rows))
-    ends, arrived = walk(problem, rows, goal, extra, trim, curved)
-    anchors = problem.schema.without_codes(problem.reference.rows[problem.reference.favourable])
-    for attempt, share in enumerate(_RESTARTS):
-        if arrived.all() or not len(anchors):
-            break
-        stuck = np.flatnonzero(~arrived & (share > 0 or changed(problem.rows, rows).any(axis=1)))
-        if not len(stuck):
-            continue
-        rest = problem.subset(stuck)
-        anchor = anchors[(rest.uniform(f"restart {attempt}") * len(anchors)).astype(int)]
-        between = rest.rows + share * (anchor - rest.rows)
-        start = np.where(problem.schema.numeric, between, anchor if share == 1 else rest.rows)
-        start = rest.enforce(start)
-        ends[stuck], arrived[stuck] = walk(rest, start, goal, extra[stuck], curved=curved)
-    return ends
 
 
 def _confirm(problem: Problem, rows: Floats, goal: Term, rate: float, noise: Floats) -> Floats:

@@ -10,7 +10,6 @@ from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.base import Classifier, Fitted
 from abm_recourse.classifiers.estimator import Estimator
 from abm_recourse.classifiers.reading.scorecard import Bins, Terms, may_be_additive, read_terms
-from abm_recourse.classifiers.reading.tree_model import Unreadable
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.links import Link
 from abm_recourse.data.features.schema import Schema
@@ -18,17 +17,16 @@ from abm_recourse.generators.base import Generator, Proposal
 from abm_recourse.generators.problem import MARGIN, SAFE, Problem
 from abm_recourse.generators.solver_output import silenced
 from abm_recourse.generators.trees.options import finest, stepped
-from abm_recourse.settings import InputError
 
 _INFEASIBLE = 2  # milp's status
 
 
 class Exact(Generator):
-    """One mixed-integer programme a person, which gives the optimum or proves that there is none.
+    """The optimum, or proof that there is none (after Ustun et al. 2019).
 
-    The paper has a grid of actions and a cost in percentiles; ours has the rules and the cost
-    that every generator here has. The optimum is exact to 0.01% of its cost. The score must
-    be a sum over the features, each linear or in bins.
+    It solves one mixed-integer programme a person. The paper has a grid of actions and a cost in
+    percentiles; ours has the rules and the cost that every generator here has. The optimum is exact
+    to 0.01% of its cost. The score must be a sum over the features, each linear or in bins.
     """
 
     def _obstacle(self, classifier: Classifier, dataset: Dataset) -> str | None:
@@ -48,10 +46,10 @@ class Exact(Generator):
         return None
 
     def _try(self, fitted: Fitted, rows: Floats) -> None:
-        _read(fitted, rows, fitted.encoding.schema)
+        read_terms(fitted, rows, _moving(fitted.encoding.schema))
 
     def propose(self, problem: Problem) -> Proposal:
-        terms = _read(problem.classifier, problem.reference.rows, problem.schema)
+        terms = read_terms(problem.classifier, problem.reference.rows, _moving(problem.schema))
         margins, known = problem.margin(problem.rows), problem.known
         low, high = problem.schema.box(problem.rows)
         rows, infeasible = problem.rows.copy(), np.zeros(len(margins), dtype=bool)
@@ -76,16 +74,6 @@ def _moving(schema: Schema) -> Mask:
     for link in schema.links:
         moving[link.feature] = moving[list(link.sources)].any()
     return moving
-
-
-def _read(fitted: Fitted, rows: Floats, schema: Schema) -> Terms:
-    try:
-        return read_terms(fitted, rows, _moving(schema))
-    except Unreadable as error:
-        needs = "exact needs a sum over the features that is binned or linear in each number"
-        raise InputError(
-            f"{needs}, and {error}. growing_spheres would work.", "generator"
-        ) from error
 
 
 class _Move(NamedTuple):

@@ -15,7 +15,7 @@ _LEAP = 1e9  # added to a first leg that ends at no neighbour, so that any other
 
 
 class Face(Generator):
-    """The shortest path, through neighbours, to someone whose features clear the bar by `margin`.
+    """The end of the shortest path through real people (Poyiadzi et al. 2020).
 
     A leg counts for more where people are sparse. It needs no gradients.
 
@@ -29,7 +29,7 @@ class Face(Generator):
     - Where no path exists, as between separate clusters, the person makes one leap.
 
     Args:
-        margin: In log-odds.
+        margin: How far the path's end must clear the bar, in log-odds.
         neighbours: The links of each person in the graph.
         outliers: The share of people, the sparsest, at whom no path ends.
     """

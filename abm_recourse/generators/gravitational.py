@@ -13,7 +13,9 @@ _OUTLIER = 10  # in scaled units
 
 
 class Gravitational(Settling):
-    """Minimise `loss` + `distance` d + `weight` times the distance to the mean favourable row.
+    """A row near the mean of the favourable class (Altmeyer et al. 2023).
+
+    Minimise `loss` + `distance` d + `weight` times the distance to the mean favourable row.
 
     Departures from CounterfactualExplanations.jl:
 

@@ -18,7 +18,7 @@ _CLIMBS = 12  # further rounds, around the best row so far, once a shell spans a
 
 
 class GrowingSpheres(Generator):
-    """Sample growing shells until one holds an accepted row, then undo what it does not need.
+    """The first accepted sample in growing shells, less what it can spare (Laugel et al. 2018).
 
     Departures from the authors' code:
 

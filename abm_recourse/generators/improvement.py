@@ -18,7 +18,7 @@ _SURE = 20.0  # in log-odds
 
 
 class Improvement(Causal):
-    """The cheapest action on causes of the target that makes a favourable outcome likely.
+    """The cheapest action on its causes that makes a good outcome likely (König et al. 2023).
 
     This is the paper's individualised form. Theirs samples each person's noise and searches by
     evolution; ours has the chance in closed form, and must also be accepted by the classifier.

@@ -15,6 +15,7 @@ from abm_recourse.generators.terms import Ground, Term, tangent
 _AIM = 0.01  # above SAFE, so that a slightly curved score is still crossed in one stride
 _STRIDE = 0.5  # how far, in scaled units, a linearisation is trusted at first
 _ROUNDS = 40
+_RESTARTS = (0.0, 0.3, 0.6, 1.0, 1.0)  # how far towards a random favourable person each one begins
 _EASY_ROUNDS = 6  # most walks are over by then, so only the rest are watched for circling
 _FEE = 0.02  # for touching one more feature, so that nobody is told to earn 2 more a year
 _FREE = 1e-9  # the price of a change that undoes or replaces an earlier one
@@ -22,6 +23,36 @@ _FREE = 1e-9  # the price of a change that undoes or replaces an earlier one
 # The rows of one person's table of possible changes, by feature. Amounts are in the user's units.
 # _FRESH is the fee, or 0 for a feature that has already changed.
 _GAIN, _PRICE, _ROOM, _STEP, _FRESH, _GOAL, _LEFT, _AMOUNT = range(8)
+
+
+def cross(
+    problem: Problem,
+    rows: Floats,
+    goal: Term,
+    trim: bool,
+    extra: Floats | float = 0.0,
+    curved: bool = False,
+) -> Floats:
+    """Walk to `goal > extra`. Whoever stalls or circles starts again elsewhere.
+
+    A walk stalls where all ReLUs are off, and circles where each of two tangents favours the other.
+    """
+    extra = np.broadcast_to(extra, len(rows))
+    ends, arrived = walk(problem, rows, goal, extra, trim, curved)
+    anchors = problem.schema.without_codes(problem.reference.rows[problem.reference.favourable])
+    for attempt, share in enumerate(_RESTARTS):
+        if arrived.all() or not len(anchors):
+            break
+        stuck = np.flatnonzero(~arrived & (share > 0 or changed(problem.rows, rows).any(axis=1)))
+        if not len(stuck):
+            continue
+        rest = problem.subset(stuck)
+        anchor = anchors[(rest.uniform(f"restart {attempt}") * len(anchors)).astype(int)]
+        between = rest.rows + share * (anchor - rest.rows)
+        start = np.where(problem.schema.numeric, between, anchor if share == 1 else rest.rows)
+        start = rest.enforce(start)
+        ends[stuck], arrived[stuck] = walk(rest, start, goal, extra[stuck], curved=curved)
+    return ends
 
 
 def walk(

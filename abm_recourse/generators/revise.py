@@ -8,8 +8,9 @@ from abm_recourse.settings import NonNegative, Positive
 
 
 class Revise(Settling):
-    """Minimise cross-entropy + `distance` d over the codes of a variational autoencoder.
+    """A realistic row: one that an autoencoder of the data could produce (Joshi et al. 2019).
 
+    It minimises cross-entropy + `distance` d over the codes of a variational autoencoder.
     Unlike in the paper, the search starts from a code that is already accepted and runs until it
     settles, the cross-entropy is centred on the threshold, decoded rows are held within the rules,
     and any gap that is left after rounding is crossed by changing features directly.

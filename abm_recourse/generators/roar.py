@@ -12,7 +12,7 @@ from abm_recourse.settings import NonNegative
 
 
 class Roar(Wachter):
-    """The nearest row that stays accepted if the weights and intercept move by up to `radius`.
+    """The nearest row that stays accepted if the model's weights shift (Upadhyay et al. 2021).
 
     Departures from the authors' code:
 
@@ -25,7 +25,7 @@ class Roar(Wachter):
       units. For a normal feature under robust scaling, ours is about 1.5 times as wide.
 
     Args:
-        radius: How far the weights may move.
+        radius: How far the weights and the intercept may move, in scaled units.
         shape: `"box"`, as published, lets every weight move that far at once. `"ball"` limits the
             Euclidean length of the change to the weights of standardised numbers, which asks less.
     """

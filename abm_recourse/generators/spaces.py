@@ -1,6 +1,9 @@
-"""The variables that gradient descent moves."""
+"""The variables that gradient descent moves.
 
-from typing import Protocol
+A space can `locate` the variables to start from, `decode` them to encoded rows within the rules'
+box, and `project` them to the nearest that are allowed. It has `prices`, the cost of a unit of
+each variable, if the distance is their weighted L1 norm.
+"""
 
 import numpy as np
 import torch
@@ -10,20 +13,6 @@ from abm_recourse.generators.autoencoder import Autoencoder
 from abm_recourse.generators.terms import Ground, Point
 
 _NARROW = 512  # columns up to which a matrix of all their pairs is the quicker way
-
-
-class Space(Protocol):
-    # The cost of a unit of each variable, if the distance is their weighted L1 norm.
-    prices: Tensor | None
-
-    def locate(self, x: Tensor) -> Tensor:
-        """The variables to start from, for someone at the encoded row `x`."""
-
-    def decode(self, variables: Tensor) -> Tensor:
-        """Encoded candidates that stay within the rules' box."""
-
-    def project(self, variables: Tensor) -> Tensor:
-        """The nearest variables that are allowed."""
 
 
 class _Siblings:

@@ -9,15 +9,16 @@ from abm_recourse.settings import NonNegative, OpenShare
 
 
 class Wachter(GradientGenerator):
-    """The nearest accepted row: minimise hinge + λ d, lowering λ until the advice is valid.
+    """The cheapest accepted row (Wachter, Mittelstadt and Russell 2018).
 
-    The paper descends with Adam on a squared loss, and leaves categories open. Ours is another
-    search for the same row, and a small fee for each feature keeps out trifling changes.
+    It minimises hinge + λ d, and lowers λ until the advice is valid. The paper descends with Adam
+    on a squared loss, and leaves categories open. Ours is another search for the same row, and a
+    small fee for each feature keeps out trifling changes.
 
     Args:
         optimiser: `"path"` follows the minimiser as λ falls, with no descent, so it has no use for
-            `distance`, `rate` or `iterations`. The others descend first. A latent space has no
-            such path, so there `"path"` means Adam.
+            `distance`, `rate` or `iterations`. `"adam"`, `"amsgrad"` and `"sgd"` descend first. A
+            latent space has no such path, so there `"path"` means Adam.
         distance: The λ from which a descent starts.
     """
 
@@ -43,7 +44,7 @@ class Wachter(GradientGenerator):
 
 
 class Probe(Wachter):
-    """PROBE (Pawelczyk et al. 2022): advice that survives being carried out imprecisely.
+    """A row that is still accepted if the person misses it slightly (Pawelczyk et al. 2022).
 
     Departures from the authors' code:
 

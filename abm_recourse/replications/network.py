@@ -16,10 +16,15 @@ _MEMORY, _EPSILON = 0.99, 1e-8  # of RMSprop
 
 
 class ThesisNetwork(Classifier):
-    """ReLU and a softmax, trained by RMSprop on one row at a time.
+    """The replicated study's network of ReLUs, trained by RMSprop on one row at a time.
 
-    `hidden` is () for the thesis' C1, (5,) for C2 and (10, 5) for C3. The recipe is noisy:
-    retraining on the same rows moves the boundary, and some seeds reject nobody.
+    The recipe is noisy: retraining on the same rows moves the boundary, and some seeds reject
+    nobody.
+
+    Args:
+        hidden: The width of each hidden layer: `[]` for its C1, `[5]` for C2, `[10, 5]` for C3.
+        epochs: Passes over the records.
+        rate: The learning rate.
     """
 
     hidden: tuple[Count, ...] = (5,)

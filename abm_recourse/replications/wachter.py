@@ -17,8 +17,9 @@ _GAIN = 0.01
 
 
 class ThesisWachter(GradientGenerator):
-    """Descend on cross-entropy + `distance` × L1, and stop at the first accepted row.
+    """Wachter's method as the replicated study ran it (Buszydlik 2022).
 
+    Descend on cross-entropy + `distance` × L1, and stop at the first accepted row.
     It changes no category, and has no restarts: whoever stalls gets no advice. Unlike the
     original it obeys the data's rules, so it stays in range and whole numbers stay whole.
 

@@ -1,11 +1,13 @@
 """Fitting a classifier by hand."""
 
 import io
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.metrics import roc_auc_score
@@ -15,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from abm_recourse import classifiers, data
 from abm_recourse.classifiers import Training
 from abm_recourse.data.features.encoding import Encoding
+from abm_recourse.settings import InputError
 
 
 def records(source, seed=0):
@@ -22,6 +25,15 @@ def records(source, seed=0):
     rows, labels = dataset.people.rows, dataset.people.labels
     encoding = Encoding.fit(dataset.schema, rows)
     return Training(rows, labels, dataset, encoding, seed, origins=np.arange(len(rows)))
+
+
+@contextmanager
+def refused(key, *names):
+    """Expects an error about the setting `key`, whose message gives each of the `names`."""
+    with pytest.raises(InputError) as caught:
+        yield
+    assert caught.value.key == key
+    assert [name for name in names if name not in caught.value.problem] == []
 
 
 def held_out_auc(classifier, source, seed):

@@ -4,12 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from classifiers.fitting import as_data, held_out_auc, records
+from generators.asking import lending
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from abm_recourse import classifiers, data
 from abm_recourse.classifiers import MLP, Boosting, Forest, Logistic
 from abm_recourse.data.sets import synthetic
+from abm_recourse.generators import Trees
+from abm_recourse.generators.base import advise
 
 
 def test_logistic_agrees_with_scikit_learn():
@@ -72,3 +75,12 @@ def test_three_classes(kind):
 @pytest.mark.parametrize("trees", [Forest(), Boosting()])
 def test_trees_learn_what_no_line_can(trees):
     assert held_out_auc(trees, data.Data(name="plus_shaped"), 0) > 0.98
+
+
+@pytest.mark.parametrize("kind", ["forest", "boosting"])
+def test_trees_that_saw_one_label_are_certain_and_give_no_advice(kind):
+    problem = lending(kind)
+    training = records(data.Data(name="lending", size=100))
+    certain = classifiers.parse(kind).fit(replace(training, labels=0 * training.labels))
+    assert (certain.score(problem.rows) < -20).all()
+    assert not advise(Trees(), replace(problem, classifier=certain)).found.any()

@@ -4,7 +4,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from classifiers.fitting import as_data, chances, loans, pipeline, printed_advice
+from classifiers.fitting import as_data, chances, loans, pipeline, printed_advice, refused
 from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -115,20 +115,20 @@ def test_a_left_out_column_matters_only_if_the_model_reads_it():
     for step in (0, 1):
         given = chances(model, as_data(frame, labels), step=step)
         assert given == pytest.approx(model.predict_proba(frame)[:, 1])
-    with pytest.raises(InputError, match=r"fitted with .*'debt', which the data lacks"):
+    with refused("classifier", "'debt'"):
         chances(model, as_data(frame, labels, ignore="debt"))
 
 
 def test_mistakes_are_named():
     frame, labels = loans()
     model = pipeline(LogisticRegression()).fit(frame, labels == "repaid")
-    with pytest.raises(InputError, match=r"labels \[False, True\], but the target has \['default'"):
+    with refused("classifier", "[False, True]", "'default'"):
         chances(model, as_data(frame, labels))
-    with pytest.raises(InputError, match="LogisticRegression could not be fitted"):
+    with refused("classifier", "LogisticRegression", "housing", "Pipeline"):
         chances(LogisticRegression(), as_data(frame, labels))
-    with pytest.raises(InputError, match="LinearRegression has no predict_proba"):
+    with refused("model", "LinearRegression", "predict_proba"):
         classifiers.parse(pipeline(LinearRegression()))
-    with pytest.raises(InputError, match="is a class"):
+    with refused("function", "LogisticRegression()"):
         classifiers.parse(LogisticRegression)
 
 
@@ -147,7 +147,7 @@ def test_it_is_a_setting_like_any_other():
 @pytest.mark.parametrize("kind", ["estimator", "torch_module", "scoring_function"])
 def test_a_file_cannot_name_a_wrapper(kind):
     assert kind not in Classifier.kinds()
-    with pytest.raises(InputError, match="unknown kind"):
+    with pytest.raises(InputError, match=kind):
         classifiers.parse({"kind": kind, "model": "os.system"})
 
 

@@ -141,7 +141,9 @@ MODELS = {
         ).fit(x, y)
     ),
     "voting": lambda: behind(
-        ensemble.VotingClassifier([("a", forest()), ("b", xgb())], voting="soft", weights=[1, 2])
+        ensemble.VotingClassifier(
+            [("a", forest()), ("out", "drop"), ("b", xgb())], voting="soft", weights=[1, 5, 2]
+        )
     ),
     "search": lambda: behind(GridSearchCV(forest(), {"max_depth": [2, 4]}, cv=2)),
     "threshold": lambda: FixedThresholdClassifier(boosted(loss="exponential"), threshold=0.3),

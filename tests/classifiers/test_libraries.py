@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from classifiers.fitting import as_data, chances, loans, printed_advice, records
+from classifiers.fitting import as_data, chances, loans, printed_advice, records, refused
 from scipy.special import expit
 from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -19,7 +19,6 @@ from sklearn.pipeline import make_pipeline
 import abm_recourse as ar
 from abm_recourse.classifiers import Estimator
 from abm_recourse.classifiers.libraries.inspection import own_columns
-from abm_recourse.settings import InputError
 
 HOMES = pd.CategoricalDtype(["rent", "own", "family"])
 OWN = ["housing", "debt", "net income"]  # fewer columns than the table's, and in another order
@@ -262,7 +261,7 @@ def test_catboost_keeps_its_columns_and_weights_inside_other_models():
 def test_a_booster_that_gives_no_chances_is_refused():
     frame, labels = table()
     booster = xgboost.train({}, xgboost.DMatrix(frame[["debt"]], labels), 1)
-    with pytest.raises(InputError, match=r"reg:squarederror gives no chances.*Give a function"):
+    with refused("classifier.model", "reg:squarederror"):
         ar.Scenario(classifier=booster)
 
 
@@ -286,9 +285,9 @@ def test_statsmodels_with_text_labels_an_absent_level_and_what_it_cannot_do():
     assert expit(scores[some]) == pytest.approx(1 - again.predict(frame[some]))
 
     logit = sm.Logit((labels == "repaid").astype(int), with_constant(frame))
-    with pytest.raises(InputError, match=r"regularised.*train="):
+    with refused("classifier", "train="):
         chances(logit.fit_regularized(alpha=1, disp=0), source, step=1)
-    with pytest.raises(InputError, match="results of fitting the Logit"):
+    with refused("model", "model.fit()"):
         Estimator(model=logit)
-    with pytest.raises(InputError, match=r"not this OLS\. Give a function"):
+    with refused("classifier.model", "OLS"):
         ar.Scenario(classifier=sm.OLS(frame.debt, with_constant(frame)).fit())

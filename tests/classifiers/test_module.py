@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from classifiers.fitting import as_data, loans, records
+from classifiers.fitting import as_data, loans, records, refused
 from generators.asking import advice, pose
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
@@ -13,7 +13,6 @@ from torch import nn
 
 from abm_recourse import classifiers, generators
 from abm_recourse.classifiers import TorchModule
-from abm_recourse.settings import InputError
 from abm_recourse.testing import check_classifier
 
 
@@ -88,9 +87,9 @@ def test_equal_weights_make_equal_settings():
 
 def test_a_wrong_shape_is_explained():
     training = records(as_data(*loans()))
-    with pytest.raises(InputError, match=r"cannot take 6 inputs \(net income, debt, housing=fam"):
+    with refused("classifier", "6", "net income, debt, housing=family"):
         classifiers.parse(nn.Linear(4, 1)).fit(training)
-    with pytest.raises(InputError, match="3 outputs, and the target 2 labels"):
+    with refused("classifier", "3", "2"):
         classifiers.parse(nn.Linear(6, 3)).fit(training)
 
 
@@ -104,15 +103,15 @@ def test_a_scoring_function():
 
 
 @pytest.mark.parametrize(
-    ("function", "message"),
+    ("function", "named"),
     [
-        (by_hand, "no chance from 0 to 1"),
-        (lambda people: np.full(len(people), np.nan), "gave nan"),
-        (lambda people: 0.5, "one chance for each"),
-        (lambda people: people["wage"], "asked for 'wage', but the features are net income"),
+        (by_hand, "by_hand"),
+        (lambda people: np.full(len(people), np.nan), "nan"),
+        (lambda people: 0.5, "()"),
+        (lambda people: people["wage"], "'wage'"),
     ],
 )
-def test_a_scoring_function_that_gives_no_chances(function, message):
+def test_a_scoring_function_that_gives_no_chances(function, named):
     training = records(as_data(*loans()))
-    with pytest.raises(InputError, match=message):
+    with refused("classifier", named):
         classifiers.parse(function).fit(training).score(training.rows)

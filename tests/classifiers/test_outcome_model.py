@@ -1,13 +1,17 @@
 """The outcome model's own loop gives what scikit-learn does."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from classifiers.fitting import as_data, records, refused
 from scipy.special import expit
 
 import abm_recourse as ar
 from abm_recourse.classifiers import Boosting, Training
 from abm_recourse.classifiers.outcome_model import ShallowTrees
+from abm_recourse.classifiers.trees import FittedTrees
 from abm_recourse.data.features.encoding import Encoding
 
 
@@ -17,6 +21,7 @@ def test_scores_are_scikit_learns(name, favourable):
     rows, labels = dataset.people.rows, dataset.people.labels
     training = Training(rows, labels, dataset, Encoding.fit(dataset.schema, rows), 0)
     ours, theirs = ShallowTrees().fit(training), Boosting.fit(ShallowTrees(), training)
+    assert not isinstance(ours, FittedTrees)
     # Halfway between two people is where thresholds lie.
     halfway = np.where(dataset.schema.numeric, (rows + np.roll(rows, 1, axis=0)) / 2, rows)
     ordered = np.sort(rows, axis=0)
@@ -25,6 +30,14 @@ def test_scores_are_scikit_learns(name, favourable):
     probes[::17, 0] = np.nan
     assert ours.score(probes) == pytest.approx(theirs.score(probes), abs=1e-9)
     assert ours.score(probes[:0]).shape == (0,)
+
+
+def test_records_that_lack_one_of_three_labels():
+    frame = pd.DataFrame({"x": np.linspace(0, 1, 180)})
+    training = records(as_data(frame, np.repeat(["a", "b", "c"], 60), "c"))
+    kept = training.labels != 1
+    fewer = replace(training, rows=training.rows[kept], labels=training.labels[kept])
+    assert np.array_equal(ShallowTrees().fit(fewer).score(fewer.rows) > 0, fewer.labels == 2)
 
 
 def postcodes(rows, levels, effect):
@@ -61,5 +74,5 @@ def test_trees_refuse_more_cells_than_memory_holds(kind):
     many = np.arange(200_000) % 2000
     rows, labels = dataset.people.rows[many], dataset.people.labels[many]
     training = Training(rows, labels, dataset, Encoding.fit(dataset.schema, rows), 0)
-    with pytest.raises(ar.InputError, match=r"classifier\.max_rows"):
+    with refused("classifier.max_rows"):
         ar.Scenario(classifier=kind).classifier.fit(training)

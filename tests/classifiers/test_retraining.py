@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from classifiers.fitting import as_data, chances, loans, pipeline, records
+from classifiers.fitting import as_data, chances, loans, pipeline, records, refused
 from lightgbm import LGBMClassifier
 from scipy.special import expit
 from sklearn.base import clone
@@ -22,7 +22,6 @@ from sklearn.model_selection import (
 from sklearn.neighbors import KNeighborsClassifier
 
 from abm_recourse.classifiers import Estimator
-from abm_recourse.settings import InputError
 
 GRID = {"logisticregression__C": [0.01, 1]}
 
@@ -55,7 +54,7 @@ def test_weights_reach_the_last_step_through_any_wrapper(wrap):
 def test_calibration_is_weighted_too():
     _, labels, weights, source = weighted_table()
     model = CalibratedClassifierCV(pipeline(LogisticRegression()), cv=2)
-    with pytest.warns(UserWarning, match="only be used for the calibration"):
+    with pytest.warns(UserWarning, match="sample_weight"):
         given = chances(Estimator(model=model, weight="w"), source)
     good = labels == "repaid"
     assert np.average(given, weights=weights) == pytest.approx(
@@ -136,23 +135,24 @@ def test_only_what_cannot_change_is_frozen():
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("settings", "key", "named"),
     [
-        ({"weight": "x"}, r"classifier\.weight: unknown column 'x'"),
-        ({"weight": "housing"}, "should hold numbers from 0 up"),
-        ({"groups": "housing"}, "no grouped folds"),
-        ({"extra_rows": pd.DataFrame({"debt": [1], "y": [0]})}, "lacks 'net income', 'housing'"),
-        ({"extra_rows": loans()[0].assign(y="maybe")}, "extra_rows: unknown value 'maybe'"),
-        ({"train": lambda records: None}, "should return a fitted model, not None"),
-        ({"train": lambda records: records["label"]}, "raised KeyError: 'label'. It was given net"),
-        ({"train": print, "weight": "w"}, "contradict"),
+        ({"weight": "x"}, "classifier.weight", "'x'"),
+        ({"weight": "housing"}, "classifier.weight", "'housing'"),
+        ({"groups": "housing"}, "classifier.groups", "GroupKFold"),
         (
-            {"model": pipeline(KNeighborsClassifier()), "weight": "w"},
-            r"could not be fitted.*sample_weight.*train=.*retrain_every=0",
+            {"extra_rows": pd.DataFrame({"debt": [1], "y": [0]})},
+            "classifier.extra_rows",
+            "'housing'",
         ),
+        ({"extra_rows": loans()[0].assign(y="maybe")}, "classifier.extra_rows", "'maybe'"),
+        ({"train": lambda records: None}, "classifier.train", "None"),
+        ({"train": lambda records: records["label"]}, "classifier.train", "'label'"),
+        ({"train": print, "weight": "w"}, "", "weight"),
+        ({"model": pipeline(KNeighborsClassifier()), "weight": "w"}, "classifier", "sample_weight"),
     ],
 )
-def test_mistakes_are_named(settings, message):
-    with pytest.raises(InputError, match=message):
+def test_mistakes_are_named(settings, key, named):
+    with refused(key, named):
         wrapped = Estimator(**{"model": pipeline(LogisticRegression())} | settings)
         chances(wrapped, weighted_table()[-1])

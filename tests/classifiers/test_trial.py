@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from classifiers.fitting import as_data, loans, pipeline, printed_advice, records
+from classifiers.fitting import as_data, loans, pipeline, printed_advice, records, refused
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
@@ -20,7 +20,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 import abm_recourse as ar
 from abm_recourse.classifiers import Estimator
-from abm_recourse.studies.plan import Plan
+from abm_recourse.simulation.start import Start
+from abm_recourse.simulation.trial import Trial
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -37,7 +38,13 @@ def scenario(model, data=None, steps=1, **policy):
 
 def notes(config):
     """What a study would warn of, without running it."""
-    return Plan(ar.Study(config)._cells, [0], matched=False).cells[0]["notes"]
+    trial = Trial(config, 0, Start.build(config, 0))
+    config = trial.with_generator(config)
+    return [*trial.warnings(config), *trial.retraining_warnings(config)]
+
+
+def causes(config):
+    return [doubt.cause for doubt in notes(config)]
 
 
 def strict():
@@ -97,24 +104,23 @@ def test_chances_that_differ_from_the_models_own_are_refused():
     frame, labels = loans()
     ar.RecourseModel(scenario(Unnamed(), as_data(frame[["debt", "net income"]], labels)), 0)
     scrambled = scenario(Unnamed(), as_data(frame[["net income", "debt"]], labels))
-    with pytest.raises(ar.InputError, match="differ from those that it gives for the data's table"):
+    with refused("classifier", "dtypes="):
         ar.Study(scrambled).run()
-    with pytest.raises(ar.InputError, match=r"for \d+ of 500 people"):
+    with refused("classifier", "dtypes="):
         ar.RecourseModel(scrambled, 0)
 
 
 def test_levels_that_reading_a_file_has_tidied_are_caught(tmp_path):
     frame, labels = loans()
     encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["housing"]))
-    for padding, expected in (("", 0), (" ", 1)):
-        path = tmp_path / f"loans{expected}.csv"
+    for padding, expected in (("", []), (" ", ["other_chances"])):
+        path = tmp_path / f"loans{len(padding)}.csv"
         frame.assign(housing=padding + frame.housing, y=labels).to_csv(path, index=False)
         model = make_pipeline(encoder, LogisticRegression()).fit(
             pd.read_csv(path)[list(frame)], labels
         )
         data = ar.data.read(path, target="y", favourable="repaid")
-        found = notes(scenario(model, data, retrain_every=0))
-        assert sum("differ from those" in note for note in found) == len(found) == expected
+        assert causes(scenario(model, data, retrain_every=0)) == expected
 
 
 class KnockOut(LogisticRegression):
@@ -127,13 +133,17 @@ def test_decisions_that_are_no_cut_off_are_counted():
     frame = frame[["debt", "net income"]] / [1, 1000]
     model = KnockOut().fit(frame, labels)
     differ = np.sum((model.predict_proba(frame)[:, 1] > 0.5) & (frame.debt > 10))
-    with pytest.warns(UserWarning, match=f"no cut-off.*differ for {differ} of 500"):
-        ar.RecourseModel(scenario(model, as_data(frame, labels)), 0)
+    config = scenario(model, as_data(frame, labels), retrain_every=0)
+    assert causes(config) == ["other_decisions"]
+    with pytest.warns(UserWarning, match=rf"\b{differ}\b"):
+        ar.RecourseModel(config, 0)
 
 
 def test_a_score_that_is_worse_than_chance_is_named():
-    with pytest.warns(UserWarning, match=r"worse than chance \(AUC 0\.\d\d\).*y = 'repaid'"):
-        ar.RecourseModel(scenario(lambda people: expit(people.debt - 8)), 0)
+    backwards = scenario(lambda people: expit(people.debt - 8))
+    assert causes(backwards) == ["worse_than_chance"]
+    with pytest.warns(UserWarning, match="y = 'repaid'"):
+        ar.RecourseModel(backwards, 0)
     assert notes(scenario(lambda people: np.full(len(people), 0.4))) == []
 
 
@@ -148,13 +158,13 @@ def test_a_score_that_is_nan_is_named_at_the_start_and_later():
     module = Logarithm()
     module.least = 1.0
     wrapped = ar.classifiers.TorchModule(model=module, output="logits")
-    message = f"NaN for {np.sum(frame.debt < 1)} of 500 people, such as one with debt = 0"
-    with pytest.raises(ar.InputError, match=message):
+    named = str(np.sum(frame.debt < 1)), "debt = 0"
+    with refused("classifier", *named):
         ar.Study(scenario(wrapped, data)).run()
     module.least = 0.0
     world = ar.RecourseModel(scenario(wrapped.updated({"model": module}), data), 0)
     world.institution.classifier = wrapped.fit(records(data))
-    with pytest.raises(ar.InputError, match=message):
+    with refused("classifier", *named):
         world.step()
 
 
@@ -162,14 +172,14 @@ def test_a_retraining_that_cannot_work_is_refused_before_the_study(tmp_path):
     frame, labels = loans()
     search = GridSearchCV(pipeline(LogisticRegression()), {}, cv=LeaveOneGroupOut())
     search.fit(frame, labels, groups=frame.insured)
-    with pytest.raises(ar.InputError, match=r"trial retraining failed.*groups=.*retrain_every=0"):
+    with refused("classifier", "groups=", "retrain_every=0"):
         ar.Study(scenario(search)).run(tmp_path / "out")
     assert not (tmp_path / "out").exists()
     assert (
         notes(scenario(search, retrain_every=0)) == notes(scenario(search, retrain_every=2)) == []
     )
     assert notes(scenario(Estimator(model=search, groups="insured"))) == []
-    assert "fails if it retrains" in notes(scenario(search, retrain_on_drift=0.5))[0]
+    assert "groups=" in notes(scenario(search, retrain_on_drift=0.5))[0]
 
 
 def test_lost_weights_are_noticed_and_a_weight_column_mends_them():
@@ -180,7 +190,7 @@ def test_lost_weights_are_noticed_and_a_weight_column_mends_them():
     data = as_data(frame.assign(w=weights), labels, ignore="w")
     share = np.mean(model.predict(frame) == "repaid")
     (note,) = notes(scenario(model, data))
-    assert f"moves the share accepted from {share:.0%}" in note and "weight=" in note
+    assert f"{share:.0%}" in note and "weight=" in note
     assert notes(scenario(Estimator(model=model, weight="w"), data)) == []
 
 
@@ -209,7 +219,7 @@ def test_a_frozen_estimator_is_not_counted_as_retrained():
     world = ar.RecourseModel(insisting, 0)
     world.run_model()
     assert world.datacollector.get_model_vars_dataframe().retrained.tolist() == [0, 0]
-    assert "never retrained" in notes(insisting)[0]
+    assert len(notes(insisting)) == 1 and notes(scenario(frozen)) == []
 
 
 @pytest.mark.slow

@@ -111,11 +111,11 @@ def test_improvement_reads_a_persons_luck_from_the_targets_children():
 
 
 def test_each_says_what_it_needs_to_know():
-    for kind, causes, message in [
-        ("causal", None, "set data.causes"),
+    for kind, causes, named in [
+        ("causal", None, "data.causes"),
         ("improvement", {"savings": ["income"]}, "data.causes.repaid"),
-        ("improvement", {"repaid": ["age"]}, "a cause of 'repaid' that a person can change"),
+        ("improvement", {"repaid": ["age"]}, "'repaid'"),
     ]:
         data = ar.data.Data(name="lending", size=50, causes=causes)
-        with pytest.raises(ar.InputError, match=f"{kind} needs.*{message}"):
+        with pytest.raises(ar.InputError, match=f"{kind} .*{named}"):
             ar.RecourseModel(ar.Scenario(data=data, generator=kind), 0)

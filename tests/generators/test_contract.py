@@ -11,7 +11,7 @@ from generators.plain_rules import as_person, faults, random_case
 from abm_recourse import classifiers, data, generators
 from abm_recourse.classifiers.frames import raw_frame
 from abm_recourse.generators import Generator
-from abm_recourse.generators.base import REASONS, advise
+from abm_recourse.generators.base import REASONS, advise, working_kinds
 from abm_recourse.settings import InputError
 
 KINDS = {
@@ -156,10 +156,12 @@ def test_nearly_everyone_gets_advice_from_the_mlp(name, request):
 
 
 def test_a_forest_is_refused_with_the_kinds_that_work():
-    with pytest.raises(InputError, match="wachter needs gradients") as refusal:
-        generators.Wachter().check(classifiers.Forest(), data.Data(name="lending").build())
-    listed = str(refusal.value).rstrip(".").split(": ")[-1].split(", ")
-    assert {"dice_random", "growing_spheres"} <= set(listed)
+    forest, dataset = classifiers.Forest(), data.Data(name="lending").build()
+    listed = set(working_kinds(forest, dataset))
+    assert {"dice_random", "growing_spheres"} <= listed
+    with pytest.raises(InputError) as refusal:
+        generators.Wachter().check(forest, dataset)
+    assert all(kind in refusal.value.problem for kind in listed)
     for kind in KINDS.keys() & listed:
         assert advise(KINDS[kind](), lending("forest").subset(slice(5))).found.any()
     assert "exact" not in listed

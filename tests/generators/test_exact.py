@@ -110,16 +110,16 @@ def test_it_refuses_what_is_not_linear():
     frame = table().assign(share=lambda x: x.owed / x.age)
     source = data.Data(frame=frame, target="good", favourable=True)
     for classifier in (classifiers.MLP(), pipeline(["town"], PolynomialFeatures())):
-        with pytest.raises(InputError, match="needs a linear classifier"):
+        with pytest.raises(InputError, match=classifier.kind):
             Exact().check(classifier, source.build())
-    for changes, message in [
-        ({"ratio": {"share": ("owed", "age")}}, "cannot follow 'share'.*wachter"),
+    for changes, named in [
+        ({"ratio": {"share": ("owed", "age")}}, "'share'.*wachter"),
         (
             {"ratio": {"share": ("owed", "age")}, "rises_with": {"age": "years"}}
             | {"immutable": ["owed"]},
-            "cannot follow 'share'",
+            "'share'",
         ),
-        ({"target": "town", "favourable": "x"}, "two labels"),
+        ({"target": "town", "favourable": "x"}, "wachter"),
     ]:
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(InputError, match=named):
             Exact().check(classifiers.Logistic(), source.updated(changes).build())

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from classifiers.fitting import refused
 from generators.asking import awkward, lending
 from scipy.special import expit
 
@@ -59,27 +60,27 @@ def test_its_advice_faces_the_rules_and_the_classifier():
 
 
 @pytest.mark.parametrize(
-    ("function", "message"),
+    ("function", "key", "named"),
     [
-        (lambda people: people, r"should take \(people, predict\)"),
-        (lambda people, predict: people.to_numpy(), "should be a DataFrame, not ndarray"),
-        (lambda people, predict: people.reset_index(drop=True), "keep the index of people"),
-        (lambda people, predict: people.assign(incom=1), "Did you mean 'income'"),
-        (lambda people, predict: people.assign(housing="boat"), "level of 'housing': 'boat'"),
-        (lambda people, predict: people.assign(debt="less"), "'debt' should hold numbers"),
-        (lambda people, predict: predict(people[["income"]]), "called predict without 'debt'"),
-        (lambda people, predict: pd.concat([people] * 51), "over 50 rows"),
+        (lambda people: people, "", "(people, predict)"),
+        (lambda people, predict: people.to_numpy(), "generator", "ndarray"),
+        (lambda people, predict: people.reset_index(drop=True), "generator", "index"),
+        (lambda people, predict: people.assign(incom=1), "generator", "'income'"),
+        (lambda people, predict: people.assign(housing="boat"), "generator", "'boat'"),
+        (lambda people, predict: people.assign(debt="less"), "generator", "'debt'"),
+        (lambda people, predict: predict(people[["income"]]), "generator", "'debt'"),
+        (lambda people, predict: pd.concat([people] * 51), "generator", "50"),
     ],
 )
-def test_mistakes_are_named(function, message):
-    with pytest.raises(InputError, match=message):
+def test_mistakes_are_named(function, key, named):
+    with refused(key, named):
         advise(generators.parse(function), lending())
 
 
 def test_it_is_a_setting_but_not_one_that_a_file_can_give():
     wrapped = generators.parse(lambda people, predict: None)
     assert pickle.loads(pickle.dumps(wrapped)) == wrapped != generators.parse(save_more)
-    with pytest.raises(InputError, match="unknown kind"):
+    with pytest.raises(InputError, match="advice_function"):
         generators.parse({"kind": "advice_function", "function": "os.system"})
 
 

@@ -100,12 +100,12 @@ def product(columns):
 
 
 @pytest.mark.parametrize(
-    ("function", "message"), [(np.log1p, "curved in 'owed'"), (product, "this one is not")]
+    ("function", "named"), [(np.log1p, "'owed'"), (product, "growing_spheres")]
 )
-def test_exact_refuses_a_curve_or_an_interaction_before_the_study(function, message):
+def test_exact_refuses_a_curve_or_an_interaction_before_the_study(function, named):
     model = card(preprocessing.FunctionTransformer(function))
     scenario = ar.Scenario(data=source(), classifier=model, generator="exact")
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=named):
         ar.Study(scenario, seeds=1).run()
 
 
@@ -183,7 +183,7 @@ def test_a_pipeline_that_bends_has_no_gradients_but_keeps_working_without():
     scenario = ar.Scenario(data=source(), classifier=pipeline(["town", "years"]))
     assert ar.RecourseModel(scenario, 0).config.generator == ar.generators.Exact()
     ar.testing.check_classifier(scenario.classifier, source())
-    with pytest.raises(InputError, match="not linear in each number"):
+    with pytest.raises(InputError, match=r"data\.categorical"):
         ar.Study(scenario.updated({"generator": "wachter"}), seeds=1).run()
 
 

@@ -161,18 +161,18 @@ def product(columns):
 
 
 @pytest.mark.parametrize(
-    ("classifier", "message"),
+    ("classifier", "named"),
     [
-        ("mlp", "cannot read the classifier mlp, as it has no trees.*wachter"),
-        (encoded(LogisticRegression()), "LogisticRegression is not among"),
-        (encoded(AdaBoostClassifier()), "AdaBoostClassifier is not among.*growing_spheres"),
-        (encoded(PolynomialFeatures(), RandomForestClassifier()), "PolynomialFeatures mixes"),
-        (encoded(FunctionTransformer(product), RandomForestClassifier(5)), "mixes several"),
+        ("mlp", "mlp.*wachter"),
+        (encoded(LogisticRegression()), "LogisticRegression"),
+        (encoded(AdaBoostClassifier()), "AdaBoostClassifier.*growing_spheres"),
+        (encoded(PolynomialFeatures(), RandomForestClassifier()), "PolynomialFeatures"),
+        (encoded(FunctionTransformer(product), RandomForestClassifier(5)), "growing_spheres"),
     ],
 )
-def test_a_model_that_it_cannot_read_is_refused_before_the_study(classifier, message, tmp_path):
+def test_a_model_that_it_cannot_read_is_refused_before_the_study(classifier, named, tmp_path):
     scenario = ar.Scenario(data=curved()[0], classifier=classifier, generator="trees")
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=named):
         ar.Study(scenario, seeds=1).run(tmp_path / "out")
     assert not list(tmp_path.rglob("*.parquet"))
 

@@ -86,12 +86,7 @@ def _carry_xgboost(old: Any, new: Any) -> dict[str, Any]:
 def _carry_lightgbm(old: Any, new: Any) -> dict[str, Any]:
     if old.best_iteration_:
         rounds = ("num_iterations", "num_boost_round", "num_trees", "num_rounds", "max_iter")
-        stops = (
-            "early_stopping_round",
-            "early_stopping_rounds",
-            "early_stopping",
-            "n_iter_no_change",
-        )
+        stops = ("n_iter_no_change", *(f"early_stopping{x}" for x in ("", "_round", "_rounds")))
         given = new.get_params()
         new.set_params(**{key: 0 for key in stops if key in given})
         new.set_params(**{k: old.best_iteration_ for k in ("n_estimators", *rounds) if k in given})
@@ -114,10 +109,10 @@ def _carry_catboost(old: Any, new: Any) -> dict[str, Any]:
 
 
 def _carry_optbinning(old: Any, new: Any) -> dict[str, Any]:
-    kept = vars(old)
-    return {
-        key: kept[f"_{key}"] for key in ("metric_special", "metric_missing") if f"_{key}" in kept
-    }
+    keys = ("metric_special", "metric_missing")
+    if not all(hasattr(old, f"_{key}") for key in keys):  # it keeps them only in private
+        raise ValueError(f"this optbinning does not show a scorecard's {' and '.join(keys)}")
+    return {key: getattr(old, f"_{key}") for key in keys}
 
 
 _CARRIERS = {

@@ -15,11 +15,11 @@ from abm_recourse.classifiers.reading.tree_model import (
     JointTest,
     Tree,
     TreeModel,
-    Unreadable,
     dense,
     from_log_odds,
     from_nested,
 )
+from abm_recourse.classifiers.unreadable import Unreadable
 
 _LIGHTGBM_ZERO = float(np.float32(1e-35))  # it takes anything smaller for 0
 
@@ -42,7 +42,7 @@ def read_xgboost(model: Any) -> TreeModel:
     learner = json.loads(booster.save_raw("json"))["learner"]
     grown = learner["gradient_booster"]
     if grown["name"] == "gblinear":
-        raise Unreadable("its booster is gblinear")
+        raise Unreadable.because("its booster is gblinear")
     body = grown.get("gbtree", grown)["model"]
     # Newer versions keep the weights of DART inside the model, and older ones beside it.
     weights = (grown | body).get("weight_drop") or [1.0] * len(body["trees"])
@@ -73,7 +73,7 @@ def read_xgboost(model: Any) -> TreeModel:
 
 def _xgboost_tree(tree: dict[str, Any], weight: float, output: int) -> Tree:
     if int(tree["tree_param"]["size_leaf_vector"]) > 1:
-        raise Unreadable("its multi_strategy is multi_output_tree")
+        raise Unreadable.because("its multi_strategy is multi_output_tree")
     left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
     numbers = np.array(tree["split_conditions"], dtype=np.float32)  # at a leaf, its value
     missing_left = np.array(tree["default_left"], dtype=bool)
@@ -98,7 +98,7 @@ def read_lightgbm(model: Any) -> TreeModel:
 
     def read(node: dict[str, Any]) -> Any:
         if node.get("leaf_coeff"):
-            raise Unreadable("its leaves are linear models")
+            raise Unreadable.because("its leaves are linear models")
         if "leaf_value" in node:
             return share * node["leaf_value"]
         column, threshold = node["split_feature"], node["threshold"]
@@ -145,7 +145,9 @@ def read_catboost(model: Any) -> TreeModel:
 
     def on_number(split: dict[str, Any]) -> tuple[int, float, bool]:
         if split["split_type"] != "FloatFeature":
-            raise Unreadable("it splits on categories, and its grow_policy is not SymmetricTree")
+            raise Unreadable.because(
+                "it splits on categories, and its grow_policy is not SymmetricTree"
+            )
         number = numbers[split["float_feature_index"]]
         border = float(np.float32(split["border"]))
         return number["flat_feature_index"], border, number["nan_value_treatment"] != "AsTrue"

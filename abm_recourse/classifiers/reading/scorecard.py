@@ -1,18 +1,17 @@
 """A score as a sum with a term for each feature, read off by moving one feature at a time."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers.base import Fitted
-from abm_recourse.classifiers.fitted_estimator import FittedEstimator, first_line
+from abm_recourse.classifiers.fitted_estimator import FittedEstimator
 from abm_recourse.classifiers.fitted_linear import LINEAR
 from abm_recourse.classifiers.libraries import inspection
 from abm_recourse.classifiers.libraries.adapters import Regression
 from abm_recourse.classifiers.reading.cut_points import cut_points, probes
-from abm_recourse.classifiers.reading.tree_model import Unreadable
+from abm_recourse.classifiers.unreadable import Unreadable, reading
 
 _SAME = 1e-6  # in log-odds: nearer scores are those of one bin
 _MOST_BINS = 300  # a curve has a score for every value
@@ -44,6 +43,7 @@ class Terms(NamedTuple):
     bins: dict[int, Bins]
 
 
+@reading()
 def read_terms(fitted: Fitted, people: Floats, moving: Mask) -> Terms:
     """The terms of the `moving` features; the others may enter in any way. Raises `Unreadable`."""
     encoding, schema = fitted.encoding, fitted.encoding.schema
@@ -53,13 +53,7 @@ def read_terms(fitted: Fitted, people: Floats, moving: Mask) -> Terms:
     base = np.where(schema.known(base), base, [f.span[0] for f in features])
     bins = {}
     if isinstance(fitted, FittedEstimator):
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about values that are only being tried
-                bins = _read_bins(fitted, people, base, moving & schema.numeric)
-        except (ValueError, TypeError) as error:
-            problem = f"this one fails on a value that advice may take ({first_line(error)})"
-            raise Unreadable(problem) from error
+        bins = _read_bins(fitted, people, base, moving & schema.numeric)
     rows = np.tile(base, (len(owner), 1))
     for column, f in enumerate(owner):
         if moving[f] and f not in bins:
@@ -79,7 +73,7 @@ def read_terms(fitted: Fitted, people: Floats, moving: Mask) -> Terms:
         terms[:, encoding.first[f]] = own.of(others[:, f]) - own.of(people[:, f])
     errors = np.abs(fitted.score(others) - fitted.score(people) - terms.sum(axis=1))
     if (errors > 1e-3 * (1 + np.abs(terms).sum(axis=1))).any():
-        raise Unreadable("this one is not")
+        raise Unreadable.because("its score is no sum of a line or bins for each feature")
     return Terms(np.asarray(weights), bins)
 
 
@@ -99,7 +93,7 @@ def _read_bins(fitted: Fitted, people: Floats, base: Floats, numbers: Mask) -> d
             ranked = np.sort(own)
             starts = ranked[1:][np.diff(ranked) > _SAME]
             if len(starts) >= _MOST_BINS:
-                raise Unreadable(f"this one is curved in {name!r}")
+                raise Unreadable.because(f"its score is curved in {name!r}")
             found.append(np.searchsorted(starts, own, side="right"))
         return found
 

@@ -1,12 +1,14 @@
 """Reading a fitted model's trees: scikit-learn's own, and any behind its wrappers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers.libraries.adapters import Adapter
@@ -15,11 +17,11 @@ from abm_recourse.classifiers.reading import booster_trees
 from abm_recourse.classifiers.reading.tree_model import (
     Tree,
     TreeModel,
-    Unreadable,
     averaged,
     dense,
     from_log_odds,
 )
+from abm_recourse.classifiers.unreadable import Unreadable, reading
 
 
 def obstacle(model: Any) -> str | None:
@@ -47,10 +49,12 @@ def read(model: Any) -> TreeModel:
     if kind(model) == "CalibratedClassifierCV":
         return averaged([_calibrated(fold) for fold in model.calibrated_classifiers_])
     if kind(model) == "VotingClassifier":
-        return averaged(list(map(read, model.estimators_)), model._weights_not_none)
+        voting = [member != "drop" for _, member in model.estimators]
+        weights = None if model.weights is None else np.compress(voting, model.weights)
+        return averaged(list(map(read, model.estimators_)), weights)
     if _is_wrapper(model):
         return read(layers(model)[1])
-    raise Unreadable(f"{kind(model)} is not among the tree models that it knows")
+    raise Unreadable.because(f"{kind(model)} is not among the tree models that it knows")
 
 
 def _is_wrapper(model: Any) -> bool:
@@ -99,16 +103,20 @@ def _forest(model: Any) -> TreeModel:
 
 def _boosting(model: Any) -> TreeModel:
     if model.init not in (None, "zero"):
-        raise Unreadable(f"it starts from a {kind(model.init)}")
+        raise Unreadable.because(f"it starts from a {kind(model.init)}")
     trees = [
         _tree(member.tree_, model.learning_rate * member.tree_.value[:, 0], output)
         for members in model.estimators_
         for output, member in enumerate(members)
     ]
+    # It starts from what its first round gives for some row, less what that round's trees add.
+    row = np.zeros((1, model.n_features_in_))
+    named = pd.DataFrame(row, columns=getattr(model, "feature_names_in_", None))
+    added = model.learning_rate * np.hstack([tree.predict(row) for tree in model.estimators_[0]])
     slope = 2 if model.loss == "exponential" else 1
     return TreeModel(
         trees,
-        model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0],
+        next(model.staged_decision_function(named)).ravel() - added,
         model.n_features_in_,
         partial(dense, dtype=np.float32),
         lambda sums: from_log_odds(slope * sums),
@@ -116,6 +124,7 @@ def _boosting(model: Any) -> TreeModel:
 
 
 def _binned_boosting(model: Any) -> TreeModel:
+    """These trees have no public form, so whoever uses them must check them on the model."""
     trees = []
     for members in model._predictors:
         for output, member in enumerate(members):
@@ -133,6 +142,23 @@ def _binned_boosting(model: Any) -> TreeModel:
 
     intercepts = model._baseline_prediction.ravel()
     return TreeModel(trees, intercepts, model.n_features_in_, columns, from_log_odds)
+
+
+@cache
+def knows_binned_boosting() -> bool:
+    """Whether this scikit-learn keeps those trees where we look, as tried on one small tree."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    inputs = np.arange(60.0)[:, None]
+    model = HistGradientBoostingClassifier(max_iter=1, max_depth=1, random_state=0)
+    model.fit(inputs, inputs[:, 0] > 25)
+    with suppress(Unreadable), reading():
+        found = read(model)
+        (tree,) = found.trees
+        goes_left = found.columns(inputs)[:, tree.column[0]] <= tree.threshold[0]
+        sums = tree.values[np.where(goes_left, tree.left[0], tree.right[0])] + found.intercepts
+        return np.allclose(found.chances(sums), model.predict_proba(inputs))
+    return False
 
 
 def _calibrated(fold: Any) -> TreeModel:

@@ -11,10 +11,6 @@ from scipy.special import expit, softmax
 from abm_recourse.arrays import Floats, Ints, Mask
 
 
-class Unreadable(Exception):
-    """Why a model's trees or bins cannot be read, as the end of a sentence."""
-
-
 class Tree(NamedTuple):
     """Arrays over nodes. A value goes left if it is at most the threshold, or in the node's set."""
 

@@ -1,6 +1,5 @@
 """From a fitted classifier to its `Leaves`, checked against its own scores."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from math import prod
@@ -11,12 +10,13 @@ from scipy.special import expit
 from abm_recourse.arrays import Floats, Ints, Mask, spaced
 from abm_recourse.classifiers.base import Classifier, Fitted, log_chances
 from abm_recourse.classifiers.estimator import Estimator
-from abm_recourse.classifiers.fitted_estimator import FittedEstimator, first_line
+from abm_recourse.classifiers.fitted_estimator import FittedEstimator
 from abm_recourse.classifiers.reading import sklearn_trees
 from abm_recourse.classifiers.reading.cut_points import cut_points, probes, side_by_side
 from abm_recourse.classifiers.reading.leaves import Column, Joint, Leaves, lay_out
-from abm_recourse.classifiers.reading.tree_model import TreeModel, Unreadable
+from abm_recourse.classifiers.reading.tree_model import TreeModel
 from abm_recourse.classifiers.trees import Boosting, FittedTrees, Forest
+from abm_recourse.classifiers.unreadable import Unreadable, reading
 from abm_recourse.data.features.schema import Schema
 
 _CHECKED = 100  # rows
@@ -28,37 +28,35 @@ def obstacle(classifier: Classifier) -> str | None:
     """Why the trees of this classifier could not be read, as far as shows before it is fitted."""
     if isinstance(classifier, Estimator):
         return sklearn_trees.obstacle(classifier.model.value)
+    if isinstance(classifier, Boosting) and not sklearn_trees.knows_binned_boosting():
+        return "this version of scikit-learn keeps its trees in a form that we do not know"
     return None if isinstance(classifier, Forest | Boosting) else "it has no trees"
 
 
+@reading()
 def read_leaves(fitted: Fitted, rows: Floats, gaps: Mask) -> Leaves:
     """Raises `Unreadable`. `rows` are some people's; `gaps` marks what can be missing."""
     if not isinstance(fitted, FittedEstimator | FittedTrees):
-        raise Unreadable("it has no trees")
-    inputs = fitted.feed if isinstance(fitted, FittedEstimator) else fitted.encoding.encode
-    tree_model = sklearn_trees.read(fitted.model).behind(inputs)
+        raise Unreadable.because("it has no trees")
+    model = sklearn_trees.read(fitted.model).behind(fitted.feed)
     good = fitted.favourable[fitted.classes]
 
     def score(sums: Floats) -> Floats:
-        chances = np.exp(log_chances(tree_model.chances(sums)))
+        chances = np.exp(log_chances(model.chances(sums)))
         return np.asarray(np.log(chances[:, good].sum(axis=1) / chances[:, ~good].sum(axis=1)))
 
     schema = fitted.encoding.schema
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # about values that are only being tried
-        for wide in (True, False):  # a logarithm, say, takes nothing far outside the data
-            try:
-                columns, lowest, joints = _Survey(tree_model, schema, rows, gaps, wide).run()
-                break
-            except (ValueError, TypeError, ArithmeticError) as error:
-                if not wide:
-                    problem = f"it fails on a value that advice may take ({first_line(error)})"
-                    raise Unreadable(problem) from error
-    edges, values, trees = lay_out(tree_model.trees, columns, lowest, len(tree_model.intercepts))
-    leaves = Leaves(edges, joints, values, trees, tree_model.intercepts, score)
+    try:
+        columns, lowest, joints = _Survey(model, schema, rows, gaps, wide=True).run()
+    except Unreadable:
+        raise
+    except (ValueError, TypeError, ArithmeticError):  # a logarithm takes nothing far below the data
+        columns, lowest, joints = _Survey(model, schema, rows, gaps, wide=False).run()
+    edges, values, trees = lay_out(model.trees, columns, lowest, len(model.intercepts))
+    leaves = Leaves(edges, joints, values, trees, model.intercepts, score)
     some = rows[spaced(len(rows), _CHECKED)]
     if not np.allclose(expit(score(leaves.sums(some))), expit(fitted.score(some)), atol=1e-4):
-        raise Unreadable("its trees, as they were read, do not give its own chances")
+        raise Unreadable.because("its trees, as they were read, do not give its own chances")
     return leaves
 
 
@@ -66,25 +64,23 @@ class _Survey:
     """Finds the feature behind each column that is split on, and its value in each cell."""
 
     def __init__(
-        self, tree_model: TreeModel, schema: Schema, rows: Floats, gaps: Mask, wide: bool
+        self, model: TreeModel, schema: Schema, rows: Floats, gaps: Mask, wide: bool
     ) -> None:
-        self.tree_model = tree_model
+        self.model = model
         self.schema = schema
         self.gaps = gaps
         self.tried = probes(schema, rows, wide)
         self.filler = rows[0]
-        column = np.concatenate([tree.column[tree.left >= 0] for tree in tree_model.trees])
-        threshold = np.concatenate([tree.threshold[tree.left >= 0] for tree in tree_model.trees])
-        needs = {need for test in tree_model.tests for need in test.needs}
+        column = np.concatenate([tree.column[tree.left >= 0] for tree in model.trees])
+        threshold = np.concatenate([tree.threshold[tree.left >= 0] for tree in model.trees])
+        needs = {need for test in model.tests for need in test.needs}
         self.used = np.array(sorted({*column[column >= 0].tolist(), *(at for at, _ in needs)}), int)
         self.borders = {at: threshold[column == at] for at in self.used.tolist()}
         for at, border in needs:
             self.borders[at] = np.append(self.borders[at], () if border is None else border)
         self.borders = {at: np.unique(borders) for at, borders in self.borders.items()}
         self.categories = {at for at, border in needs if border is None}
-        self.categories |= {
-            int(tree.column[node]) for tree in tree_model.trees for node in tree.sets
-        }
+        self.categories |= {int(tree.column[node]) for tree in model.trees for node in tree.sets}
         seen = (
             self._seen(side_by_side(probes(schema, rows), self.filler)) if self.categories else {}
         )
@@ -93,7 +89,7 @@ class _Survey:
 
     def _seen(self, rows: Floats) -> dict[int, Floats]:
         parts = np.split(rows, range(_BATCH, len(rows), _BATCH))
-        seen = np.concatenate([self.tree_model.columns(part)[:, self.used] for part in parts])
+        seen = np.concatenate([self.model.columns(part)[:, self.used] for part in parts])
         return dict(zip(self.used.tolist(), seen.T.copy(), strict=True))
 
     def _or_missing(self, values: list[Floats]) -> list[Floats]:
@@ -113,7 +109,9 @@ class _Survey:
                 halves = np.nan_to_num(values, nan=np.inf, posinf=np.inf).reshape(2, -1)
                 with_bit, without = (halves != halves[:, :1]).any(axis=1)
                 if with_bit and without:
-                    raise Unreadable("its trees split on a column that mixes several features")
+                    raise Unreadable.because(
+                        "its trees split on a column that mixes several features"
+                    )
                 owners[at] += int(with_bit) << bit
         return owners
 
@@ -162,7 +160,7 @@ class _Survey:
     ) -> Iterator[tuple[list[int], list[int], list[Ints], Ints]]:
         """For the tests that share their needs: the outcomes for every combination of those."""
         groups = defaultdict(list)
-        for at, test in enumerate(self.tree_model.tests):
+        for at, test in enumerate(self.model.tests):
             groups[test.needs].append(at)
         waiting: list[tuple[list[int], list[int], list[Ints], Floats]] = []
         count = 0
@@ -177,7 +175,7 @@ class _Survey:
             shape = [len(examples) for examples, _ in kinds]
             if prod(shape) > _COMBINATIONS:
                 problem = f"one of its splits combines {prod(shape):,} levels"
-                raise Unreadable(f"{problem}; lower its max_ctr_complexity")
+                raise Unreadable.because(f"{problem}; lower its max_ctr_complexity")
             rows = np.tile(self.filler, (prod(shape), 1))
             for f, (examples, _), places in zip(marks, kinds, np.indices(shape), strict=True):
                 rows[:, f] = inside[f][examples[places.ravel()]]
@@ -186,11 +184,11 @@ class _Survey:
             count += len(rows)
             if count >= _BATCH or number == len(groups):  # a call for each would be slow
                 rows = np.concatenate([rows for *_, rows in waiting])
-                asked = [self.tree_model.tests[at] for tests, *_ in waiting for at in tests]
+                asked = [self.model.tests[at] for tests, *_ in waiting for at in tests]
                 paths, bits = np.array([(test.path, test.bit) for test in asked]).T
                 parts = np.split(rows, range(_BATCH, len(rows), _BATCH))
                 seen = np.concatenate(
-                    [(self.tree_model.paths(x)[:, paths] >> bits) % 2 > 0 for x in parts]
+                    [(self.model.paths(x)[:, paths] >> bits) % 2 > 0 for x in parts]
                 )
                 for tests, sources, digits, rows in waiting:
                     yield tests, sources, digits, seen[: len(rows), : len(tests)]

@@ -8,18 +8,16 @@ import numpy as np
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask, spaced
-from abm_recourse.classifiers.base import Classifier, Fitted
-from abm_recourse.classifiers.fitted_estimator import Certain
+from abm_recourse.classifiers.base import Certain, Classifier, Fitted
 from abm_recourse.classifiers.reading import tree_reader
 from abm_recourse.classifiers.reading.leaves import Leaves
-from abm_recourse.classifiers.reading.tree_model import Unreadable
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import MARGIN, SAFE, Problem
 from abm_recourse.generators.trees.options import prepare
 from abm_recourse.generators.trees.position import nowhere
-from abm_recourse.generators.trees.search import Board, blank, search
-from abm_recourse.settings import InputError, Rounds
+from abm_recourse.generators.trees.search import Board, blank, search_each
+from abm_recourse.settings import Rounds
 
 _UNIT = 2.0**40  # the largest possible sum, in the whole numbers that the search adds up
 _SAMPLE = 200  # rows from which several sums are merged into one
@@ -132,7 +130,7 @@ def _searcher(
         people = rows, layout(part.known), layout(leaves.cells(rows)), layout(low), layout(high)
         whole = np.ceil((needs * unit).clip(-2 * _UNIT, 2 * _UNIT)).astype(np.int64)
         seeds = (part.uniform("trees") * 2**53).astype(np.int64)
-        search(board, blank(board), edges, people, whole, seeds, patience)
+        search_each(board, blank(board), edges, people, whole, seeds, patience)
         return rows
 
     return cheapest
@@ -154,11 +152,7 @@ def _read(fitted: Fitted, reference: Floats, rows: Floats) -> _Model:
     known = _READ.get(fitted)
     if known and (known.gaps >= gaps).all() and np.array_equal(known.reference, reference, True):
         return known
-    try:
-        leaves = tree_reader.read_leaves(fitted, reference, gaps)
-    except Unreadable as error:
-        problem = f"trees cannot read the classifier, as {error}"
-        raise InputError(f"{problem}. growing_spheres would work.", "generator") from error
+    leaves = tree_reader.read_leaves(fitted, reference, gaps)
     sums = leaves.sums(reference[spaced(len(reference), _SAMPLE)])
     _READ[fitted] = _Model(leaves, reference, gaps, _mergers(leaves, sums))
     return _READ[fitted]

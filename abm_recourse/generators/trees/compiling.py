@@ -9,14 +9,20 @@ import numba
 
 from abm_recourse.arrays import Function, compiled
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_TARGET = getattr(numba.njit(lambda: None), "targetdescr", None)
+
+
+def _known(**options: bool) -> dict[str, bool]:
+    """numba does not promise these options. They only save time, so drop any that it has lost."""
+    return {key: x for key, x in options.items() if hasattr(getattr(_TARGET, "options", None), key)}
 
 
 def compiled_entry(function: Function) -> Function:
     """For a function that Python calls. Its cache holds all that it calls in turn."""
-    return compiled(function, **_OPTIONS)
+    return compiled(function, **_known(_nrt=False, no_cfunc_wrapper=True))
 
 
 def compiled_inner(function: Function) -> Function:
     """Python must never call it: to unpack its arguments would take most of the compiler's time."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    options = _known(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+    return cast(Function, numba.njit(nogil=True, error_model="numpy", **options)(function))

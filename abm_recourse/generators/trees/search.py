@@ -64,7 +64,7 @@ def blank(board: Board) -> State:
 
 
 @compiled_entry
-def search(
+def search_each(
     board: Board,
     state: State,
     all_edges: Edges,
