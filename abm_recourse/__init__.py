@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from abm_recourse import classifiers, data, generators, testing
-    from abm_recourse.decisions.choice import Choice, load
+    from abm_recourse.decisions.choice import Choice
     from abm_recourse.decisions.decision import Decision
+    from abm_recourse.loading import load
     from abm_recourse.settings import InputError
     from abm_recourse.simulation.config.behaviour import Behaviour
     from abm_recourse.simulation.config.metrics import Metrics
@@ -87,7 +88,7 @@ _MEMBERS = {
     "advise": "views.letters",
     "check": "views.check",
     "interval": "studies.intervals",
-    "load": "decisions.choice",
+    "load": "loading",
 }
 
 

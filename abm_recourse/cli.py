@@ -85,7 +85,7 @@ def _run(study: "Study | Decision", out: Path, workers: int, scheduler: str | No
     from rich import progress
     from rich.console import Console
 
-    from abm_recourse.studies.study import FailedRunsWarning
+    from abm_recourse.studies.runner import FailedRunsWarning
 
     bar = progress.Progress(
         progress.TextColumn("Running"),

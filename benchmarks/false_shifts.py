@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import abm_recourse as ar
+from abm_recourse.views.findings import find
 
 SEEDS = 5  # a study
 CENTRE, COVARIANCE = [8, 8], [[5, -4], [-4, 5]]  # of the favourable class in linearly_separable
@@ -35,8 +36,8 @@ def claims_a_shift(people, study, offset=0.0):
         steps=2,
     )
     results = ar.Study(scenario, seeds=range(SEEDS * study, SEEDS * (study + 1))).run()
-    (lead,) = (part for part in results.findings().split("\n\n") if "[domain_excess]" in part)
-    return "clear" in lead
+    (lead,) = (lead for lead in find(results).leads if lead.topic.metric == "domain_excess")
+    return lead.readings[0].estimate.clear
 
 
 def main():

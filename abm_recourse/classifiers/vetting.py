@@ -21,7 +21,6 @@ from abm_recourse.classifiers.unreadable import first_line
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.settings import InputError
 
-WORSE_THAN_CHANCE = "The model is worse than chance"
 _ROUNDING = 1e-4  # in a chance; boosters add up their trees in float32
 _SHUFFLED = 1_000  # people who are scored again in other company
 _SHOWN = 12  # features of a person in a message
@@ -133,7 +132,7 @@ def _backwards(scores: Floats, good: Mask, dataset: Dataset) -> Iterator[Doubt]:
         favoured = [repr(dataset.classes[at]) for at in np.flatnonzero(dataset.favourable)]
         yield Doubt.of(
             "worse_than_chance",
-            f"{WORSE_THAN_CHANCE} (AUC {auc:.2f}), so its advice runs backwards. Its "
+            f"The model is worse than chance (AUC {auc:.2f}), so its advice runs backwards. Its "
             f"score is read as the chance of {dataset.target} = {' or '.join(favoured)}; does it "
             "give the chance of the opposite?",
         )

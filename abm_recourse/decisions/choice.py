@@ -7,12 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from abm_recourse.decisions.findings import Findings
-from abm_recourse.decisions.folder import DecisionFolder
-from abm_recourse.settings import InputError
-from abm_recourse.studies import results
+from abm_recourse.decisions.question import excess
 from abm_recourse.studies.folder import Folder
-from abm_recourse.studies.tables import write_csv
 
 _GAP = ("difference", "difference_low", "difference_high")
 _FIGURES = ("metric", "by", "value", "low", "high", *_GAP, "draws", "missing")
@@ -35,13 +31,21 @@ class Choice:
         self, folder: Folder, manifest: dict[str, Any], values: dict[str, Any] | None = None
     ) -> None:
         self._folder = folder  # a temporary one lasts as long as this does
-        self._findings = Findings(manifest)
         self.manifest = manifest
         self.path: Path = folder.path
         self.best: dict[str, Any] | None = None
-        if self._findings.found:
-            self.best = values or manifest["chosen"]["values"]
-        self.meets_limits: bool = self._findings.meets_limits
+        chosen = manifest["chosen"]
+        if chosen and manifest["policies"][chosen["policy"]]["meets_limits"]:
+            self.best = values or chosen["values"]
+        self.meets_limits: bool = self.best is not None and self._held_on_fresh_runs()
+
+    def _held_on_fresh_runs(self) -> bool:
+        limits = self.manifest["question"]["limits"]
+        return all(
+            not row["missing"] and not excess(row["value"], limits.get(row["metric"], {}))
+            for row in self._judged("comparison")
+            if (row["policy"], row["by"]) == ("chosen", "mean")
+        )
 
     def __repr__(self) -> str:
         return f"<Choice of {self.best}, in {self.path}>"
@@ -78,7 +82,10 @@ class Choice:
     @cached_property
     def regions(self) -> pd.DataFrame:
         """Parts of the unknowns' range, and the chosen policy less no advice in each."""
-        rows = [row | {"where": self._findings.where(row)} for row in self._judged("regions")]
+        from abm_recourse.views.decision.wording import DecisionWording
+
+        where = DecisionWording(self.manifest).where
+        rows = [row | {"where": where(row)} for row in self._judged("regions")]
         return _table(rows, ["where", "share", "draws", "losses", *_GAP], _GAP)
 
     @cached_property
@@ -105,13 +112,15 @@ class Choice:
 
     def findings(self) -> str:
         """What was chosen, what it gains and how sure that is, in plain words."""
-        return self._findings.text()
+        from abm_recourse.views.decision.findings import DecisionFindings
+
+        return DecisionFindings(self).text()
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one HTML file that works offline."""
-        from abm_recourse.views.decision import write_report
+        from abm_recourse.views.decision.report import write_report
 
-        write_report(self.manifest, path)
+        write_report(self, path)
         return Path(path)
 
 
@@ -120,25 +129,8 @@ def _table(rows: list[dict[str, Any]], columns: list[str], figures: Any) -> pd.D
 
 
 def publish(folder: Folder, manifest: dict[str, Any]) -> None:
-    """Write the files that people open, and last the manifest, which `load` goes by."""
-    if folder.manifest() != manifest:
-        (folder.path / "report.html").unlink(missing_ok=True)  # it tells of another decision
     choice = Choice(folder, manifest)
-    for name in _TABLES:
-        table = getattr(choice, name)
-        write_csv(folder, name, list(table.columns), [table])
-    folder.write_manifest(manifest)
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a folder: a study's gives `Results`, and a decision's a `Choice`. No code is run."""
-    folder = DecisionFolder(path)
-    manifest = folder.manifest()
-    if manifest is None and not folder.holds_runs():
-        return results.load(path)
-    if manifest is None:
-        problem = f"{folder.path / folder.manifest_name} is missing or damaged."
-        raise InputError(f"{problem} Decide again to mend it: the finished runs are kept.")
-    if "question" not in manifest:
-        raise InputError(f"the decision in {folder.path} has not finished. Run it again to resume.")
-    return Choice(folder, manifest)
+    with folder.publishing(manifest):
+        for name in _TABLES:
+            table = getattr(choice, name)
+            folder.write_csv(name, list(table.columns), [table])

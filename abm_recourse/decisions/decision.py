@@ -1,28 +1,23 @@
 """A decision: the policy that does best across what the lender cannot know."""
 
 import os
-import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Any, Self
 
-from abm_recourse.decisions import fresh, record
+from abm_recourse.decisions import fresh, manifest
 from abm_recourse.decisions.budget import Budget
 from abm_recourse.decisions.choice import Choice, publish
 from abm_recourse.decisions.draws import MAX_SEED
-from abm_recourse.decisions.folder import DecisionFolder, for_json
+from abm_recourse.decisions.evaluator import Evaluator
 from abm_recourse.decisions.question import Question
-from abm_recourse.decisions.runner import Runner
 from abm_recourse.decisions.search import Search
 from abm_recourse.settings import InputError, unknown, whole
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
-from abm_recourse.studies import files
-from abm_recourse.studies.lean import LeanWork
-from abm_recourse.studies.plan import Progress
-from abm_recourse.studies.study import FailedRunsWarning
-from abm_recourse.studies.temporary import temporary_folder
-from abm_recourse.studies.workers import pool
+from abm_recourse.studies import recording, toml_file
+from abm_recourse.studies.preflight import Preflight
+from abm_recourse.studies.runner import Progress, Runner, warn_of_failures, warn_of_notes
 
 _KEYS = ("levers", "unknowns", "maximise", "minimise", "by", "limits", "runs", "draws", "seed")
 _MONEY = ("profit", "expected_loss")
@@ -36,17 +31,18 @@ class Decision:
     Args:
         scenario: Everything else, and the policy to beat.
         levers: What the lender sets. By dotted key, a list of choices or a range such as
-            `{"low": 0, "high": 0.2}`, which may have a `step`.
-        unknowns: What it cannot know, in the same form. Each value is equally likely.
-        maximise: A metric at the last step, by name or as a function of the model.
-            `"effect.profit"` is the difference from the control.
-        minimise: Instead.
-        by: `"mean"` across the unknowns, or `"worst"`: the mean of the worst tenth.
-        limits: By metric, a `low`, a `high` or both, for its mean.
-        runs: The most runs in all. Controls and resamples come on top.
-        draws: Of the unknowns and the seed, on which the search scores each policy; by default 8,
-            or 20 for `"worst"`.
-        seed: Of the search and its draws.
+            `{ low = 0, high = 0.2 }`, which may have a `step`.
+        unknowns: What it cannot know, in the same form. Every value is equally likely, and the
+            unknowns are independent.
+        maximise: The objective: a metric at the last step, or in Python a function of the model.
+            `"effect.profit"` is the difference from the control, the same world without advice.
+        minimise: The objective, if less of it is better.
+        by: `"mean"` across the unknowns and seeds, or `"worst"`: the mean of the worst tenth.
+        limits: By metric, a `low`, a `high` or both, for its mean. A run without a value fails it.
+        runs: The most runs in all, up to 20,000. Controls and resamples come on top.
+        draws: How many runs the search gives each policy: by default 8, or 20 for `"worst"`. A
+            draw is a value for each unknown, and a seed.
+        seed: Of the search and its draws. It gives the same answer on any number of workers.
     """
 
     def __init__(
@@ -73,7 +69,7 @@ class Decision:
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], runs: int | None = None) -> Self:
         """A scenario with a `[decide]` table. `runs` takes the place of the file's."""
-        arguments = files.read(path)
+        arguments = toml_file.read(path)
         table = arguments.get("decide")
         if not isinstance(table, dict):
             raise InputError(f"{path} has no [decide] table, with levers and what to maximise")
@@ -91,7 +87,9 @@ class Decision:
         for name, factors in (("levers", question.levers), ("unknowns", question.unknowns)):
             table[name] = {key: factor.written() for key, factor in factors.items()}
         table["limits"] = question.limits
-        return files.write_decision(question.scenario, {k: x for k, x in table.items() if x != {}})
+        return toml_file.write_decision(
+            question.scenario, {k: x for k, x in table.items() if x != {}}
+        )
 
     def run(
         self,
@@ -104,71 +102,58 @@ class Decision:
 
         The arguments are those of `Study.run`.
         """
-        question = self._question
-        work = LeanWork(any(goal.twin for goal in question.goals.values()), self._seed)
-        probes = self._checked(work)
-        notes = list(dict.fromkeys(note for probe in probes for note in work.notes(probe)))
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        worlds = [work.unit((work.checked(probe), False)).worlds for probe in probes]
-        folder = temporary_folder(DecisionFolder) if out is None else DecisionFolder(out)
-        with pool(workers, scheduler, work.fingerprints.modules, work.versions["source"]) as place:
-            place.check(worlds)
-            with folder.claimed():
-                runner = Runner(question, work, folder, place, self._budget.runs, progress)
-                answer = self._decide(runner, work)
-                found = for_json(self._stamp(work) | answer)
-                publish(folder, found)
-                runner.finish()
-        if runner.failures:
-            cause = runner.failures[0]["cause"]
-            warnings.warn(f"runs failed; see `failures`. First: {cause}", FailedRunsWarning, 2)
+        question, total = self._question, self._budget.runs
+        report = progress or (lambda done, total: None)
+        record = partial(recording.record_end, question.of_twins)
+        runner = Runner(manifest.DECISION, record, self._seed)
+        preflight = runner.preflight
+        self._check_goals(preflight)
+        probes = question.probes(preflight.checked)
+        warn_of_notes([note for probe in probes for note in preflight.notes(probe)])
+        units = [runner.keys.unit((preflight.checked(probe), False)) for probe in probes]
+        with runner.open(out, workers, scheduler, units) as folder:
+            answer = self._decide(Evaluator(question, runner, total, report), runner)
+            found = manifest.for_json(runner.stamp(self.to_toml) | answer)
+            found["versions"] |= {name: version(name) for name in ("optuna", "SALib")}
+            publish(folder, found)
+            report(total, total)
+        warn_of_failures(found["failures"])
         return Choice(folder, found, answer["chosen"] and answer["chosen"]["values"])
 
-    def _checked(self, work: LeanWork) -> list[Scenario]:
+    def _check_goals(self, preflight: Preflight) -> None:
+        """One at a time, so that an error is under the key that names its metric."""
         question = self._question
         given = question.as_given()
-        try:
-            work.checked(given)
-        except InputError as error:
-            if error.key != "metrics.names":
-                raise
-            name = next(x for x, goal in question.goals.items() if repr(goal.metric) in str(error))
-            where = question.direction if name == question.objective else "limits"
-            unpriced = given.money is None and name.removeprefix("effect.").startswith(_MONEY)
-            problem = f"{name} needs a [money] table" if unpriced else error.problem
-            raise InputError(problem, where) from None
-        return question.probes(work.checked)
+        for name, goal in question.goals.items():
+            try:
+                preflight.checked(recording.only(given, [] if goal.twin else [goal.metric]))
+            except InputError as error:
+                if error.key != "metrics.names":
+                    raise
+                unpriced = given.money is None and goal.metric.startswith(_MONEY)
+                problem = f"{name} needs a [money] table" if unpriced else error.problem
+                where = question.direction if name == question.objective else "limits"
+                raise InputError(problem, where) from None
 
-    def _stamp(self, work: LeanWork) -> dict[str, Any]:
-        toml = None
-        with suppress(InputError):
-            toml = self.to_toml()
-        return DecisionFolder.stamp | {
-            "versions": work.versions | {name: version(name) for name in ("optuna", "SALib")},
-            "not_fingerprinted": sorted(work.fingerprints.opaque),
-            "toml": toml,
-            "question": record.about_question(self._question, self._budget, self._seed),
-        }
-
-    def _decide(self, runner: Runner, work: LeanWork) -> dict[str, Any]:
+    def _decide(self, evaluator: Evaluator, runner: Runner) -> dict[str, Any]:
         question = self._question
-        search = Search(runner, self._budget, self._seed)
+        search = Search(evaluator, self._budget, self._seed)
         best, rival = search.run()
         positions = best.candidate.positions if best else {}
         chosen = judged = None
         if best:
-            chosen = record.about_winner(question, positions)
+            chosen = manifest.about_winner(question, positions)
             chosen["policy"] = search.tried.index(best)
             chosen["no_advice"] = search.tried.index(rival) if rival else None
-            pairs = (self._budget.runs - runner.spent) // self._budget.per_pair
+            pairs = (self._budget.runs - evaluator.spent) // self._budget.per_pair
             without = rival.candidate if rival else None
-            judged = fresh.judge(runner, best.candidate, without, pairs, self._seed)
+            judged = fresh.judge(evaluator, best.candidate, without, pairs, self._seed)
         return {
-            "scenario": record.about_scenario(question, positions, work),
+            "question": manifest.about_question(question, self._budget, self._seed),
+            "scenario": manifest.about_scenario(question, positions, runner),
             "chosen": chosen,
             "fresh": judged,
             "policies": [search.described(tried) for tried in search.tried],
-            "runs": runner.spent,
-            "failures": runner.failures,
+            "runs": evaluator.spent,
+            "failures": evaluator.failures,
         }

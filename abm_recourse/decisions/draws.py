@@ -20,7 +20,7 @@ class Draw(NamedTuple):
     seed: int
 
 
-class Pair(NamedTuple):
+class DrawPair(NamedTuple):
     """Two fresh draws, and for each unknown and then the seed, the first with the second's."""
 
     first: Draw
@@ -52,7 +52,7 @@ def problem(unknowns: int) -> dict[str, Any]:
     return {"num_vars": count, "names": [*map(str, range(count))], "bounds": [[0, 1]] * count}
 
 
-def fresh(unknowns: Mapping[str, Factor], count: int, seed: int) -> list[Pair]:
+def fresh(unknowns: Mapping[str, Factor], count: int, seed: int) -> list[DrawPair]:
     """Saltelli's design, whose two independent halves also serve to judge the winner."""
     from SALib.sample import sobol
 
@@ -65,5 +65,5 @@ def fresh(unknowns: Mapping[str, Factor], count: int, seed: int) -> list[Pair]:
         first_seed = seed * _SEEDS + _SEEDS // 2 + 2 * at
         seeds = [first_seed] * (len(unknowns) + 1) + [first_seed + 1] * 2
         first, *crossed, second = (_draw(unknowns, *x) for x in zip(rows, seeds, strict=True))
-        pairs.append(Pair(first, second, crossed if unknowns else []))
+        pairs.append(DrawPair(first, second, crossed if unknowns else []))
     return pairs

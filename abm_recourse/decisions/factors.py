@@ -55,7 +55,7 @@ class Range:
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
+class ChoiceList:
     """Numbers, in rising order, or any other values."""
 
     key: str
@@ -84,7 +84,7 @@ class Choices:
         return self.values
 
 
-Factor = Range | Choices
+Factor = Range | ChoiceList
 
 
 def is_number(value: Any) -> bool:
@@ -134,8 +134,8 @@ def bounds(table: Mapping[str, Any], known: tuple[str, ...], where: str) -> dict
     return numbers
 
 
-def read(key: str, given: Any, table: str, takes: Callable[[float], bool]) -> Factor:
-    """One entry of `levers` or `unknowns`. `takes` says whether its setting takes a value."""
+def read(key: str, given: Any, table: str, is_whole: Callable[[int, int], bool]) -> Factor:
+    """One entry of `levers` or `unknowns`. `is_whole` tells that of its setting, in a range."""
     where = f"{table}.{key}"
     if not isinstance(given, Mapping):
         if is_number(given) or isinstance(given, str):
@@ -144,7 +144,7 @@ def read(key: str, given: Any, table: str, takes: Callable[[float], bool]) -> Fa
         values = grid.listed(given, where)
         ordered = all(map(is_number, values))
         values = sorted(values) if ordered else values
-        return Choices(key, values, grid.labels_for(where, values, _LONGEST_LABEL), ordered)
+        return ChoiceList(key, values, grid.labels_for(where, values, _LONGEST_LABEL), ordered)
     numbers = bounds(given, ("low", "high", "step"), where)
     if not {"low", "high"} <= numbers.keys():
         raise InputError("a range needs both low and high", where)
@@ -157,7 +157,7 @@ def read(key: str, given: Any, table: str, takes: Callable[[float], bool]) -> Fa
         if not (high - low) / _MOST_VALUES < step or _exact(step) > _exact(high) - _exact(low):
             raise InputError("should be above 0, and at most high less low", f"{where}.step")
         step = int(step) if step == int(step) and low == int(low) else float(step)
-    elif whole and not takes((low + high) // 2 + 0.5):
+    elif whole and is_whole(int(low), int(high)):
         step = 1
     else:
         step = _round_step(low, high, _FINENESS[table])

@@ -7,37 +7,41 @@ from typing import Any
 import numpy as np
 
 from abm_recourse.arrays import Floats
-from abm_recourse.decisions import draws, scores, sensitivity
+from abm_recourse.decisions import draws, sensitivity
+from abm_recourse.decisions.evaluator import Candidate, Evaluator, PolicyRun
 from abm_recourse.decisions.question import Question
-from abm_recourse.decisions.runner import Candidate, Runner, Trial
-from abm_recourse.studies import grid
+from abm_recourse.studies import grid, intervals
 
 Row = dict[str, Any]
 
 
-def judge(runner: Runner, best: Candidate, rival: Candidate | None, pairs: int, seed: int) -> Row:
+def judge(
+    evaluator: Evaluator, best: Candidate, rival: Candidate | None, pairs: int, seed: int
+) -> Row:
     """The parts of the manifest that hold every reported figure."""
-    question = runner.question
+    question = evaluator.question
     design = draws.fresh(question.unknowns, pairs, seed)
     sample = [draw for pair in design for draw in (pair.first, pair.second)]
     # A mean of paired differences needs fewer draws than a tail does.
     for_levers = sample if question.by == "worst" else sample[::2]
     control = Candidate({key: best.positions[key] for key in question.control_levers}, False)
     policies = {"chosen": best, "control": control, "no_advice": rival, "as_given": Candidate({})}
-    moved = dict(_with_one_lever_moved(runner, best, for_levers))
+    moved = dict(_with_one_lever_moved(evaluator, best, for_levers))
 
     groups = {
-        name: [Trial(candidate, draw, candidate != control) for draw in sample]
+        name: [PolicyRun(candidate, draw, candidate != control) for draw in sample]
         for name, candidate in policies.items()
         if candidate and (name != "no_advice" or candidate != control)
     }
-    groups |= {f"lever {key}": [Trial(x, draw) for draw in for_levers] for key, x in moved.items()}
-    groups["crossed"] = [Trial(best, draw) for pair in design for draw in pair.crossed]
-    values = _by_group(groups, runner.run(_flat(groups), "fresh").values)
+    groups |= {
+        f"lever {key}": [PolicyRun(x, draw) for draw in for_levers] for key, x in moved.items()
+    }
+    groups["crossed"] = [PolicyRun(best, draw) for pair in design for draw in pair.crossed]
+    values = _by_group(groups, evaluator.run(_flat(groups), "fresh").values)
     crossed = values.pop("crossed")
     del groups["crossed"]
     resampled = any(x.data.seeds_share_rows(len(sample)) for x in question.probes())
-    again = _on_resamples(runner, groups, values, resampled)
+    again = _on_resamples(evaluator, groups, values, resampled)
     if rival == control:
         values["no_advice"], again["no_advice"] = values["control"], again["control"]
 
@@ -72,17 +76,20 @@ def judge(runner: Runner, best: Candidate, rival: Candidate | None, pairs: int, 
     }
 
 
-def _flat(groups: dict[str, list[Trial]]) -> list[Trial]:
+def _flat(groups: dict[str, list[PolicyRun]]) -> list[PolicyRun]:
     return [trial for trials in groups.values() for trial in trials]
 
 
-def _by_group(groups: dict[str, list[Trial]], values: Floats) -> dict[str, Floats]:
+def _by_group(groups: dict[str, list[PolicyRun]], values: Floats) -> dict[str, Floats]:
     ends = np.cumsum([len(trials) for trials in groups.values()])
     return dict(zip(groups, np.split(values, ends[:-1]), strict=True))
 
 
 def _on_resamples(
-    runner: Runner, groups: dict[str, list[Trial]], values: dict[str, Floats], wanted: bool
+    evaluator: Evaluator,
+    groups: dict[str, list[PolicyRun]],
+    values: dict[str, Floats],
+    wanted: bool,
 ) -> dict[str, Floats]:
     """Each trial that gave a value, again on a bootstrap sample of the table. Else NaN."""
     first = np.concatenate([values[name] for name in groups])
@@ -90,21 +97,21 @@ def _on_resamples(
     repeated = np.flatnonzero(np.isfinite(first).any(axis=1) & wanted)
     trials = _flat(groups)
     repeats = [trials[at]._replace(counted=False, resampled=True) for at in repeated]
-    again[repeated] = runner.run(repeats, "resampled").values
+    again[repeated] = evaluator.run(repeats, "resampled").values
     return _by_group(groups, again)
 
 
 def _with_one_lever_moved(
-    runner: Runner, best: Candidate, on: list[draws.Draw]
+    evaluator: Evaluator, best: Candidate, on: list[draws.Draw]
 ) -> Iterator[tuple[str, Candidate]]:
     """Back to the scenario's own value; or, if it is there, as far from it as it can go."""
-    question = runner.question
+    question = evaluator.question
     for key, at in best.positions.items():
         others = [x for x in question.levers[key].probes if x != at]
         options = [best.positions | {key: x} for x in sorted(others, key=lambda x: -abs(x - at))]
         if question.given_positions.get(key) != at:
             options.insert(0, {k: x for k, x in best.positions.items() if k != key})
-        sound = (x for x in map(Candidate, options) if not runner.refusal(x, on[:1]))
+        sound = (x for x in map(Candidate, options) if not evaluator.refusal(x, on[:1]))
         yield from ((key, candidate) for candidate in islice(sound, 1))
 
 
@@ -123,8 +130,8 @@ def _figures(
     """
     for at, name in enumerate(question.goals):
         for by in ("mean", "worst") if name == question.objective else ("mean",):
-            own = scores.estimate(values[:, at], by, question.sign, resampled=again[:, at])
-            gap = scores.estimate(
+            own = intervals.of_score(values[:, at], by, question.sign, resampled=again[:, at])
+            gap = intervals.of_score(
                 chosen[:, at], by, question.sign, values[:, at], gaps_again[:, at]
             )
             yield {

@@ -1,5 +1,6 @@
 """What a decision asks, checked before anything runs."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
@@ -11,9 +12,10 @@ from abm_recourse.decisions.factors import Factor
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError, Settings, name_of, unknown
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.studies import effects, grid, lean
+from abm_recourse.studies import effects, grid, recording
 from abm_recourse.studies.effects import EFFECT
 
+_ROUNDING = 1e-12
 _COLUMNS = ("policy", "advice", "draws", "meets_limits", "failed", "refused", "seed")
 _NOT_VARIED = ("metrics", "metrics.names", "metrics.custom", "metrics.agents")
 
@@ -61,8 +63,9 @@ class Question:
             goal = self._goal(name, "limits")
             self.goals[goal.name] = goal
             self.limits[goal.name] = _limit(table, f"limits.{goal.name}")
+        self.of_twins = any(goal.twin for goal in self.goals.values())
         asked = dict.fromkeys(goal.metric for goal in self.goals.values() if not goal.twin)
-        self.lean = lean.only(self.scenario, list(asked))
+        self.lean = recording.only(self.scenario, list(asked))
 
         self._given = {
             "levers": factors.flattened(levers, "levers"),
@@ -120,21 +123,29 @@ class Question:
 
     def _factors(self, table: str) -> dict[str, Factor]:
         entries = self._given[table].items()
-        return {key: factors.read(key, x, table, partial(self._takes, key)) for key, x in entries}
+        return {
+            key: factors.read(key, x, table, partial(self._is_whole, key)) for key, x in entries
+        }
 
-    def _takes(self, key: str, value: float) -> bool:
-        """Whether a setting takes fractions. It may exist only beside another factor's choice."""
+    def _is_whole(self, key: str, low: int, high: int) -> bool:
+        """Whether a setting takes an end of its range, but no fraction just inside it.
+
+        It may exist only beside another factor's choice.
+        """
+
+        def takes(changes: dict[str, Any]) -> bool:
+            with suppress(InputError):
+                self.lean.updated(changes, displace=True)
+                return True
+            return False
+
         lists = {k: x for table in self._given.values() for k, x in table.items() if k != key}
         others = [{k: x} for k, xs in lists.items() if isinstance(xs, list | tuple) for x in xs]
-        for other in ({}, *others):
-            try:
-                self.lean.updated(other | {key: value}, displace=True)
-            except InputError as error:
-                if "integer" in error.problem or "whole" in error.problem:
-                    return False
-            else:
-                return True
-        return True
+        return any(
+            takes(other | {key: end}) and not takes(other | {key: end + inwards})
+            for other in ({}, *others)
+            for end, inwards in ((low, 1e-3), (high, -1e-3))
+        )
 
     def values(self, positions: Positions) -> dict[str, Any]:
         return {key: self.factors[key].value(at) for key, at in positions.items()}
@@ -235,6 +246,17 @@ class Question:
             else:
                 value = getattr(value, parts.pop(0), None)
         return value
+
+
+def excess(value: float, limit: Mapping[str, float]) -> float:
+    """How far a value is beyond a limit, relative to the limit's size. NaN if it is missing."""
+    if math.isnan(value):
+        return math.nan
+    low = limit.get("low", -math.inf)
+    high = limit.get("high", math.inf)
+    bound = min(max(value, low), high)
+    beyond = abs(value - bound) / (abs(bound) or 1)
+    return beyond if beyond > _ROUNDING else 0.0
 
 
 def _limit(table: Any, where: str) -> dict[str, float]:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats
-from abm_recourse.decisions import draws, scores
+from abm_recourse.decisions import draws
 from abm_recourse.decisions.budget import FINALISTS, Budget
+from abm_recourse.decisions.evaluator import Candidate, Evaluator, PolicyRun
 from abm_recourse.decisions.proposals import AT_RANDOM, Point, propose
-from abm_recourse.decisions.runner import Candidate, Runner, Trial
-from abm_recourse.studies.jobs import Kept
+from abm_recourse.decisions.question import excess
+from abm_recourse.studies import intervals
 
 _BATCH = 4  # policies; fixed, so that the answer does not depend on the number of workers
 _REFUSALS = 20  # for each policy in the budget, before the search gives up
@@ -39,14 +40,13 @@ class Tried:
 
 
 class Search:
-    def __init__(self, runner: Runner, budget: Budget, seed: int) -> None:
-        self._runner = runner
-        self._question = runner.question
+    def __init__(self, evaluator: Evaluator, budget: Budget, seed: int) -> None:
+        self._evaluator = evaluator
+        self._question = evaluator.question
         self._budget = budget
         self._seed = seed
         count = budget.draws + budget.final // 2
         self._draws = draws.for_search(self._question.unknowns, count, seed)
-        self._kept = Kept(4 * budget.draws)  # the data, and a few first classifiers
         self.tried: list[Tried] = []
 
     def figures(self, tried: Tried) -> dict[str, float]:
@@ -54,11 +54,11 @@ class Search:
         question = self._question
         if tried.refused:
             return dict.fromkeys(question.goals, math.nan)
-        objective = scores.score(tried.values[:, 0], question.by, question.sign)
+        objective = intervals.score(tried.values[:, 0], question.by, question.sign)
         return self._means(tried) | {question.objective: objective}
 
     def _means(self, tried: Tried) -> dict[str, float]:
-        return dict(zip(self._question.goals, map(scores.score, tried.values.T), strict=True))
+        return dict(zip(self._question.goals, map(intervals.score, tried.values.T), strict=True))
 
     def rank(self, tried: Tried) -> Rank:
         question = self._question
@@ -66,7 +66,7 @@ class Search:
         if math.isnan(objective):
             return Rank(True, 0, 0, 0, 0)
         means = self._means(tried)
-        beyond = np.array([scores.excess(means[name], x) for name, x in question.limits.items()])
+        beyond = np.array([excess(means[name], x) for name, x in question.limits.items()])
         given = question.given_positions
         changes = sum(at != given.get(key) for key, at in tried.candidate.positions.items())
         missing = int(np.isnan(beyond).sum())
@@ -87,7 +87,7 @@ class Search:
             # The first few draws may have flattered them. One share is the rival's.
             share = budget.final // (len(finalists) + (len(without) > 1))
             more = self._draws[budget.draws :][:share]
-            self._score(finalists, more, None)
+            self._score(finalists, more)
         standing = [tried for tried in finalists if self.meets_limits(tried)]
         best = min(standing or policies, key=self.rank, default=None)
         if best is None or self.rank(best).unusable:
@@ -107,9 +107,9 @@ class Search:
     def _clearly_meets_limits(self, tried: Tried) -> bool:
         values = dict(zip(self._question.goals, tried.values.T, strict=True))
         return all(
-            scores.excess(end, limit) == 0
+            excess(end, limit) == 0
             for name, limit in self._question.limits.items()
-            for end in scores.estimate(values[name])
+            for end in intervals.of_score(values[name])
         )
 
     def _rival(self, best: Tried, without: list[Tried], more: list[draws.Draw]) -> Tried | None:
@@ -123,8 +123,8 @@ class Search:
             (own,) = self._try([Candidate(positions, advice=False)], counted=False)
         rival = min([own, *without], key=self.rank)
         if rival is not own and not own.refused:
-            self._score([rival], more, None)
-            self._score([own], more, None, counted=False)
+            self._score([rival], more)
+            self._score([own], more, counted=False)
             rival = min([own, rival], key=self.rank)
         return None if self.rank(rival).unusable else rival
 
@@ -156,16 +156,17 @@ class Search:
     def _try(self, candidates: Sequence[Candidate], counted: bool = True) -> list[Tried]:
         first = self._draws[: self._budget.draws]
         nothing = np.empty((0, len(self._question.goals)))
-        new = [Tried(x, self._runner.refusal(x, first), nothing) for x in candidates]
-        self._score([tried for tried in new if not tried.refused], first, self._kept, counted)
+        new = [Tried(x, self._evaluator.refusal(x, first), nothing) for x in candidates]
+        keep = 4 * len(first)  # the data, and a few first classifiers
+        self._score([tried for tried in new if not tried.refused], first, keep, counted)
         self.tried += new
         return new
 
     def _score(
-        self, policies: list[Tried], on: list[draws.Draw], kept: Kept | None, counted: bool = True
+        self, policies: list[Tried], on: list[draws.Draw], keep: int = 0, counted: bool = True
     ) -> None:
-        trials = [Trial(tried.candidate, draw, counted) for tried in policies for draw in on]
-        values, failed = self._runner.run(trials, "search", kept)
+        trials = [PolicyRun(tried.candidate, draw, counted) for tried in policies for draw in on]
+        values, failed = self._evaluator.run(trials, "search", keep)
         for number, tried in enumerate(policies):
             own = slice(number * len(on), (number + 1) * len(on))
             tried.values = np.concatenate([tried.values, values[own]])

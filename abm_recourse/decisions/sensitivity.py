@@ -1,18 +1,17 @@
 """Which unknown matters most to the winner, and where it does worse than no advice."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from abm_recourse.arrays import Floats, Mask
-from abm_recourse.decisions import draws, scores
+from abm_recourse.decisions import draws
 from abm_recourse.decisions.factors import Factor
 from abm_recourse.decisions.question import Question
+from abm_recourse.studies import intervals
 
 SEED = "seed"  # the factor that stands for all of a run's chance
-_RESAMPLES = 200
 _DEEP_FROM = 200  # draws, with which a tree may have three levels
 
 Row = dict[str, Any]
@@ -20,29 +19,17 @@ Row = dict[str, Any]
 
 def indices(question: Question, chosen: Floats, crossed: Floats, seed: int) -> list[Row]:
     """Sobol indices of the objective, largest first. None if it is ever missing, or constant."""
-    from SALib.analyze import sobol
-
     if not question.unknowns:
         return []
     design = np.column_stack([chosen[::2], crossed.reshape(len(chosen) // 2, -1), chosen[1::2]])
     if not np.isfinite(design).all() or np.ptp(chosen) <= 1e-12 * np.abs(chosen).max():
         return []
-    with warnings.catch_warnings(action="ignore"):  # about a resample that is constant
-        found = sobol.analyze(
-            draws.problem(len(question.unknowns)),
-            design.ravel(),
-            calc_second_order=False,
-            num_resamples=_RESAMPLES,
-            seed=draws.library_seed(seed, "resamples"),
-        )
-    rows = []
-    for at, key in enumerate((*question.unknowns, SEED)):
-        row: Row = {"unknown": key}
-        for name, index in (("total", "ST"), ("alone", "S1")):
-            centre, half = found[index][at], found[f"{index}_conf"][at]
-            ends = np.clip([centre, centre - half, centre + half], 0, 1).tolist()
-            row |= dict(zip((name, f"{name}_low", f"{name}_high"), ends, strict=True))
-        rows.append(row)
+    problem = draws.problem(len(question.unknowns))
+    found = intervals.sobol_indices(problem, design.ravel(), draws.library_seed(seed, "resamples"))
+    rows: list[Row] = [
+        {"unknown": key} | {name: float(column[at]) for name, column in found.items()}
+        for at, key in enumerate((*question.unknowns, SEED))
+    ]
     return sorted(rows, key=lambda row: -row["total"])
 
 
@@ -91,7 +78,7 @@ def regions(
     for inside, where in leaves(0, np.ones(len(sample), dtype=bool), {}):
         unseen = inside & (np.arange(len(sample)) % 2 == 1) if where else inside
         if unseen.any():
-            gap = scores.estimate(differences[unseen], resampled=resampled[unseen])
+            gap = intervals.of_score(differences[unseen], resampled=resampled[unseen])
             rows.append(
                 {"where": where, "share": float(inside.mean())}
                 | {"draws": int(unseen.sum()), "losses": int(loses[unseen].sum())}

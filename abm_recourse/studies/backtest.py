@@ -17,6 +17,7 @@ from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.people.natural import DRAWS, learned
 from abm_recourse.simulation.start import limited_threads
 from abm_recourse.streams import Streams
+from abm_recourse.studies.intervals import of_share
 
 _MOST_PEOPLE = 30_000  # who are followed, and whom the classifier is fitted on
 _MOST_COPIES = 20  # of each, so that the simulation adds little sampling error of its own
@@ -55,7 +56,7 @@ def compare(
 
     score = _scorer(scenario, dataset, timelines, timelines.people[tested], streams)
     first = _rows(dataset, timelines, followed, origin)[1]
-    decisions: list[dict[str, Any]] = []
+    switched: list[dict[str, Any]] = []
     with limited_threads(scenario.threads):
         threshold, own_rule = _threshold(scenario, dataset, score(first))
         rejected = score(first) <= threshold
@@ -65,7 +66,7 @@ def compare(
             if len(period.people):
                 last = step, period
                 now = score(period.observed) <= threshold, score(period.simulated) <= threshold
-                decisions += [{"step": step} | x for x in _switched(rejected[period.people], *now)]
+                switched += [{"step": step} | x for x in _switched(rejected[period.people], *now)]
     if last is None:
         raise InputError("has nobody to follow who was seen again", "population.natural")
     return {
@@ -76,7 +77,7 @@ def compare(
         "people": len(followed),
         "rejected": int(rejected.sum()),
         "own_rule": own_rule,
-        "decisions": decisions,
+        "decisions": switched,
         "step": last[0],
         "features": list(_features(dataset, timelines, first, last[1])),
     }
@@ -88,6 +89,11 @@ def for_manifest(scenario: Scenario, dataset: Dataset, seed: int) -> dict[str, A
         return compare(scenario, dataset, seed)
     except InputError as error:
         return {"problem": str(error)}
+
+
+def decisions(found: dict[str, Any]) -> list[dict[str, Any]]:
+    """Those of `compare`, each with the interval of its observed share."""
+    return [row | of_share(row["observed"], row["people"]) for row in found["decisions"]]
 
 
 def _beginnings(timelines: Timelines) -> Ints:

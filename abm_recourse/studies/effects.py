@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from abm_recourse.arrays import Floats
 from abm_recourse.simulation.measures import twin
 from abm_recourse.simulation.measures.catalogue import describe
-from abm_recourse.studies.folder import Folder, Tables
+from abm_recourse.studies.folder import Folder, Tables, arrow_table
 from abm_recourse.studies.intervals import interval
 from abm_recourse.studies.tables import on_resamples, paired
 
@@ -27,9 +27,10 @@ def comparable(metrics: Sequence[str]) -> list[str]:
     return [name for name in metrics if describe(name).unit != "p-value"]
 
 
-def traces(table: Any) -> list[twin.Trace]:
+def traces(table: pa.Table) -> list[twin.Trace]:
     """A world's stored `decisions` table, step by step."""
-    return list(table.to_pandas(use_threads=False).to_dict("records"))
+    steps = zip(table.drop_columns("probability").to_pylist(), table["probability"], strict=True)
+    return [step | {"probability": np.asarray(chances.values)} for step, chances in steps]
 
 
 def _twin_metrics(ours: Any, control: Any, names: Sequence[str]) -> Floats:
@@ -51,19 +52,17 @@ def of_cell(folder: Folder, cell: dict[str, Any]) -> list[Tables]:
                 values[position, : len(by_seed[seed])] = by_seed[seed][:steps]
         return values
 
-    def table(by_seed: dict[int, Floats]) -> pd.DataFrame:
+    def table(by_seed: dict[int, Floats]) -> pa.Table:
         runs = [(seed, step) for seed, rows in by_seed.items() for step in range(len(rows))]
+        where = zip(("seed", "step"), np.array(runs, dtype=np.int64).reshape(-1, 2).T, strict=True)
         values = np.concatenate([np.empty((0, len(names))), *by_seed.values()])
-        where = pd.DataFrame(runs, columns=["seed", "step"], dtype=int)
-        return pd.concat([where, pd.DataFrame(values, columns=names)], axis=1)
+        return arrow_table(dict(where) | dict(zip(names, values.T, strict=True)))
 
     found = interval(cube(ours), resampled=cube(resampled))
-    effects = pd.DataFrame(
-        {"step": np.arange(steps).repeat(len(names)), "metric": pd.array(names * steps, "string")}
-        | {name: column.ravel() for name, column in found.items()}
-    )
+    columns = {"step": np.arange(steps).repeat(len(names)), "metric": np.tile(names, steps)}
+    effects = arrow_table(columns | {name: column.ravel() for name, column in found.items()})
     return [
-        {"effects": effects[effects["seeds"] > 0], "differences": table(ours)},
+        {"effects": effects.filter(found["seeds"].ravel() > 0), "differences": table(ours)},
         {"effects": effects[:0], "differences": table(resampled)},
     ]
 

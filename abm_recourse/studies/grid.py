@@ -176,6 +176,10 @@ def cells(scenario: Scenario, vary: Vary) -> list[Cell]:
     return grid
 
 
+def as_text(label: object) -> str:
+    return f"{label:.10g}" if isinstance(label, float) else str(label)
+
+
 def name(labels: Mapping[str, Label]) -> str:
     return ", ".join(f"{key} = {label}" for key, label in labels.items())
 

@@ -1,12 +1,25 @@
-"""95% intervals for a mean over seeds. docs/reference/studies.md explains the method."""
+"""Every 95% interval. docs/reference/studies.md and decisions.md explain the methods."""
 
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import ndtri, stdtrit
+from scipy.stats import binomtest
 
 from abm_recourse.arrays import Floats
 
+TAIL = 10  # `worst` is the mean of the worst one in so many
+# A few runs seldom include the worst that can happen, so a t interval for a tail is too short on
+# the side to which the runs are skewed. Cornish and Fisher's term shifts it that way. It is taken
+# this many times, as those same runs also understate the skewness.
+_LEAN = 1.5
+_STEEPEST = 3.2  # critical value in that term, which is an expansion for moderate ones
+_SOBOL_RESAMPLES = 200
 _UPPER_QUARTILE = float(ndtri(0.75))
 
 
@@ -28,12 +41,12 @@ def interval(
         mean = np.where(known, values, 0.0).sum(axis=0) / count
         variance = _variance(values, known) / count
         if resampled is not None:
-            variance = variance + table_variance(values, np.asarray(resampled, dtype=float))
+            variance = variance + _table_variance(values, np.asarray(resampled, dtype=float))
         half = stdtrit(count - 1, 0.975) * np.sqrt(variance)
     return {centre: mean, "low": mean - half, "high": mean + half, "seeds": count}
 
 
-def table_variance(values: Floats, resampled: Floats) -> Floats:
+def _table_variance(values: Floats, resampled: Floats) -> Floats:
     """How much a figure would vary from one table to another, which no number of seeds removes.
 
     Runs on resamples vary by that and by luck, so it is their variance less that of `values`. A
@@ -53,3 +66,151 @@ def _variance(values: Floats, known: Any) -> Any:
     values = np.where(known, values, 0.0)
     count = known.sum(axis=0)
     return (known * (values - values.sum(axis=0) / count) ** 2).sum(axis=0) / (count - 1)
+
+
+def unpaired_gap(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    """One effect from `interval` less another, where the two come from different seeds."""
+    centre = ours["effect"] - theirs["effect"]
+    half = np.hypot(*(side["high"] - side["effect"] for side in (ours, theirs)))
+    seeds = min(ours["seeds"], theirs["seeds"])
+    return {"effect": centre, "low": centre - half, "high": centre + half, "seeds": seeds}
+
+
+def of_share(share: float, people: int) -> dict[str, float]:
+    """Wilson's interval."""
+    found = binomtest(round(share * people), people).proportion_ci(method="wilson")
+    return {"low": found.low, "high": found.high}
+
+
+def break_even(tried: Floats, effects: Floats, resampled: Floats) -> dict[str, Any]:
+    """Where the mean effect passes 0. Effects are by seed, and then by the value tried."""
+    # Turned over if need be, so that the effect rises with the key.
+    rising = not len(effects) or effects[:, -1].mean() >= effects[:, 0].mean()
+    effects, resampled = (effects, resampled) if rising else (-effects, -resampled)
+    crosses = len(effects) > 0 and effects[:, 0].mean() < 0 < effects[:, -1].mean()
+    found = low = high = np.nan
+    if crosses:
+        found = _crossing(tried, effects.mean(axis=0))
+    if crosses and len(effects) > 1:
+        possible = [found, *_ends_of_doubt(tried, effects, resampled)]
+        low, high = min(possible), max(possible)
+    return {
+        "break_even": found,
+        "low": low,
+        "high": high,
+        "above": ("positive" if rising else "negative") if crosses else None,
+        "seeds": len(effects),
+        "crossed": int(np.count_nonzero((effects.min(axis=1) < 0) & (effects.max(axis=1) > 0))),
+    }
+
+
+def _crossing(tried: Floats, effects: Floats) -> float:
+    """Where a rising effect passes 0, going straight from one value tried to the next.
+
+    It is the first value plus the length of all the stretches below 0. So noise that crosses back
+    and forth evens out.
+    """
+    lower = np.minimum(effects[:-1], effects[1:])
+    upper = np.maximum(effects[:-1], effects[1:])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        below = np.where(upper > lower, (-lower / (upper - lower)).clip(0, 1), lower < 0)
+    return float(tried[0] + np.diff(tried) @ below)
+
+
+def _ends_of_doubt(tried: Floats, effects: Floats, resampled: Floats) -> Iterator[float]:
+    """The ends of the stretches in which the effect's 95% interval includes 0 (Fieller's method).
+
+    Averaging each seed's own crossing would not do: many seeds may cross outside the values tried.
+    """
+
+    def clearance(values: Any) -> Any:
+        """How far the interval is from 0 at some values of the key. Below 0, it includes 0."""
+        weights = np.array([np.interp(values, tried, one) for one in np.eye(len(tried))])
+        found = interval(effects @ weights, resampled=resampled @ weights)
+        return np.maximum(found["low"], -found["high"])
+
+    # The crossing is among them, so even a narrow stretch is seen.
+    values = np.union1d(np.linspace(tried[0], tried[-1], 1_001), tried)
+    values = np.union1d(values, _crossing(tried, effects.mean(axis=0)))
+    doubtful = clearance(values) <= 0
+    yield from values[doubtful].tolist()
+    for at in np.flatnonzero(np.diff(doubtful)):
+        with suppress(ValueError):  # the end is at one of the two, to within rounding
+            yield brentq(clearance, values[at], values[at + 1])
+
+
+def _contributions(values: Floats, by: str, sign: int) -> Floats:
+    """Each run's part in a figure: their mean is the figure, and their spread gives its error.
+
+    For the worst tenth, this is Rockafellar and Uryasev's form of the conditional value at risk.
+    """
+    if by == "mean":
+        return values
+    edge = np.sort(sign * values)[len(values) // TAIL]
+    return np.asarray(sign * (edge - TAIL * np.maximum(edge - sign * values, 0)))
+
+
+def score(values: Floats, by: str = "mean", sign: int = 1) -> float:
+    """The mean of some runs, or of their worst tenth. One missing value makes it missing.
+
+    `sign` is 1 if higher values are better, and else -1.
+    """
+    if not np.isfinite(values).all():
+        return math.nan
+    return float(_contributions(values, by, sign).mean())
+
+
+def of_score(
+    values: Floats,
+    by: str = "mean",
+    sign: int = 1,
+    less: Floats | None = None,
+    resampled: Floats | None = None,
+) -> tuple[float, float, float]:
+    """A `score`, or its difference from that of the paired runs `less`, and its 95% interval.
+
+    `resampled` has what `values`, less `less`, came to on bootstrap samples of the table.
+    """
+    sides = [values] if less is None else [values, less]
+    if not len(values) or not np.isfinite(sides).all():
+        return math.nan, math.nan, math.nan
+    parts = _contributions(values, by, sign)
+    if less is not None:
+        parts = parts - _contributions(less, by, sign)
+    centre = float(parts.mean())
+    # Only the runs in the tail say anything about the tail.
+    freedom = len(parts) // (1 if by == "mean" else TAIL) - 1
+    if freedom < 1:
+        return centre, math.nan, math.nan
+    critical = float(stdtrit(freedom, 0.975))
+    error = float(parts.std(ddof=1)) / math.sqrt(len(parts))
+    below = above = critical * error
+    if by == "worst" and error:
+        term = (2 * min(critical, _STEEPEST) ** 2 + 1) / 6 / math.sqrt(len(parts))
+        lean = _LEAN * error * _skewness(parts) * term
+        least = float(stdtrit(len(parts) - 1, 0.975)) * error
+        below, above = max(below - lean, least), max(above + lean, least)
+    of_table = 0.0
+    if resampled is not None:
+        variance = _table_variance(values if less is None else values - less, resampled)
+        of_table = float(stdtrit(len(parts) - 1, 0.975) * np.sqrt(variance))
+    return centre, centre - math.hypot(below, of_table), centre + math.hypot(above, of_table)
+
+
+def _skewness(values: Floats) -> float:
+    return float(np.mean(((values - values.mean()) / values.std()) ** 3))
+
+
+def sobol_indices(problem: dict[str, Any], outputs: Floats, seed: int) -> dict[str, Floats]:
+    """For each factor of Saltelli's design, its `total` and `alone`, with bootstrap intervals."""
+    from SALib.analyze import sobol
+
+    with warnings.catch_warnings(action="ignore"):  # about a resample that is constant
+        found = sobol.analyze(
+            problem, outputs, calc_second_order=False, num_resamples=_SOBOL_RESAMPLES, seed=seed
+        )
+    return {
+        name + end: np.clip(found[index] + side * found[f"{index}_conf"], 0, 1)
+        for name, index in (("total", "ST"), ("alone", "S1"))
+        for end, side in (("", 0), ("_low", -1), ("_high", 1))
+    }

@@ -2,6 +2,7 @@
 
 import math
 import platform
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -13,9 +14,15 @@ from abm_recourse.fingerprint import package_digest
 from abm_recourse.generators import Generator
 from abm_recourse.settings import is_object, plain
 from abm_recourse.simulation.measures.catalogue import columns
+from abm_recourse.studies.folder import FolderKind
 from abm_recourse.studies.grid import Cell
+from abm_recourse.studies.schema import StudyManifest
 
+STUDY = FolderKind(
+    "study", "manifest.json", "runs", {"format": 1, "software": "abm-recourse"}, StudyManifest
+)
 _LIBRARIES = ("kneed", "mesa", "networkx", "numba", "numpy", "pandas", "scikit-learn", "scipy")
+_version = cache(version)  # each look-up reads the disk
 
 
 def versions() -> dict[str, str]:
@@ -23,7 +30,7 @@ def versions() -> dict[str, str]:
         "abm-recourse": abm_recourse.__version__,
         "source": package_digest(),
         "python": platform.python_version(),
-    } | {name: version(name) for name in (*_LIBRARIES, "torch")}
+    } | {name: _version(name) for name in (*_LIBRARIES, "torch")}
 
 
 def _for_json(value: Any) -> Any:

@@ -1,16 +1,19 @@
-"""What a worker does: run worlds, and turn what happened in them into tables."""
+"""What a worker does: run worlds, and turn what happened in them into tables.
+
+The tables go from numpy straight to Arrow, as pandas would take as long as a small run does.
+"""
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats
-from abm_recourse.classifiers.base import Fitted
 from abm_recourse.data.features.schema import Feature
 from abm_recourse.simulation import twins
 from abm_recourse.simulation.config.scenario import Scenario
@@ -19,7 +22,7 @@ from abm_recourse.simulation.measures.groups import by_group
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.people.individual import STATES
 from abm_recourse.simulation.start import Start, limited_threads
-from abm_recourse.studies.folder import Tables, pack
+from abm_recourse.studies.folder import Tables, arrow_table, pack
 
 PANEL_STEPS = 100  # a longer run keeps its panel at evenly spaced steps
 _BINS = 10
@@ -27,7 +30,7 @@ _BINS = 10
 World = tuple[Scenario, bool]  # and whether it is a control
 
 
-def run_worlds(worlds: Sequence[World], seed: int, start: Start) -> bytes:
+def record_every_step(worlds: Sequence[World], seed: int, start: Start) -> bytes:
     """Run one world, or a matched set, to the end."""
     began = time.perf_counter()
     models = [RecourseModel(scenario, seed, control, start) for scenario, control in worlds]
@@ -40,52 +43,63 @@ def run_worlds(worlds: Sequence[World], seed: int, start: Start) -> bytes:
         return pack([recorder.tables(seconds) for recorder in recorders])
 
 
+def record_end(traced: bool, worlds: Sequence[World], seed: int, start: Start) -> bytes:
+    """Run one world, and keep only its last metrics. A trace serves those that compare twins."""
+    ((scenario, control),) = worlds
+    model = RecourseModel(scenario, seed, control, start)
+    # A user's metric may look back at the others.
+    model.observer.every_step = bool(scenario.metrics.custom)
+    while model.running:
+        model.step()
+    names = (*model.observer.columns, *scenario.metrics.custom)
+    tables = {"end": pa.table({name: [float(model.observer.values[name])] for name in names})}
+    if traced:
+        with limited_threads(scenario.threads):
+            tables["trace"] = _from_rows([twin.trace(model.observer.snapshot)])
+    return pack([tables])
+
+
+def only(scenario: Scenario, metrics: Sequence[str]) -> Scenario:
+    """The scenario with no other metrics than these, built in or the user's own."""
+    custom = {name: own for name, own in scenario.metrics.custom.items() if name in metrics}
+    names = [name for name in metrics if name not in custom] or ["people"]
+    return scenario.updated(
+        {"metrics.names": names, "metrics.custom": custom, "metrics.agents": False}
+    )
+
+
 class _Recorder:
     """Keeps what the DataCollector does not."""
 
     def __init__(self, model: RecourseModel) -> None:
         self._model = model
-        self._rows: dict[str, list[dict[str, Any]]] = {"groups": [], "decisions": []}
-        self._features: list[dict[str, Any]] = []
+        self._groups: list[dict[str, Any]] = []
+        self._decisions: list[twin.Trace] = []
+        self._features: dict[int, Floats] = {}  # by step, from `_moments`
         self._panel: list[dict[str, Any]] = []
         self._version = -1
-        self._scored: dict[str, tuple[Fitted, Floats, Floats]] = {}
 
     def record(self) -> None:
         model = self._model
         step = model.now
         snapshot = model.observer.snapshot
         for group, values in by_group(snapshot).items():
-            self._rows["groups"].append({"step": step, "group": group, **values})
-        self._rows["decisions"].append(twin.trace(snapshot))
+            self._groups.append({"step": step, "group": group, **values})
+        self._decisions.append(twin.trace(snapshot))
         if model.running and model.dataset.resampled:  # which only sets the width of intervals
             return
         if model.people.version != self._version:
             self._version = model.people.version
             self._moments = _moments(model)
-        self._features.append({"step": np.full(len(self._moments["mean"]), step)} | self._moments)
+        self._features[step] = self._moments
         if not model.running or step % math.ceil(model.config.steps / PANEL_STEPS) == 0:
-            self._panel.append(_panel(model, self._chances))
-
-    def _chances(self, column: str, classifier: Fitted, rows: Floats) -> Floats:
-        """In a control, the same classifier often meets the same rows at every step."""
-        if column in self._scored:
-            scorer, scored, chances = self._scored[column]
-            if scorer is classifier and np.array_equal(scored, rows, equal_nan=True):
-                return chances
-        chances = expit(classifier.score(rows)) if len(rows) else np.zeros(0)
-        self._scored[column] = classifier, rows, chances
-        return chances
+            self._panel.append(_panel_step(model, self._panel[-1] if self._panel else None))
 
     def tables(self, seconds: float) -> Tables:
         model = self._model
-        metrics = model.datacollector.get_model_vars_dataframe()
-        metrics = metrics.astype({name: float for name in metrics if metrics[name].dtype != int})
-        metrics = metrics.copy()  # in one block, or pandas warns once there are a hundred columns
-        metrics.insert(0, "step", np.arange(len(metrics)))
-        panel = _stacked(self._panel)
-        features = model.dataset.schema.frame(panel.pop("rows")).add_prefix("x.")
-        panel["state"] = pd.Categorical.from_codes(panel["state"], pd.Index(STATES))
+        metrics = {name: np.array(x) for name, x in model.datacollector.model_vars.items()}
+        metrics = {name: x if x.dtype == int else x.astype(float) for name, x in metrics.items()}
+        steps = np.arange(len(next(iter(metrics.values()))))
         advising, requests = model.institution.seconds_advising, len(model.ledger)
         timings = {
             "seconds": seconds,
@@ -94,97 +108,140 @@ class _Recorder:
             "seconds_per_counterfactual": advising / requests if requests else np.nan,
         }
         tables = {
-            "metrics": metrics,
-            "features": pd.DataFrame(_stacked(self._features)).astype({"level": "string"}),
-            "timings": pd.DataFrame([timings]),
+            "metrics": arrow_table({"step": steps} | metrics),
+            "features": _features(model, self._features),
+            "timings": pa.Table.from_pylist([timings]),
             "calibration": _calibration(model),
-            "panel": _storable(pd.concat([pd.DataFrame(panel), features], axis=1)),
-            **{name: pd.DataFrame(rows) for name, rows in self._rows.items()},
+            "panel": _panel(model, self._panel),
+            "groups": _from_rows(self._groups),
+            "decisions": _from_rows(self._decisions),
         }
         if not model.control:
-            tables["ledger"] = _storable(_ledger(model))
+            tables["ledger"] = _ledger(model)
         return tables
 
 
-def _ledger(model: RecourseModel) -> pd.DataFrame:
+def _from_rows(rows: list[dict[str, Any]]) -> pa.Table:
+    columns = {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
+    # As an array, a column that is all NaN still has a type.
+    return arrow_table(
+        {k: np.array(x) if isinstance(x[0], float) else x for k, x in columns.items()}
+    )
+
+
+def _ledger(model: RecourseModel) -> pa.Table:
     with_features = model.config.metrics.ledger_features and not model.dataset.resampled
     ledger = model.ledger.frame(with_features)
     identifiers = model.dataset.identifiers
     if with_features and identifiers is not None:  # an entrant has none
         ledger[f"id.{identifiers.name}"] = identifiers.reindex(ledger["person"]).array
-    return ledger
-
-
-def _stacked(steps: list[dict[str, Any]]) -> dict[str, Any]:
-    return {name: np.concatenate([step[name] for step in steps]) for name in steps[0]}
+    for name, kind in ledger.dtypes.items():
+        if isinstance(kind, pd.CategoricalDtype) and not _is_plain(kind.categories):
+            ledger[name] = ledger[name].map(str, na_action="ignore").astype("category")
+    return pa.Table.from_pandas(ledger, preserve_index=False, nthreads=1)
 
 
 def _is_plain(levels: pd.Index) -> bool:
+    """Levels that Arrow cannot store as a category, such as intervals or a mix, become text."""
     kind = pd.api.types.infer_dtype(levels)
     if kind == "integer":
         return levels.dtype != object  # they fit in 64 bits
     return not kind.startswith(("mixed", "interval", "period", "complex", "bytes"))
 
 
-def _storable(frame: pd.DataFrame) -> pd.DataFrame:
-    """Levels that Arrow cannot store as a category, such as intervals or a mix, become text."""
-    for name, column in frame.select_dtypes("category").items():
-        if not _is_plain(column.cat.categories):
-            frame[name] = column.map(str, na_action="ignore").astype("category")
-    return frame
+def _levels_told(feature: Feature) -> Sequence[str | None]:
+    """Those with a row in `features`. A number has one row, and so has a binary feature."""
+    levels = [*map(str, feature.levels)]
+    return (levels[-1:] if feature.kind == "binary" else levels) or [None]
 
 
-def _spread(feature: Feature, values: Floats) -> list[tuple[str | None, float, float]]:
-    """A number's mean and standard deviation, or those of having each level of a category."""
-    values = values[~np.isnan(values)]
-    count = len(values)
-    if not feature.levels:
-        mean = values.mean() if count else np.nan
-        return [(None, mean, values.std(ddof=1) if count > 1 else np.nan)]
-    shares = np.bincount(values.astype(int), minlength=len(feature.levels)) / (count or np.nan)
-    deviations = np.sqrt(shares * (1 - shares) * (count / (count - 1) if count > 1 else np.nan))
-    rows = list(zip(map(str, feature.levels), shares, deviations, strict=True))
-    return list(rows[-1:] if feature.kind == "binary" else rows)
-
-
-def _moments(model: RecourseModel) -> dict[str, Any]:
-    people, dataset, rows = model.people, model.dataset, []
-    for code, label in enumerate(dataset.classes):
+def _moments(model: RecourseModel) -> Floats:
+    """People, mean and standard deviation, by class and then number or level of a category."""
+    people, schema = model.people, model.dataset.schema
+    rows: list[tuple[int, float, float]] = []
+    for code in range(len(model.dataset.classes)):
         members = people.rows.compress(people.present & (people.labels == code), axis=0)
-        members = dataset.schema.without_codes(members)
-        about = str(label), bool(dataset.favourable[code]), len(members)
-        for feature, values in zip(dataset.schema.features, members.T, strict=True):
-            rows += [(*about, feature.name, *spread) for spread in _spread(feature, values)]
-    types = {"class": object, "favourable": bool, "people": int, "feature": object}
-    types |= {"level": object, "mean": float, "sd": float}
-    columns = zip(types.items(), zip(*rows, strict=True), strict=True)
-    return {name: np.array(values, dtype=kind) for (name, kind), values in columns}
+        columns = np.ascontiguousarray(schema.without_codes(members).T)
+        missing = np.isnan(columns)
+        counts = len(members) - np.count_nonzero(missing, axis=1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            freedom = np.where(counts > 1, counts - 1, np.nan)
+            means = np.where(missing, 0, columns).sum(axis=1) / counts
+            squares = np.where(missing, 0, columns - means[:, None]) ** 2
+            deviations = np.sqrt(squares.sum(axis=1) / freedom)
+            for at, feature in enumerate(schema.features):
+                if not feature.levels:
+                    rows.append((len(members), means[at], deviations[at]))
+                    continue
+                codes = columns[at][~missing[at]].astype(int)
+                shares = np.bincount(codes, minlength=len(feature.levels)) / counts[at]
+                shares = shares[-1:] if feature.kind == "binary" else shares
+                spreads = np.sqrt(shares * (1 - shares) * (counts[at] / freedom[at]))
+                rows += [(len(members), *x) for x in zip(shares, spreads, strict=True)]
+    return np.array(rows)
 
 
-def _panel(
-    model: RecourseModel, chances: Callable[[str, Fitted, Floats], Floats]
-) -> dict[str, Any]:
+def _features(model: RecourseModel, by_step: dict[int, Floats]) -> pa.Table:
+    dataset = model.dataset
+    about = [
+        (str(label), bool(favourable), feature.name, level)
+        for label, favourable in zip(dataset.classes, dataset.favourable, strict=True)
+        for feature in dataset.schema.features
+        for level in _levels_told(feature)
+    ]
+    labels, favoured, names, levels = (x * len(by_step) for x in zip(*about, strict=True))
+    people, means, deviations = np.concatenate([*by_step.values()]).T
+    columns = {"step": np.repeat([*by_step], len(about)), "class": labels, "favourable": favoured}
+    columns |= {"people": people.astype(np.int64), "feature": names}
+    level = pa.array(levels, pa.string())
+    return arrow_table(columns | {"level": level, "mean": means, "sd": deviations})
+
+
+def _panel_step(model: RecourseModel, before: dict[str, Any] | None) -> dict[str, Any]:
     people, members = model.people, model.observer.panel.members()
     rows = people.rows.take(members, axis=0)
-    classifiers = {
-        "probability": model.institution.classifier,
-        "first_probability": model.start.classifier,
-    }
+    present = np.flatnonzero(people.present)
     # Retraining has moved the scores since the decision, and with them a threshold set by rank.
-    scores = model.institution.scores_of(np.flatnonzero(people.present))
+    scores = model.institution.scores_of(present)
     _, threshold = model.institution.rule_for(scores)
+    first, moved = np.empty(len(rows)), np.ones(len(rows), dtype=bool)
+    if before and before["rows"].shape == rows.shape:  # most rows need not be scored again
+        first, moved = before["first_probability"].copy(), (before["rows"] != rows).any(axis=1)
+    if moved.any():
+        first[moved] = expit(model.start.classifier.score(rows[moved]))
     return {
         "step": np.full(len(members), model.now),
         "person": members,
         "state": model.states(members),
         "favourable": model.dataset.favourable[people.labels[members]],
         "threshold": np.full(len(members), expit(threshold)),
-        **{name: chances(name, classifier, rows) for name, classifier in classifiers.items()},
+        "probability": expit(scores[np.searchsorted(present, members)]),
+        "first_probability": first,
         "rows": rows,
     }
 
 
-def _calibration(model: RecourseModel) -> pd.DataFrame:
+def _panel(model: RecourseModel, steps: list[dict[str, Any]]) -> pa.Table:
+    columns: dict[str, Any] = {x: np.concatenate([step[x] for step in steps]) for x in steps[0]}
+    columns["state"] = pa.DictionaryArray.from_arrays(columns["state"].astype(np.int8), STATES)
+    by_feature = np.ascontiguousarray(columns.pop("rows").T)
+    for feature, values in zip(model.dataset.schema.features, by_feature, strict=True):
+        columns[f"x.{feature.name}"] = _in_users_terms(feature, values)
+    return arrow_table(columns)
+
+
+def _in_users_terms(feature: Feature, values: Floats) -> Any:
+    if not feature.levels and feature.kind != "integer":
+        return values
+    whole = pa.array(values, from_pandas=True).cast(pa.int32() if feature.levels else pa.int64())
+    if not feature.levels:
+        return whole
+    if _is_plain(levels := pd.Index(feature.levels)):
+        return pa.DictionaryArray.from_arrays(whole, pa.array(levels))
+    return pa.array([*map(str, feature.levels)]).take(whole).dictionary_encode()
+
+
+def _calibration(model: RecourseModel) -> pa.Table:
     people = model.people
     tested = np.flatnonzero(model.institution.unseen() & people.present)
     score = model.institution.classifier.score
@@ -194,4 +251,4 @@ def _calibration(model: RecourseModel) -> pd.DataFrame:
     used, counts = np.unique(bins, return_counts=True)
     sums = {"predicted": np.bincount(bins, predicted), "observed": np.bincount(bins, observed)}
     means = {name: total[used] / counts for name, total in sums.items()}
-    return pd.DataFrame({"bin": used, **means, "people": counts})
+    return arrow_table({"bin": used, **means, "people": counts})

@@ -1,50 +1,55 @@
 """A finished study: its tables, and answers drawn from them."""
 
 import os
-import shutil
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from abm_recourse import notebook
-from abm_recourse.arrays import Floats
-from abm_recourse.settings import InputError, unknown
-from abm_recourse.studies import advice, effects, paper, selection, tables
-from abm_recourse.studies.break_even import break_even
-from abm_recourse.studies.findings import find
-from abm_recourse.studies.findings.text import as_text
+from abm_recourse.settings import InputError, unknown, whole
+from abm_recourse.simulation.measures.catalogue import describe
+from abm_recourse.studies import advice, effects, intervals, selection, tables
+from abm_recourse.studies.effects import EFFECT, TWIN_METRICS
 from abm_recourse.studies.folder import Folder
-from abm_recourse.studies.generator_pairs import Pair
-from abm_recourse.studies.intervals import interval
-from abm_recourse.studies.known import known_metric
-from abm_recourse.studies.stored import stored_cells
-from abm_recourse.studies.words import count
+from abm_recourse.studies.requests import Requests, common_costs
+
+BySeed = Callable[["Results"], Any]  # gives a Series or a DataFrame with a row for each seed
 
 _LEADS = ("effect.accept_rate", "effect.bad_rate", "reliability", "effect.profit")
 
 
-class Results:
-    """Each table is read when it is first asked for. See docs/reference/studies.md."""
+class CostWarning(UserWarning):
+    """Two cells' mean costs are not comparable."""
 
-    def __init__(self, folder: Folder, manifest: dict[str, Any], whole: bool = True) -> None:
+
+class Results:
+    """A study, or any part of one. See docs/reference/studies.md.
+
+    Each table is read when it is first asked for. Every estimate is made by `interval`, for one of
+    `by_cell` at a time.
+    """
+
+    def __init__(self, folder: Folder, manifest: dict[str, Any], selected: bool = False) -> None:
         self._folder, self.manifest = folder, manifest
-        self._whole = whole  # and under its own names
+        self.selected = selected  # by the user, so that a key with one value left is no axis
         self.path: Path = folder.path
         self.varied: list[str] = manifest["varied"]
         self.cells: list[dict[str, Any]] = tables.labels(manifest)  # as in `manifest["cells"]`
+        self._steps: dict[tuple[str, int | None], pd.DataFrame] = {}
 
     def __repr__(self) -> str:
-        cells, seeds = len(self.cells), len(self.manifest["seeds"])
-        return f"<Results of {count(cells, 'cell')} by {count(seeds, 'seed')}, in {self.path}>"
+        seeds = len(self.manifest["seeds"])
+        return f"<Results: cells={len(self.cells)}, seeds={seeds}, in {self.path}>"
 
     def _repr_html_(self) -> str:
-        leads = [x for x in _LEADS if x.removeprefix(effects.EFFECT) in self._metric_names]
-        return notebook.view(repr(self)[1:-1], self.table(leads or self._metric_names[:4]))
+        leads = [x for x in _LEADS if x.removeprefix(EFFECT) in self.metric_names]
+        return notebook.view(repr(self)[1:-1], self.table(leads or self.metric_names[:4]))
 
     def select(self, cells: Mapping[str, Any]) -> "Results":
         """Part of the study, for every table and plot.
@@ -52,7 +57,7 @@ class Results:
         Args:
             cells: For some varied keys, one value or a list of values.
         """
-        return Results(self._folder, selection.selected(self.manifest, cells), whole=False)
+        return Results(self._folder, selection.selected(self.manifest, cells), selected=True)
 
     def rename(self, key: str, names: Mapping[Any, str]) -> "Results":
         """The study with other names for some cells, in every table and plot.
@@ -61,11 +66,11 @@ class Results:
             key: A varied key. All of its values become text.
             names: The new name of some of its values.
         """
-        return Results(self._folder, selection.renamed(self.manifest, key, names), whole=False)
+        return Results(self._folder, selection.renamed(self.manifest, key, names), selected=True)
 
     def table(
         self, metrics: Sequence[str], step: int | None = None, digits: int = 3
-    ) -> paper.Table:
+    ) -> pd.DataFrame:
         """Cells by metrics, as text with 95% intervals. It has `to_latex` and `to_markdown`.
 
         Args:
@@ -73,16 +78,17 @@ class Results:
             step: By default, the last.
             digits: How many count, in a number that is no share.
         """
+        from abm_recourse.views.paper import table
+
         estimates = []
         for metric in [metrics] if isinstance(metrics, str) else metrics:
             name = getattr(metric, "__name__", metric)
-            if name in self._metric_names:
+            if name in self.metric_names:
                 estimates.append((name, self.summary(name, step)))
             else:  # a metric of twins is an effect by itself
-                name = name.removeprefix(effects.EFFECT)
+                name = name.removeprefix(EFFECT)
                 estimates.append((name, self.curve(name, step)))
-        own = {x for cell in stored_cells(self._folder, self.manifest) for x in cell.own_metrics}
-        return paper.table(self.cells, estimates, own, digits)
+        return table(self.cells, estimates, self.own_metrics, digits)
 
     @cached_property
     def resamples(self) -> "Results | None":
@@ -94,7 +100,7 @@ class Results:
         cells = [tables.on_resamples(cell) for cell in self.manifest["cells"]]
         if not any(cell["runs"] for cell in cells):
             return None
-        return Results(self._folder, self.manifest | {"cells": cells}, whole=False)
+        return Results(self._folder, self.manifest | {"cells": cells}, self.selected)
 
     def _read(self, name: str) -> pd.DataFrame:
         return tables.read(self._folder, self.manifest, name)
@@ -162,21 +168,27 @@ class Results:
         if seed not in stored:
             raise unknown("finished seed", seed, stored, "seed")
         key, position = stored[seed]
-        return pd.DataFrame(self._folder.read(key, position, "panel").to_pandas())
+        table = self._folder.read(key, position, "panel")
+        integers = [
+            x.name for x in table.schema if x.name.startswith("x.") and x.type == pa.int64()
+        ]
+        return pd.DataFrame(table.to_pandas().astype(dict.fromkeys(integers, "Int64")))
 
     def summary(
         self, metric: str, step: int | None = None, world: str = "recourse"
     ) -> pd.DataFrame:
         """A metric's own mean in each cell, with a 95% interval. By default at the last step."""
-        name = known_metric(metric, self._metric_names)
-        return self._by_cell(lambda x: x._of_world(_world(world)), name, step, "mean")
+        name = self.recorded(metric)
+        self._check_step(_world(world), step)
+        return pd.DataFrame(cell.values | cell.level(name, world, step) for cell in self.by_cell)
 
     def curve(self, metric: str, step: int | None = None) -> pd.DataFrame:
         """The effect in each cell, with a paired 95% interval. By default at the last step."""
-        if metric in self._metric_names and not effects.comparable([metric]):
+        if metric in self.metric_names and not effects.comparable([metric]):
             raise InputError(f"{metric} is a p-value, which has no effect; use summary", "metric")
-        known = known_metric(metric, [*self._metric_names, *effects.TWIN_METRICS])
-        return self._by_cell(lambda x: x.differences, known, step, "effect")
+        name = self.recorded(metric, TWIN_METRICS)
+        self._check_step("effect", step)
+        return pd.DataFrame(cell.values | cell.effect(name, step) for cell in self.by_cell)
 
     def largest_within(self, metric: str, limit: float, over: str = "behaviour.uptake") -> Any:
         """The largest value tried up to which the effect's whole interval stays within ±limit.
@@ -219,8 +231,24 @@ class Results:
         if over not in self.varied:
             raise unknown("varied key", over, self.varied, "over")
         self.curve(metric)  # refuses a metric that has no effect
-        name = getattr(metric, "__name__", metric)
-        return break_even(stored_cells(self._folder, self.manifest), name, over)
+        name = self.recorded(metric, TWIN_METRICS)
+        if any(type(cell[over]) not in (int, float) for cell in self.cells):
+            raise InputError(f"the values of {over} are not numbers", "over")
+        sweeps = self.sweeps(over)
+        if len(sweeps) == len(self.cells):
+            raise InputError(f"{over} has one value, and a break-even needs two or more", "over")
+
+        def read(sweep: Results) -> pd.DataFrame:
+            return pd.DataFrame(dict(enumerate(x.by_seed(name, "effect") for x in sweep.by_cell)))
+
+        rows = []
+        for others, sweep in sweeps.items():
+            tried = np.array([cell[over] for cell in sweep.cells], dtype=float)
+            own = read(sweep).dropna()
+            again = read(sweep.resamples).reindex_like(own) if sweep.resamples else own * np.nan
+            found = intervals.break_even(tried, own.to_numpy(float), again.to_numpy(float))
+            rows.append(dict(others) | found)
+        return pd.DataFrame(rows)
 
     def compare(
         self, cell_a: Mapping[str, Any], cell_b: Mapping[str, Any], step: int | None = None
@@ -230,43 +258,37 @@ class Results:
         Matched generators also get `cost_common`, on the requests that both answered. It warns if
         they answered different shares, since `cost` then favours the one that answered fewer.
         """
-        positions = [self._position(cell) for cell in (cell_a, cell_b)]
-        names = effects.comparable(self._metric_names)
-        self._check_step(self.metrics, step)
-        paired, pair = self._paired(positions, step)
-        if "cost" in names and pair.success_differs:
-            warnings.warn(pair.warning, stacklevel=2)
-        if "cost" in names and pair.against_reasons:
-            caution = "Reasons need not be accepted, so read their cost beside success."
-            warnings.warn(caution, stacklevel=2)
-        resampled = None
-        if self.resamples:
-            resampled = self.resamples._paired(positions, step)[0].reindex_like(paired)
-        again = None if resampled is None else resampled.to_numpy(dtype=float)
-        estimates = interval(paired.to_numpy(dtype=float), "difference", again)
-        table = pd.DataFrame({"metric": paired.columns, **estimates})
-        return table[table["seeds"] > 0].reset_index(drop=True)
+        from abm_recourse.views.findings.generator_pairs import GeneratorPair
 
-    def _paired(self, positions: list[int], step: int | None) -> tuple[pd.DataFrame, Pair]:
-        """One cell less another, with a row for each seed and a column for each metric."""
-        names = effects.comparable(self._metric_names)
+        pair = joined([self.by_cell[self._position(cell)] for cell in (cell_a, cell_b)])
+        names = effects.comparable(self.metric_names)
         twin_names = effects.twin_metrics(names)
-        own, twins = (self._at(x, step) for x in (self._of_world("recourse"), self.differences))
-        sides = []
-        for cell in (self.cells[at] for at in positions):
-            ours, twin = (tables.within(rows, cell).set_index("seed") for rows in (own, twins))
-            sides.append(ours.reindex(columns=names).join(twin.reindex(columns=twin_names)))
-        paired = sides[0] - sides[1]
-        stored = stored_cells(self._folder, self.manifest)
-        pair = Pair(stored[positions[0]], stored[positions[1]], self.manifest["matched"])
-        if pair.matched and "cost_common" not in names:
-            gaps = np.subtract(*pair.costs_by_seed(step))
-            paired["cost_common"] = pd.Series(gaps, pair.cell.seeds)
-        return paired, pair
+        self._check_step("recourse", step)
+
+        def gaps(both: Results) -> pd.DataFrame:
+            a, b = (
+                cell.at_step("recourse", step)
+                .reindex(columns=names)
+                .join(cell.at_step("effect", step).reindex(columns=twin_names))
+                for cell in both.by_cell
+            )
+            if pair.same_requests and "cost_common" not in names:
+                return (a - b).assign(cost_common=both.common_costs(step)["gap"])
+            return a - b
+
+        if "cost" in names:
+            for warning in GeneratorPair(*pair.paired.by_cell).warnings:
+                warnings.warn(warning, CostWarning, stacklevel=2)
+        own = gaps(pair)
+        found = pair.interval(lambda both: own if both is pair else gaps(both), "difference")
+        table = pd.DataFrame({"metric": own.columns, **found})
+        return table[table["seeds"] > 0].reset_index(drop=True)
 
     def findings(self) -> str:
         """What was found, how sure it is and what was assumed, in plain words."""
-        return as_text(find(self._folder, self.manifest), self.manifest)
+        from abm_recourse.views.findings.text import as_text
+
+        return as_text(self)
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one HTML file that works offline."""
@@ -277,8 +299,9 @@ class Results:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a results folder, which `load` opens and a study can resume from."""
-        folder = Folder(path)
-        if not self._whole and folder.path.resolve() == self.path.resolve():
+        folder = Folder(path, self._folder.kind)
+        in_place = folder.path.resolve() == self.path.resolve()
+        if in_place and self.manifest != folder.finished_manifest():
             raise InputError("holds the whole study. Save this in another folder.", "path")
         with folder.claimed():
             cells = self.manifest["cells"]
@@ -287,14 +310,179 @@ class Results:
             places = (run[world] for run in runs for world in tables.WORLDS)
             for key in {place[0] for place in places if place} | {x["effects"] for x in cells}:
                 if not folder.has(key):
-                    with folder.replacing(f"runs/{key}.zip") as copy:
-                        shutil.copyfile(self._folder.run_path(key), copy)
+                    folder.copy_run(key, self._folder)
             tables.publish(folder, self.manifest)
         return folder.path
 
+    # What views read of any part of a study.
+
     @cached_property
-    def _metric_names(self) -> list[str]:
+    def metric_names(self) -> list[str]:
         return tables.metric_names(self.manifest)
+
+    @cached_property
+    def own_metrics(self) -> list[str]:
+        """The user's own. One of them may have the name of a built-in metric."""
+        named = (cell["settings"]["metrics"]["custom"] for cell in self.manifest["cells"])
+        return list({name: None for custom in named for name in custom})
+
+    def recorded(self, metric: str, also: Sequence[str] = ()) -> str:
+        """A recorded metric's name, or why there is none. A user's own may be given as itself."""
+        names = [*self.metric_names, *also]
+        name = getattr(metric, "__name__", metric)
+        if name in names:
+            return name
+        if name in TWIN_METRICS:
+            raise InputError(f"{name} is an effect by itself, so use curve")
+        if name == "cost_common":
+            raise InputError(
+                "cost_common is a difference between two matched cells, so use compare"
+            )
+        if (plain := str(name).removeprefix(EFFECT)) in names:
+            raise InputError(f"for an effect, give {plain!r} to curve or to plots.effect_curve")
+        if "." not in plain and describe(plain).meaning:
+            raise InputError(
+                f"the study did not record the metric {plain!r}. Name it under metrics."
+            )
+        raise unknown("metric", name, names)
+
+    def part(self, positions: Iterable[int], keys: Sequence[str] | None = None) -> "Results":
+        """Some cells, as if only `keys` were varied."""
+        keys = list(self.varied if keys is None else keys)
+        cells = [
+            self.manifest["cells"][at] | {"values": {key: self.cells[at][key] for key in keys}}
+            for at in positions
+        ]
+        return Results(self._folder, self.manifest | {"cells": cells, "varied": keys})
+
+    @cached_property
+    def by_cell(self) -> list["Results"]:
+        return [self.part([at]) for at in range(len(self.cells))]
+
+    @cached_property
+    def paired(self) -> "Results":
+        """Only the runs in which both worlds finished, so that levels and effects add up."""
+        cells = [cell | {"runs": tables.paired(cell)} for cell in self.manifest["cells"]]
+        return Results(self._folder, self.manifest | {"cells": cells}, self.selected)
+
+    def sweeps(self, key: str) -> dict[tuple[Any, ...], "Results"]:
+        """For each combination of the other keys' items, its cells in the order of `key`."""
+        found: dict[tuple[Any, ...], list[Results]] = {}
+        for cell in sorted(self.by_cell, key=lambda cell: cell.values[key]):
+            found.setdefault(tuple(x for x in cell.values.items() if x[0] != key), []).append(cell)
+        return {others: joined(cells) for others, cells in found.items()}
+
+    def interval(self, read: BySeed, centre: str = "effect") -> dict[str, Any]:
+        """The mean over seeds of what `read` gives. It also reads the resamples, for the width."""
+        own = read(self)
+        again = read(self.resamples).reindex_like(own) if self.resamples else None
+        return intervals.interval(own, centre, again)
+
+    def gap(self, ours: BySeed, theirs: BySeed) -> dict[str, Any]:
+        """One mean less another, each over the seeds that have it. The same seeds are paired."""
+        if np.isfinite(ours(self)).equals(np.isfinite(theirs(self))):
+            return self.interval(lambda part: ours(part) - theirs(part))
+        return intervals.unpaired_gap(self.interval(ours), self.interval(theirs))
+
+    # Of a part with two cells.
+
+    @property
+    def same_requests(self) -> bool:
+        """Whether they are matched, and differ in their generators alone."""
+        a, b = self.cells
+        differing = {key.partition(".")[0] for key in a if a[key] != b[key]}
+        return self.manifest["matched"] and differing == {"generator"}
+
+    def common_costs(self, step: int | None = None) -> pd.DataFrame:
+        ours, theirs = (cell.stored("ledger") for cell in self.by_cell)
+        return common_costs(ours, theirs, step)
+
+    # Of a part with one cell.
+
+    @property
+    def entry(self) -> dict[str, Any]:
+        """In the manifest."""
+        (entry,) = self.manifest["cells"]
+        return dict(entry)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Of the varied keys."""
+        (values,) = self.cells
+        return values
+
+    @property
+    def settings(self) -> Any:
+        return self.entry["settings"]
+
+    @property
+    def data(self) -> Any:
+        return self.entry["data"]
+
+    @property
+    def runs(self) -> Any:
+        return self.entry["runs"]
+
+    def stored(self, name: str, world: str = "recourse") -> Iterator[tuple[int, pa.Table]]:
+        """Each finished seed with its table, in turn, so that only one is in memory."""
+        for run in self.runs:
+            if run[world]:
+                key, position = run[world]
+                yield run["seed"], self._folder.read(key, position, name)
+
+    def at_step(self, world: str = "recourse", step: int | None = None) -> pd.DataFrame:
+        """By seed, every metric of a world, or else every `"effect"`.
+
+        By default at each run's own last step, as matched sets can stop early.
+        """
+        if (world, step) not in self._steps:
+            if world == "effect":
+                place = self.entry["effects"], self.entry.get("effects_at", 0)
+                rows = self._folder.read(*place, "differences").to_pandas().set_index("seed")
+                last = ~rows.index.duplicated(keep="last")
+                found = rows[last if step is None else rows["step"] == step]
+            else:
+                by_seed = {
+                    seed: row
+                    for seed, table in self.stored("metrics", world)
+                    for row in (table[-1:] if step is None else table.slice(step, 1)).to_pylist()
+                }
+                found = pd.DataFrame([*by_seed.values()], [*by_seed])
+            self._steps[world, step] = found.astype(float)
+        return self._steps[world, step]
+
+    def by_seed(self, metric: str, world: str = "recourse", step: int | None = None) -> pd.Series:
+        rows = self.at_step(world, step)
+        return rows[metric] if metric in rows else pd.Series(np.nan, rows.index)
+
+    def level(
+        self, metric: str, world: str = "recourse", step: int | None = None
+    ) -> dict[str, Any]:
+        """A row of `summary`."""
+        return self.interval(lambda cell: cell.by_seed(metric, world, step), "mean")
+
+    def effect(self, metric: str, step: int | None = None) -> dict[str, Any]:
+        """A row of `curve`."""
+        return self.interval(lambda cell: cell.by_seed(metric, "effect", step))
+
+    def measured(self, metric: str, world: str = "recourse") -> bool:
+        """Whether this built-in metric has a value at the end of some run."""
+        if metric in self.own_metrics or not self.runs:
+            return False
+        rows = self.at_step("effect" if metric in TWIN_METRICS else world)
+        return metric in rows and bool(np.isfinite(rows[metric]).any())
+
+    @property
+    def last_steps(self) -> list[int]:
+        """The steps at which its pairs of worlds ended, lowest first."""
+        return sorted({int(step) for step in self.by_seed("step", "effect")})
+
+    @cached_property
+    def requests(self) -> Requests:
+        found = Requests()
+        for seed, ledger in self.stored("ledger"):
+            found.add(seed, ledger)
+        return found
 
     def _position(self, cell: Mapping[str, Any]) -> int:
         """The one cell with these values. A part may be given as itself or by its label."""
@@ -304,53 +492,21 @@ class Results:
             raise InputError(f"{len(fitting)} cells fit; also give a value for {open_keys}")
         return fitting[0]
 
-    def _of_world(self, world: str) -> pd.DataFrame:
-        return self.metrics[self.metrics["world"] == world]
+    def _check_step(self, world: str, step: int | None) -> None:
+        if step is not None:
+            ends = [int(end) for cell in self.by_cell for end in cell.by_seed("step", world)]
+            whole(step, "step", 0, max(ends, default=None))
 
-    @staticmethod
-    def _check_step(rows: pd.DataFrame, step: int | None) -> None:
-        if step is not None and len(rows) and not (rows["step"] == step).any():
-            raise InputError(f"should be from 0 to {rows['step'].max()}, not {step!r}", "step")
 
-    def _at(self, rows: pd.DataFrame, step: int | None) -> pd.DataFrame:
-        """Matched sets can stop early, so each run has its own last step."""
-        if step is None:
-            return rows.drop_duplicates([*self.varied, "seed"], keep="last")
-        return rows[rows["step"] == step]
-
-    def _by_cell(
-        self, table: Callable[["Results"], pd.DataFrame], metric: str, step: int | None, name: str
-    ) -> pd.DataFrame:
-        positions = {tuple(cell.values()): at for at, cell in enumerate(self.cells)}
-        seeds = {seed: at for at, seed in enumerate(self.manifest["seeds"])}
-
-        def by_seed(rows: pd.DataFrame) -> Floats:
-            rows = self._at(rows, step).reindex(columns=[*self.varied, "seed", metric])
-            values = np.full((len(seeds), len(positions)), np.nan)
-            for *cell, seed, value in rows.itertuples(index=False):
-                values[seeds[seed], positions[tuple(cell)]] = value
-            return values
-
-        self._check_step(table(self), step)
-        resampled = by_seed(table(self.resamples)) if self.resamples else None
-        return pd.DataFrame(self.cells).assign(**interval(by_seed(table(self)), name, resampled))
+def joined(cells: Sequence[Results]) -> Results:
+    """Some of one study's `by_cell` as one part of it. What they have read is not read again."""
+    first = cells[0]
+    found = Results(first._folder, first.manifest | {"cells": [cell.entry for cell in cells]})
+    found.by_cell = list(cells)
+    return found
 
 
 def _world(world: str) -> str:
     if world not in tables.WORLDS:
         raise unknown("world", world, tables.WORLDS)
     return world
-
-
-def load(path: str | os.PathLike[str]) -> Results:
-    """Open a results folder. Nothing in it is run as code."""
-    folder = Folder(path)
-    manifest = folder.manifest()
-    if manifest is None and folder.holds_runs():
-        problem = f"{folder.path / 'manifest.json'} is missing or damaged."
-        raise InputError(f"{problem} Run the study again to mend it: its finished runs are kept.")
-    if manifest is None:
-        raise InputError(f"{folder.path} is not a results folder of abm-recourse")
-    if "cells" not in manifest:
-        raise InputError(f"the study in {folder.path} has not finished. Run it again to resume.")
-    return Results(folder, manifest)

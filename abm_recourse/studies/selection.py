@@ -6,12 +6,9 @@ from typing import Any
 
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.studies import grid, tables
-from abm_recourse.studies.names import label
-
-Manifest = dict[str, Any]
 
 
-def positions(manifest: Manifest, wanted: Mapping[str, Sequence[Any]]) -> list[int]:
+def positions(manifest: dict[str, Any], wanted: Mapping[str, Sequence[Any]]) -> list[int]:
     """The cells with one of the wanted values of each key. A part may be given by its label."""
     cells = tables.labels(manifest)
     fitting = list(range(len(cells)))
@@ -23,7 +20,7 @@ def positions(manifest: Manifest, wanted: Mapping[str, Sequence[Any]]) -> list[i
     return fitting
 
 
-def _label(manifest: Manifest, key: str, value: Any) -> Any:
+def _label(manifest: dict[str, Any], key: str, value: Any) -> Any:
     if key not in manifest["varied"]:
         raise unknown("varied key", key, manifest["varied"])
     known = {cell[key]: None for cell in tables.labels(manifest)}
@@ -33,7 +30,7 @@ def _label(manifest: Manifest, key: str, value: Any) -> Any:
     raise unknown("value", value, known, key)
 
 
-def selected(manifest: Manifest, wanted: Mapping[str, Any]) -> Manifest:
+def selected(manifest: dict[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
     """Each key has one value, or a list of them."""
     listed = {key: x if isinstance(x, list | tuple) else [x] for key, x in wanted.items()}
     cells = [manifest["cells"][at] for at in positions(manifest, listed)]
@@ -42,11 +39,11 @@ def selected(manifest: Manifest, wanted: Mapping[str, Any]) -> Manifest:
     return manifest | {"cells": cells, "failures": failures}
 
 
-def renamed(manifest: Manifest, key: str, names: Mapping[Any, str]) -> Manifest:
+def renamed(manifest: dict[str, Any], key: str, names: Mapping[Any, str]) -> dict[str, Any]:
     """All of the key's values become text, so that they still make one column."""
     new = {_label(manifest, key, old): str(name) for old, name in names.items()}
     by_stored = {
-        cell["values"][key]: new.get(values[key], label(values[key]))
+        cell["values"][key]: new.get(values[key], grid.as_text(values[key]))
         for cell, values in zip(manifest["cells"], tables.labels(manifest), strict=True)
     }
     for name, count in Counter(by_stored.values()).items():

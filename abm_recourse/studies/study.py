@@ -1,9 +1,7 @@
 """A what-if study: a grid of scenarios, each run over seeds beside its control."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any, Self
 
 import pandas as pd
@@ -11,17 +9,12 @@ import pandas as pd
 from abm_recourse import notebook
 from abm_recourse.settings import InputError, plain
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
-from abm_recourse.studies import files, grid, tables
-from abm_recourse.studies.folder import STAMP, Folder
-from abm_recourse.studies.plan import Plan, Progress
+from abm_recourse.studies import grid, tables, toml_file
+from abm_recourse.studies.cell_runs import CellRuns
+from abm_recourse.studies.manifest import STUDY
+from abm_recourse.studies.recording import record_every_step
 from abm_recourse.studies.results import Results
-from abm_recourse.studies.temporary import temporary_folder
-from abm_recourse.studies.words import count
-from abm_recourse.studies.workers import pool
-
-
-class FailedRunsWarning(UserWarning):
-    """Some runs of a study failed, and its tables leave them out."""
+from abm_recourse.studies.runner import Progress, Runner, warn_of_failures, warn_of_notes
 
 
 class Study:
@@ -29,10 +22,12 @@ class Study:
 
     Args:
         scenario: What the cells have in common.
-        vary: A list of values for each dotted key, of which every combination is a cell. Or the
-            cells themselves: a list of points, each with one value for each key.
-        seeds: A count, or a list.
-        matched: Whether cells that differ only in their generator advise the very same people.
+        vary: A list of values for each dotted key, of which every combination is a cell. A value
+            may be a whole part, such as `Probe(noise=0.5)`. Or the cells themselves: a list of
+            points, each with one value for each of the same keys, or a DataFrame of them.
+        seeds: A count, or a list. Cells times seeds may be at most 20,000.
+        matched: Whether cells that differ only in their generator run side by side. Only people
+            who are rejected in all of them may then ask, and they stop when no such person is left.
     """
 
     def __init__(
@@ -52,7 +47,7 @@ class Study:
         self._cells = grid.cells(self.scenario, self.vary)
 
     def __repr__(self) -> str:
-        return f"<Study of {count(len(self._cells), 'cell')} by {count(len(self.seeds), 'seed')}>"
+        return f"<Study: cells={len(self._cells)}, seeds={len(self.seeds)}>"
 
     def _repr_html_(self) -> str:
         settings = notebook.by_key(plain(self.scenario, given=True))
@@ -61,13 +56,13 @@ class Study:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
-        arguments = files.read(path)
+        arguments = toml_file.read(path)
         arguments.pop("decide", None)
         return cls(**arguments)
 
     def to_toml(self) -> str:
         """The text of a file for `from_file`. An InputError names any Python object in the way."""
-        return files.write(self.scenario, self.vary, self.seeds, self.matched)
+        return toml_file.write(self.scenario, self.vary, self.seeds, self.matched)
 
     def run(
         self,
@@ -81,30 +76,13 @@ class Study:
         Without `out`, the results are in a temporary folder for as long as they are in use.
         `progress` is called with the number of jobs done and their total.
         """
-        plan = Plan(self._cells, self.seeds, self.matched)
-        for note in dict.fromkeys(note for cell in plan.cells for note in cell["notes"]):
-            warnings.warn(note, stacklevel=2)
-        folder = temporary_folder() if out is None else Folder(out)
-        with pool(workers, scheduler, plan.fingerprints.modules, plan.versions["source"]) as place:
-            place.check([unit.worlds for unit in plan.units.values()])
-            with folder.claimed():
-                plan.complete(folder, place, progress)
-                manifest = self._manifest(plan) | plan.conclude(folder)
-                tables.publish(folder, manifest)
-        if plan.failures:
-            cause = manifest["failures"][0]["cause"]
-            warnings.warn(f"runs failed; see `failures`. First: {cause}", FailedRunsWarning, 2)
+        runner = Runner(STUDY, record_every_step, self.seeds[0])
+        runs = CellRuns(runner, self._cells, self.seeds, self.matched)
+        warn_of_notes(note for entry in runs.entries for note in entry["notes"])
+        with runner.open(out, workers, scheduler, runs.units.values()) as folder:
+            stored = runs.run(progress or (lambda done, total: None))
+            design = {"varied": list(self._cells[0].labels), "seeds": list(self.seeds)}
+            manifest = runner.stamp(self.to_toml) | design | {"matched": self.matched} | stored
+            tables.publish(folder, manifest)
+        warn_of_failures(stored["failures"])
         return Results(folder, manifest)
-
-    def _manifest(self, plan: Plan) -> dict[str, Any]:
-        toml = None
-        with suppress(InputError):
-            toml = self.to_toml()
-        return STAMP | {
-            "versions": plan.versions,
-            "varied": list(self._cells[0].labels),
-            "seeds": list(self.seeds),
-            "matched": self.matched,
-            "toml": toml,
-            "not_fingerprinted": sorted(plan.fingerprints.opaque),
-        }

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.folder import Folder, replacing
 
 WORLDS = ("recourse", "control")
 _CSV = ("metrics", "features", "effects", "groups", "calibration", "timings")
@@ -44,7 +44,7 @@ def paired(cell: dict[str, Any]) -> list[dict[str, Any]]:
 def on_resamples(cell: dict[str, Any]) -> dict[str, Any]:
     """A manifest's cell, with its runs on resamples of the table in place of its own."""
     runs = [{"seed": run["seed"]} | run["resampled"] for run in paired(cell) if "resampled" in run]
-    return cell | {"runs": runs, "effects_at": 1}
+    return cell | {"runs": paired({"runs": runs}), "effects_at": 1}
 
 
 def metric_names(manifest: dict[str, Any]) -> list[str]:
@@ -116,39 +116,13 @@ def failures(manifest: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*manifest["varied"], "seed", "world", "cause", "traceback"])
 
 
-def _as_text(value: Any) -> Any:
-    """A spreadsheet takes an apostrophe to mean that no formula follows."""
-    risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
-    return f"'{value}" if risky else value
-
-
-def write_csv(folder: Folder, name: str, header: list[str], chunks: Any) -> None:
-    with (
-        folder.replacing(f"{name}.csv") as path,
-        path.open("w", encoding="utf-8", newline="") as file,
-    ):
-        pd.DataFrame(columns=list(map(_as_text, header))).to_csv(file, **_DIALECT)
-        for chunk in chunks:
-            chunk = chunk.reindex(columns=header)
-            for column in chunk.select_dtypes(exclude=["number", "bool"]):
-                if any(_as_text(value) is not value for value in chunk[column].unique()):
-                    chunk[column] = chunk[column].map(_as_text)
-            chunk.to_csv(file, header=False, **_DIALECT)
-
-
-_DIALECT: dict[str, Any] = {"index": False, "lineterminator": "\r\n"}  # quotes either line break
-
-
 def publish(folder: Folder, manifest: dict[str, Any]) -> None:
-    """Write the files that people open, and last the manifest, which `load` goes by."""
-    if folder.manifest() != manifest:
-        (folder.path / "report.html").unlink(missing_ok=True)  # it tells of another study
-    for name in _CSV:
-        write_csv(folder, name, _header(manifest, name), _chunks(folder, manifest, name))
-    failed = failures(manifest)
-    write_csv(folder, "failures", list(failed.columns), [failed])
-    with folder.replacing("ledger.parquet") as path:
-        path.mkdir()
-        for number, piece in enumerate(_pieces(folder, manifest, "ledger")):
-            pq.write_table(piece, path / f"{number:05}.parquet", compression="zstd")
-    folder.write_manifest(manifest)
+    with folder.publishing(manifest):
+        for name in _CSV:
+            folder.write_csv(name, _header(manifest, name), _chunks(folder, manifest, name))
+        failed = failures(manifest)
+        folder.write_csv("failures", list(failed.columns), [failed])
+        with replacing(folder.path, "ledger.parquet") as path:
+            path.mkdir()
+            for number, piece in enumerate(_pieces(folder, manifest, "ledger")):
+                pq.write_table(piece, path / f"{number:05}.parquet", compression="zstd")

@@ -8,13 +8,13 @@ import threading
 import weakref
 from pathlib import Path
 
-from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.folder import Folder, FolderKind
 
 _makers: dict[Path, int] = {}  # the process of each folder, which a forked child must leave alone
 
 
-def temporary_folder(kind: type[Folder] = Folder) -> Folder:
-    folder = kind(tempfile.mkdtemp(prefix="abm-recourse-"))
+def temporary_folder(kind: FolderKind) -> Folder:
+    folder = Folder(tempfile.mkdtemp(prefix="abm-recourse-"), kind)
     _makers[folder.path] = os.getpid()
     weakref.finalize(folder, _remove, folder.path)
     # SIGTERM runs no finalizer. A program that handles it itself is left to do so.

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import cloudpickle
@@ -112,6 +113,11 @@ def _work(payload: bytes, source: str | None, modules: Iterable[str] = ()) -> An
         return _attempt(work)
 
 
+def was_lost(future: Future[Any]) -> bool:
+    """Whether a job that has ended lost its worker. An error of its own would be its result."""
+    return future.cancelled() or future.exception() is not None
+
+
 class Pool:
     """Runs each job at once, in this process."""
 
@@ -123,7 +129,11 @@ class Pool:
         return future
 
     def result(self, future: Future[Any]) -> Any:
-        """A finished job's bytes or Failure. Any other answer is only for passing to a job."""
+        """A finished job's bytes or Failure. Any other answer is only for passing to a job.
+
+        A worker's death also ends jobs that did not cause it. So one that `was_lost` is done again
+        here, and fails only if it is lost again. Ask for it when no other is under way.
+        """
         return future.result()
 
     def check(self, value: Any) -> None:
@@ -136,19 +146,28 @@ class Pool:
 class _Elsewhere(Pool):
     def __init__(self, modules: Iterable[str]) -> None:
         self._modules = modules
+        self._sent: dict[Future[Any], bytes] = {}
 
     def _send(self, payload: bytes) -> Future[Any]:
         raise NotImplementedError
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        return self._send(_dumps((function, *arguments), self._modules))
+        payload = _dumps((function, *arguments), self._modules)
+        future = self._send(payload)
+        self._sent[future] = payload
+        return future
 
     def result(self, future: Future[Any]) -> Any:
+        if was_lost(future):
+            payload = self._sent.pop(future)
+            future = self._send(payload)
+            self._sent[future] = payload
         try:
             answer = future.result()
         except Exception as error:
             cause = f"its worker was lost, perhaps for lack of memory ({type(error).__name__})"
-            return Failure(cause, Failure.of(error).traceback)
+            answer = Failure(cause, Failure.of(error).traceback)
+        del self._sent[future]
         return _Sealed(*answer) if isinstance(answer, list) else answer
 
     def check(self, value: Any) -> None:
@@ -169,50 +188,37 @@ def _follow(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-_idle: list[Any] = []  # executors left by earlier studies, whose processes have done their imports
+@lru_cache(maxsize=1)
+def _executor(count: int) -> Any:
+    """It serves later studies too, as its processes have done their imports.
+
+    loky's own reusable executor would be shared with joblib, which a user's model may use.
+    """
+    from joblib.externals import loky
+
+    one_thread = dict.fromkeys(_THREAD_LIMITS, "1")
+    return loky.ProcessPoolExecutor(
+        count, timeout=_IDLE_SECONDS, initializer=_follow, initargs=(os.getpid(),), env=one_thread
+    )
 
 
 class _Processes(_Elsewhere):
-    """Each process has an executor to itself, so that its death fails no other job."""
-
     def __init__(self, count: int, modules: Iterable[str]) -> None:
         super().__init__(modules)
         self.slots = count
-        self._busy: dict[Future[Any], Any] = {}
 
     def _send(self, payload: bytes) -> Future[Any]:
-        from joblib.externals import loky
-
-        fresh = not _idle
-        executor = _idle.pop() if _idle else self._executor(loky)
+        job = _work, payload, None, self._modules
         try:
-            future: Future[Any] = executor.submit(_work, payload, None, self._modules)
-        except loky.BrokenProcessPool:  # it died while idle
-            if fresh:
-                raise
-            return self._send(payload)
-        self._busy[future] = executor
+            future: Future[Any] = _executor(self.slots).submit(*job)
+        except RuntimeError:  # one of its processes has died, or it was shut down
+            _executor.cache_clear()
+            future = _executor(self.slots).submit(*job)
         return future
 
-    @staticmethod
-    def _executor(loky: Any) -> Any:
-        return loky.ProcessPoolExecutor(
-            max_workers=1,
-            timeout=_IDLE_SECONDS,
-            initializer=_follow,
-            initargs=(os.getpid(),),
-            env=dict.fromkeys(_THREAD_LIMITS, "1"),
-        )
-
-    def result(self, future: Future[Any]) -> Any:
-        executor = self._busy.pop(future)
-        if future.exception() is None:
-            _idle.append(executor)
-        return super().result(future)
-
     def close(self) -> None:
-        for executor in self._busy.values():
-            executor.shutdown(kill_workers=True)
+        if not all(future.done() for future in self._sent):
+            _executor(self.slots).shutdown(kill_workers=True)
 
 
 class _Cluster(_Elsewhere):

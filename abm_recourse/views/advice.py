@@ -7,8 +7,8 @@ import pandas as pd
 from abm_recourse.simulation.config.metrics import Metrics
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.model import RecourseModel
-from abm_recourse.studies import words
 from abm_recourse.studies.advice import by_feature
+from abm_recourse.views import words
 from abm_recourse.views.level_titles import level_title
 
 

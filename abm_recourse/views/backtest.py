@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
-from scipy.stats import binomtest
 
 from abm_recourse.settings import whole
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
-from abm_recourse.studies import words
-from abm_recourse.studies.backtest import compare
-from abm_recourse.studies.period import Period
-from abm_recourse.views import terminal
+from abm_recourse.studies.backtest import compare, decisions
+from abm_recourse.views import terminal, words
+from abm_recourse.views.period import Period
 
 _CLOSE = 0.05  # a miss in recovery, beyond which the result says which way it biases a study
 _FEATURES = 20  # that are printed
@@ -35,7 +33,7 @@ class Backtest:
 
     def __init__(self, found: dict[str, Any]) -> None:
         self._found = found
-        self.decisions = pd.DataFrame(map(_with_interval, found["decisions"]))
+        self.decisions = pd.DataFrame(decisions(found))
         self.features = pd.DataFrame(found["features"])
 
     def __repr__(self) -> str:
@@ -80,14 +78,8 @@ def wording(found: dict[str, Any]) -> Iterator[str | Table]:
         )
 
 
-def _with_interval(row: dict[str, Any]) -> dict[str, Any]:
-    count = round(row["observed"] * row["people"])
-    interval = binomtest(count, row["people"]).proportion_ci(method="wilson")
-    return row | {"low": interval.low, "high": interval.high}
-
-
 def _verdict(found: dict[str, Any]) -> str:
-    rows = [_with_interval(row) for row in found["decisions"] if row["measure"] == "recovery"]
+    rows = [row for row in decisions(found) if row["measure"] == "recovery"]
     if not rows:
         return "None of the rejected was seen again, so recovery cannot be compared."
     last = rows[-1]
@@ -130,7 +122,7 @@ def _method(found: dict[str, Any]) -> str:
 
 def _decision_table(found: dict[str, Any]) -> Table:
     rows: dict[int, list[str]] = {}
-    for row in map(_with_interval, found["decisions"]):
+    for row in decisions(found):
         step = row["step"]
         cells = rows.setdefault(step, [Period(found["period"]).span(step), *[words.NONE] * 4])
         observed, low, high = (words.share(row[key]) for key in ("observed", "low", "high"))

@@ -22,7 +22,7 @@ from scipy.stats import binom, norm
 
 import abm_recourse as ar
 from abm_recourse.decisions import scores
-from abm_recourse.decisions.findings import Findings
+from abm_recourse.views.decision.findings import Findings
 
 formulas = pytest.mark.usefixtures("unsimulated")
 

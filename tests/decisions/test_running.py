@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 import abm_recourse as ar
 from abm_recourse import cli
 from abm_recourse.simulation.start import Start
-from abm_recourse.studies.study import FailedRunsWarning
+from abm_recourse.studies.runner import FailedRunsWarning
 
 STORED = Path(__file__).parents[1] / "decision_format_1"
 

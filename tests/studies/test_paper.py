@@ -11,7 +11,7 @@ from studies import tiny
 from studies.tiny import UPTAKE
 
 import abm_recourse as ar
-from abm_recourse.studies import words
+from abm_recourse.views import words
 
 MARGIN = "institution.margin"
 METRICS = ["accept_rate", "reliability", "cost", "domain_mmd"]

@@ -12,7 +12,7 @@ from studies.tiny import UPTAKE
 
 import abm_recourse as ar
 from abm_recourse.studies import manifest
-from abm_recourse.studies.study import FailedRunsWarning
+from abm_recourse.studies.runner import FailedRunsWarning
 
 pytestmark = pytest.mark.slow
 

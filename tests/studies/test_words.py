@@ -1,8 +1,8 @@
 import pytest
 
-from abm_recourse.studies import words
-from abm_recourse.studies.names import cell_name
-from abm_recourse.studies.words import about
+from abm_recourse.views import words
+from abm_recourse.views.names import cell_name
+from abm_recourse.views.words import about
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info
 
 import abm_recourse as ar
 from abm_recourse.studies import manifest, workers
-from abm_recourse.studies.study import FailedRunsWarning
+from abm_recourse.studies.runner import FailedRunsWarning
 
 pytestmark = pytest.mark.slow
 

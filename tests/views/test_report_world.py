@@ -9,7 +9,7 @@ from browser import open_page
 from scipy.special import expit
 
 import abm_recourse as ar
-from abm_recourse.studies.period import Period
+from abm_recourse.views.period import Period
 
 PERIOD = "<b>$Monat$"
 

@@ -13,10 +13,11 @@ def about_features(schema: Schema) -> list[dict[str, Any]]:
     sources = {link.feature: [schema.names[at] for at in link.sources] for link in schema.links}
     sources |= {at: [schema.names[newest]] for newest, *older in schema.histories for at in older}
     rules = [_RULES[feature.direction] for feature in schema.features]
+    parents: dict[int, list[str]] = {}
     for link in schema.causes.children if schema.causes else ():
-        parents = [(*schema.names, "the outcome")[at] for at in link.sources]
+        parents[link.feature] = [(*schema.names, "the outcome")[at] for at in link.sources]
         acted_on = rules[link.feature] if schema.mutable[link.feature] else "never acted on"
-        rules[link.feature] = f"{acted_on}; responds to {', '.join(parents)}"
+        rules[link.feature] = f"{acted_on}; responds to {', '.join(parents[link.feature])}"
     return [
         {
             "name": feature.name,
@@ -26,6 +27,8 @@ def about_features(schema: Schema) -> list[dict[str, Any]]:
             "mutable": schema.mutable[at],
             "direction": feature.direction,
             "rule": f"follows {' / '.join(sources[at])}" if at in sources else rules[at],
+            "follows": sources.get(at, []),
+            "responds_to": parents.get(at, []),
             "bounds": feature.bounds,
             "step": feature.step or None,
             "max_change": feature.max_change if math.isfinite(feature.max_change) else None,

@@ -4,7 +4,7 @@ import pandas as pd
 
 from abm_recourse.drafting.flags import Flag
 from abm_recourse.drafting.yardsticks import RARE
-from abm_recourse.studies import words
+from abm_recourse.views import words
 
 
 def flag_table(flags: list[Flag]) -> pd.DataFrame:

@@ -9,10 +9,10 @@ import pandas as pd
 from abm_recourse.data.notes import Note
 from abm_recourse.drafting.inline import inline
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.studies import words
 from abm_recourse.studies.advice import by_feature
-from abm_recourse.studies.names import listing
+from abm_recourse.views import words
 from abm_recourse.views.advice import asked
+from abm_recourse.views.names import listing
 from abm_recourse.views.terminal import table, wrapped
 
 _EXAMPLES = {"cheap": 0.1, "typical": 0.5, "costly": 0.9}  # quantiles of cost

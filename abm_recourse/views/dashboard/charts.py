@@ -8,11 +8,11 @@ import pandas as pd
 
 from abm_recourse.arrays import Floats
 from abm_recourse.simulation.measures.catalogue import describe
-from abm_recourse.studies import words
-from abm_recourse.studies.period import Period
+from abm_recourse.views import words
 from abm_recourse.views.dashboard.drawing import fill, path
 from abm_recourse.views.dashboard.run import Run
 from abm_recourse.views.dashboard.scales import Scale
+from abm_recourse.views.period import Period
 
 _PROMISES = "People who did all that was asked, then were accepted (kept) or not (broken)."
 

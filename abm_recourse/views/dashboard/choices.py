@@ -14,7 +14,7 @@ from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.scenario import MAX_STEPS, Scenario
 from abm_recourse.simulation.config.truth import Truth
 from abm_recourse.simulation.model import RecourseModel
-from abm_recourse.studies.period import Period
+from abm_recourse.views.period import Period
 
 Changes = dict[str, Any]
 

@@ -9,11 +9,11 @@ from typing import Any
 import solara
 
 from abm_recourse.settings import InputError
-from abm_recourse.studies import words
-from abm_recourse.studies.period import Period, capital
+from abm_recourse.views import words
 from abm_recourse.views.dashboard import choices
 from abm_recourse.views.dashboard.session import Session
 from abm_recourse.views.dashboard.widgets import BOX, text, then_redraw, watch
+from abm_recourse.views.period import Period, capital
 
 _BUTTON: dict[str, Any] = {"outlined": True, "small": True, "color": "primary"}
 

@@ -10,10 +10,10 @@ from scipy.special import expit
 from abm_recourse.arrays import Floats
 from abm_recourse.simulation.people.individual import STATES
 from abm_recourse.simulation.promises.outcomes import OUTCOMES
-from abm_recourse.studies.period import Period
 from abm_recourse.views.dashboard import story
 from abm_recourse.views.dashboard.projection import CROWD, CURRENT_SCORE, Projection
 from abm_recourse.views.dashboard.run import Run
+from abm_recourse.views.period import Period
 from abm_recourse.views.report.page import templates
 
 _TEMPLATES = templates("dashboard")

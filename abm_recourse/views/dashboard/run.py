@@ -14,7 +14,7 @@ from abm_recourse.simulation.measures import twin
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.simulation.start import Start, limited_threads
-from abm_recourse.studies.lean import only
+from abm_recourse.studies.recording import only
 
 # The page shows no others, and they would take most of a step.
 METRICS = (

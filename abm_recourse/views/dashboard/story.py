@@ -8,7 +8,7 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.features.schema import changed
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
-from abm_recourse.studies import words
+from abm_recourse.views import words
 from abm_recourse.views.dashboard.run import Run
 from abm_recourse.views.level_titles import level_title
 

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from abm_recourse.decisions.findings import Findings
-from abm_recourse.decisions.wording import Row, name, real
-from abm_recourse.studies import words
-from abm_recourse.studies.names import setting
+from abm_recourse.views import words
+from abm_recourse.views.decision.findings import DecisionFindings
+from abm_recourse.views.decision.wording import Row, name, real
+from abm_recourse.views.names import setting
 from abm_recourse.views.plots.canvas import canvas, legend
 from abm_recourse.views.report.figures import LOOK, Drawing, drawing, new_panel
 from abm_recourse.views.style import BLUE, FAINT, GREY, INK, VERMILION, literal, shortened
@@ -21,7 +21,7 @@ _MOST_PANELS = 12
 _MOST_NAMED = 12  # choices along an axis
 
 
-def draw(found: Findings) -> dict[str, Drawing | None]:
+def draw(found: DecisionFindings) -> dict[str, Drawing | None]:
     """Each figure by name. One with nothing to show is None."""
     if not found.fresh:
         return {}
@@ -38,7 +38,7 @@ def draw(found: Findings) -> dict[str, Drawing | None]:
         return {key: drawing([row]) if row else None for key, row in rows.items()}
 
 
-def _scale(found: Findings, axis: Axis, metric: str, text: str = "") -> None:
+def _scale(found: DecisionFindings, axis: Axis, metric: str, text: str = "") -> None:
     about = found.metric(metric)
     axis.set_label_text(literal(text or found.lower(about)))
     axis.set_major_locator(MaxNLocator(5 if axis.axis_name == "y" else 4))  # type: ignore[attr-defined]
@@ -46,7 +46,7 @@ def _scale(found: Findings, axis: Axis, metric: str, text: str = "") -> None:
     axis.set_major_formatter(PercentFormatter(1) if about.unit == "share" else plain)
 
 
-def _policies(found: Findings, across: Any) -> Axes:
+def _policies(found: DecisionFindings, across: Any) -> Axes:
     """The search's score of each policy, at the place that `across` gives it."""
     ax = canvas(new_panel())
     policies = [x for x in found.manifest["policies"] if x["advice"] and not x["refused"]]
@@ -75,7 +75,7 @@ def _policies(found: Findings, across: Any) -> Axes:
     return ax
 
 
-def _against_limit(found: Findings, metric: str) -> Axes:
+def _against_limit(found: DecisionFindings, metric: str) -> Axes:
     ax = _policies(found, lambda policy: real(policy["figures"][metric]))
     for bound in found.question["limits"][metric].values():
         ax.axvline(bound, color=INK, lw=1, ls="--", label="the limit")
@@ -103,14 +103,14 @@ def _name_axis(ax: Axes, key: str, factor: Row) -> None:
     ax.set_xlim(-0.5, len(choices) - 0.5)
 
 
-def _along_lever(found: Findings, key: str) -> Axes:
+def _along_lever(found: DecisionFindings, key: str) -> Axes:
     lever = found.question["levers"][key]
     ax = _policies(found, lambda policy: _place(lever, policy["levers"][key]))
     _name_axis(ax, key, lever)
     return ax
 
 
-def _along_unknown(found: Findings, key: str) -> Axes:
+def _along_unknown(found: DecisionFindings, key: str) -> Axes:
     ax = canvas(new_panel())
     factor = found.unknowns[key]
     ours, theirs = (found.fresh["values"][x][found.objective] for x in ("chosen", "no_advice"))

@@ -17,7 +17,7 @@ from abm_recourse.data.reading.files import FileOptions, read_cells
 from abm_recourse.data.sets import public
 from abm_recourse.data.source import Data, file_table, hold_frame
 from abm_recourse.settings import InputError, unknown
-from abm_recourse.studies.names import listing
+from abm_recourse.views.names import listing
 
 _NAMING = ("id", "name")  # columns that say who a new applicant is
 _INDEX = "Unnamed: 0"  # as pandas writes it

@@ -8,14 +8,14 @@ import numpy as np
 
 from abm_recourse.arrays import Mask
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.loading import load
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.promises.outcomes import Outcome
-from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.grid import Cell
 from abm_recourse.studies.manifest import about_cell
-from abm_recourse.studies.results import Results, load
-from abm_recourse.studies.stored import PROMISED, StoredCell, stored_cells
+from abm_recourse.studies.requests import PROMISED
+from abm_recourse.studies.results import Results
 
 _LENDER = ("data", "classifier", "generator", "institution")
 _DONE = [*PROMISED, Outcome.circumstances_changed.name, Outcome.reasons_followed.name]
@@ -29,7 +29,7 @@ def track_record(results: object, scenario: Scenario, dataset: Dataset) -> str:
         raise InputError(f"should be Results or a folder, not {type(results).__name__}", "results")
     settings = about_cell(Cell({}, scenario), scenario.generator, dataset, {})["settings"]
     digest = scenario.data.digest()
-    cells = [cell for cell in stored_cells(Folder(results.path), results.manifest) if cell.runs]
+    cells = [cell for cell in results.paired.by_cell if cell.runs]
     differing = {cell: _differences(cell, settings, digest) for cell in cells}
     alike = [cell for cell in cells if not differing[cell] & {*_LENDER}]
     if not alike:
@@ -53,15 +53,15 @@ def track_record(results: object, scenario: Scenario, dataset: Dataset) -> str:
     return f"In our simulations, people who {did} were accepted {held} of the time ({counted})."
 
 
-def _differences(cell: StoredCell, settings: dict[str, Any], digest: str) -> set[str]:
+def _differences(cell: Results, settings: dict[str, Any], digest: str) -> set[str]:
     """The tables in which a cell is not this scenario. A file may have moved, but not changed."""
     ours, theirs = (x | {"data": x["data"] | {"path": None}} for x in (settings, cell.settings))
     keys = {key for key in {*ours, *theirs} - {"metrics"} if ours.get(key) != theirs.get(key)}
     return keys if cell.data["hash"] == digest else keys | {"data"}
 
 
-def _endings(cell: StoredCell) -> Mask:
-    ledgers = cell.read("ledger", ["outcome", "accepted"])
+def _endings(cell: Results) -> Mask:
+    ledgers = (x.select(["outcome", "accepted"]).to_pandas() for _, x in cell.stored("ledger"))
     return np.concatenate([x["accepted"][x["outcome"].isin(_DONE)].to_numpy(bool) for x in ledgers])
 
 

@@ -11,9 +11,9 @@ from abm_recourse.arrays import Floats
 from abm_recourse.data.features.schema import Schema, changed
 from abm_recourse.generators.reasons import Explanation
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.studies import words
-from abm_recourse.studies.period import Period
+from abm_recourse.views import words
 from abm_recourse.views.level_titles import level_title
+from abm_recourse.views.period import Period
 
 _WIDTH = 88
 

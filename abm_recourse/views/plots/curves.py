@@ -13,15 +13,13 @@ from abm_recourse.arrays import spaced
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES
-from abm_recourse.studies import words
 from abm_recourse.studies.effects import TWIN_METRICS
-from abm_recourse.studies.intervals import interval
-from abm_recourse.studies.known import known_metric
-from abm_recourse.studies.names import axis_name, cell_name, label
-from abm_recourse.studies.period import Period
+from abm_recourse.studies.grid import as_text
 from abm_recourse.studies.results import Results
-from abm_recourse.studies.tables import metric_names, within
-from abm_recourse.views import style
+from abm_recourse.studies.tables import within
+from abm_recourse.views import style, words
+from abm_recourse.views.names import axis_name, cell_name
+from abm_recourse.views.period import Period
 from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
 from abm_recourse.views.style import FAINT, GREY, INK, colour, literal
 
@@ -63,7 +61,7 @@ def metric_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
 
 def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
     """A line for each cell, dashed for its control. A step has the seeds that got that far."""
-    metric = known_metric(metric, [*recorded(results), *TWIN_METRICS])
+    metric = results.recorded(metric, TWIN_METRICS)
     described = about(results, metric)
     ax = canvas(ax)
     controls = []
@@ -74,7 +72,9 @@ def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
             rows = within(results.effects, {**cell, "metric": metric})
             course = _possible(rows, described).set_index("step")
         else:
-            course, control = (_course(results, cell, world, described) for world in style.WORLDS)
+            course, control = (
+                _course(results.by_cell[index], world, described) for world in style.WORLDS
+            )
             controls += [control] if len(control) else []
         name = cell_name({key: cell[key] for key in _keys(results)}) or "with recourse"
         dots = _dots(index, len(course))
@@ -96,7 +96,7 @@ def promises(results: Results, ax: Axes | None = None) -> Axes:
     """How each cell's finished moves ended, as shares that add up to 1."""
     # Only some worlds have the later ones.
     always = [outcome.name for outcome in COMPLETED[:4]]
-    causes = [x for x in _CAUSES if x in always or f"share_{x}" in recorded(results)]
+    causes = [x for x in _CAUSES if x in always or f"share_{x}" in results.metric_names]
     shares = {cause: results.summary(f"share_{cause}")["mean"].to_numpy() for cause in causes}
     if np.isnan(shares.get("reasons_followed", np.empty(0)).astype(float)).all():
         shares.pop("reasons_followed", None)
@@ -130,7 +130,7 @@ def advice_quality(
     results: Results, metrics: Sequence[str] | None = None, ax: Sequence[Axes] | None = None
 ) -> list[Axes]:
     """Bars by generator, with axes for each metric; by default four of those recorded."""
-    names = metrics or [name for name in _QUALITY if name in recorded(results)][:4]
+    names = metrics or [name for name in _QUALITY if name in results.metric_names][:4]
     if not names:
         raise InputError(f"the study recorded none of {', '.join(_QUALITY)}", "metrics")
     keys = sorted(_keys(results), key=lambda key: not key.startswith("generator"))
@@ -143,44 +143,33 @@ def advice_quality(
     return axes
 
 
-def recorded(results: Results) -> list[str]:
-    return metric_names(results.manifest)
-
-
 def only_an_effect(results: Results, metric: str) -> bool:
-    return metric in TWIN_METRICS and metric not in recorded(results)
+    return metric in TWIN_METRICS and metric not in results.metric_names
 
 
 def about(results: Results, metric: str) -> Metric:
-    own = (cell["settings"]["metrics"]["custom"] for cell in results.manifest["cells"])
     name = getattr(metric, "__name__", metric)  # a user's own may be given as itself
-    metric_words = words.about(name, [name for names in own for name in names])
+    metric_words = words.about(name, results.own_metrics)
     return _period(results).reworded(metric_words)
 
 
 def _keys(results: Results) -> list[str]:
     """The varied keys, but for those that `select` has narrowed to one value."""
     telling = [key for key in results.varied if len({cell[key] for cell in results.cells}) > 1]
-    return results.varied if results._whole or not telling else telling
+    return telling if results.selected and telling else results.varied
 
 
 def _period(results: Results) -> Period:
-    return Period.of(results.manifest["cells"])
+    return Period.of(results.by_cell)
 
 
-def _course(results: Results, cell: dict[str, Any], world: str, metric: Metric) -> pd.DataFrame:
-    def by_step(study: Results) -> pd.DataFrame:
-        rows = within(study.metrics, cell | {"world": world})
-        rows = rows.reindex(columns=["seed", "step", metric.name])
-        return rows.pivot(index="seed", columns="step", values=metric.name)
+def _course(cell: Results, world: str, metric: Metric) -> pd.DataFrame:
+    def by_step(part: Results) -> pd.DataFrame:
+        rows = within(part.metrics, {"world": world}).reindex(columns=["seed", "step", metric.name])
+        wide = rows.pivot(index="seed", columns="step", values=metric.name)
+        return wide.dropna(axis=1, how="all")  # some metrics are read only every few steps
 
-    wide = by_step(results).dropna(axis=1, how="all")  # some metrics are read only every few steps
-    resampled = None
-    if results.resamples:
-        resampled = by_step(results.resamples).reindex_like(wide).to_numpy(dtype=float)
-    found = interval(wide.to_numpy(dtype=float), "mean", resampled)
-    course = pd.DataFrame(found, index=wide.columns)
-    return _possible(course, metric)
+    return _possible(pd.DataFrame(cell.interval(by_step, "mean"), by_step(cell).columns), metric)
 
 
 def _possible(table: pd.DataFrame, metric: Metric) -> pd.DataFrame:
@@ -223,7 +212,7 @@ def _against(
         ax.vlines(x, rows["low"], rows["high"], color=INK, lw=1.2)
     if not numeric:
         many, shown = len(places) > 4, list(places)[spaced(len(places), 30)]
-        names = [_tick(label(value), 24 if many else 36 // len(places)) for value in shown]
+        names = [_tick(as_text(value), 24 if many else 36 // len(places)) for value in shown]
         slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if many else {}
         ax.set_xticks([places[value] for value in shown], names, **slant)
         ax.set_xlim(-0.5 - (len(places) == 1) / 2, len(places) - 0.5 + (len(places) == 1) / 2)

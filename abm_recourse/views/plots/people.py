@@ -21,7 +21,7 @@ from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.streams import Streams
-from abm_recourse.studies.period import Period
+from abm_recourse.views.period import Period
 from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
 from abm_recourse.views.plots.recording import Atlas, Frame, Recording, on_axes
 from abm_recourse.views.style import BLUE, GREEN, INK, ORANGE, colour, literal, shortened

@@ -3,13 +3,13 @@
 import os
 from functools import partial
 
-from abm_recourse.studies.files import beside_data
-from abm_recourse.studies.period import Period
 from abm_recourse.studies.results import Results
+from abm_recourse.studies.toml_file import beside_data
+from abm_recourse.views.period import Period
 from abm_recourse.views.plots.curves import about
 from abm_recourse.views.report import acceptance, advice, figures, groups, people, tables
+from abm_recourse.views.report.outline import Outline
 from abm_recourse.views.report.page import templates, write_page
-from abm_recourse.views.report.scope import Scope
 
 __all__ = ["write_report"]
 
@@ -24,19 +24,19 @@ def _render(results: Results) -> str:
     pages.filters["describe"] = partial(about, results)
     manifest = beside_data(results.manifest)
     values: dict[str, object] = {"manifest": manifest, "failures": tables.failures(results)}
-    values |= {"settings": tables.settings(manifest), "scope": (scope := Scope.of(results))}
-    if scope:
+    values |= {"settings": tables.settings(manifest), "outline": (outline := Outline.of(results))}
+    if outline:
         values |= {
-            "found": scope.findings,
-            "figures": figures.draw(scope),
-            "effects": tables.effects(scope),
-            "promises": tables.promises(scope),
-            "groups": groups.table(scope),
-            "acceptance": acceptance.table(scope),
-            "period": Period.of(manifest["cells"]),
-            "metrics": tables.metrics(scope),
-            "advice": advice.table(scope),
-            "features": people.features(scope),
-            "requests": people.requests(scope),
+            "found": outline.findings,
+            "figures": figures.draw(outline),
+            "effects": tables.effects(outline),
+            "promises": tables.promises(outline),
+            "groups": groups.table(outline),
+            "acceptance": acceptance.table(outline),
+            "period": Period.of(results.by_cell),
+            "metrics": tables.metrics(outline),
+            "advice": advice.table(outline),
+            "features": people.features(outline),
+            "requests": people.requests(outline),
         }
     return pages.get_template("report.html.jinja").render(values)

@@ -16,12 +16,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from abm_recourse.streams import Streams
-from abm_recourse.studies.period import Period
 from abm_recourse.studies.results import Results
 from abm_recourse.views import plots
+from abm_recourse.views.period import Period
 from abm_recourse.views.plots.canvas import canvas, legend, title
 from abm_recourse.views.plots.recording import Recording
-from abm_recourse.views.report.scope import Scope
+from abm_recourse.views.report.outline import Outline
 from abm_recourse.views.style import GREY, INK, VERMILION, literal, unescaped
 
 _PANEL = (3.4, 2.7)  # inches; three fill the page's width, and one a telephone's
@@ -52,34 +52,34 @@ class Drawing(NamedTuple):
     cells: int  # how many it shows
 
 
-def draw(scope: Scope) -> dict[str, Drawing | None]:
+def draw(outline: Outline) -> dict[str, Drawing | None]:
     """Each figure by name. One with nothing to show is None."""
-    courses = scope.among(_COURSES, 3) or scope.leads[:2]
-    levels = [lead.question.metric for lead in scope.findings.leads if not lead.question.is_effect]
+    courses = outline.among(_COURSES, 3) or outline.leads[:2]
+    levels = [lead.topic.metric for lead in outline.findings.leads if not lead.topic.is_effect]
 
     def curve(results: Results, metric: str, ax: Axes) -> Axes:
         (plots.metric_curve if metric in levels else plots.effect_curve)(results, metric, ax)
-        if metric == "twin_disagreement" and scope.among(["refit_disagreement"]):
+        if metric == "twin_disagreement" and outline.among(["refit_disagreement"]):
             _yardstick(results, ax)
         return ax
 
     with matplotlib.style.context(["default", LOOK]):
-        if len(scope.results.cells) > 1:
-            effects = _multiples(curve, scope.against_first_key, scope.leads)
-            name = scope.panel_in_detail
-            lead = _multiples(curve, {name: scope.against_first_key[name]}, scope.leads[:1])
+        if len(outline.results.cells) > 1:
+            effects = _multiples(curve, outline.against_first_key, outline.leads)
+            name = outline.panel_in_detail
+            lead = _multiples(curve, {name: outline.against_first_key[name]}, outline.leads[:1])
         else:
             effects = None
-            lead = _multiples(plots.over_time, scope.over_time, scope.leads[:1])
+            lead = _multiples(plots.over_time, outline.over_time, outline.leads[:1])
         return {
             "lead": lead,
             "effects": effects,
-            "courses": _multiples(plots.over_time, scope.over_time, courses),
-            "boundary": _boundary(scope),
+            "courses": _multiples(plots.over_time, outline.over_time, courses),
+            "boundary": _boundary(outline),
             "watched": _multiples(
-                plots.over_time, scope.over_time, scope.among(("psi", "auc", "accuracy"), 2)
+                plots.over_time, outline.over_time, outline.among(("psi", "auc", "accuracy"), 2)
             ),
-            "calibration": _calibration(scope),
+            "calibration": _calibration(outline),
         }
 
 
@@ -147,15 +147,15 @@ def _sample(handle: Any) -> Markup:
     return _svg(figure)
 
 
-def _boundary(scope: Scope) -> Drawing | None:
-    panel = scope.focus.panel()
+def _boundary(outline: Outline) -> Drawing | None:
+    panel = outline.focus.panel()
     if not len(panel):
         return None
     panel = panel[panel["step"].isin([0, panel["step"].max()])]
     people = panel["person"].unique()
     panel = panel[panel["person"].isin(people[Streams(0).sample("shown", people, _PEOPLE)])]
-    codes = {x["name"]: x.get("codes", ()) for x in scope.cell["data"]["features"]}
-    recording = Recording.from_panel(panel, codes, Period.of([scope.cell]).word)
+    codes = {x["name"]: x.get("codes", ()) for x in outline.focus.data["features"]}
+    recording = Recording.from_panel(panel, codes, Period.of([outline.focus]).word)
     first, last, rescored = (new_panel(_SQUARE) for _ in range(3))
     plots.boundary(recording, min(recording.frames), first)
     plots.boundary(recording, None, last)
@@ -186,17 +186,17 @@ def _chances(ax: Axes, heading: str) -> None:
     legend(ax)
 
 
-def _calibration(scope: Scope) -> Drawing | None:
-    table = scope.focus.calibration
+def _calibration(outline: Outline) -> Drawing | None:
+    table = outline.focus.calibration
     if not len(table):
         return None
     ax = canvas(new_panel())
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.6)
-    for world, shade, form in (("recourse", scope.colour, "o-"), ("control", INK, "--")):
+    for world, shade, form in (("recourse", outline.colour, "o-"), ("control", INK, "--")):
         rows = table[table["world"] == world]
         totals = rows[["predicted", "observed"]].mul(rows["people"], axis=0).groupby(rows["bin"])
         x, y = totals.sum().div(rows.groupby("bin")["people"].sum(), axis=0).to_numpy().T
-        name = (scope.name or "with recourse") if world == "recourse" else "no recourse"
+        name = (outline.name or "with recourse") if world == "recourse" else "no recourse"
         ax.plot(x, y, form, color=shade, ms=3.5, lw=1.4, label=literal(name))
     ax.set(xlabel="predicted chance", ylabel="observed share")
     _chances(ax, "Calibration at the end")

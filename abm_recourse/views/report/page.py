@@ -7,10 +7,10 @@ from pathlib import Path
 import jinja2
 
 from abm_recourse.settings import InputError, WriteError
-from abm_recourse.studies import words
-from abm_recourse.studies.folder import Folder
-from abm_recourse.studies.names import cell_name
-from abm_recourse.studies.period import capital
+from abm_recourse.studies.folder import replacing
+from abm_recourse.views import words
+from abm_recourse.views.names import cell_name
+from abm_recourse.views.period import capital
 
 
 def templates(*first: str) -> jinja2.Environment:
@@ -36,7 +36,7 @@ def write_page(path: str | os.PathLike[str], render: Callable[[], str]) -> None:
     page = render()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with Folder(path.parent).replacing(path.name) as unfinished:
+        with replacing(path.parent, path.name) as unfinished:
             unfinished.write_text(page, encoding="utf-8")
     except OSError as error:
         raise WriteError(f"cannot write {path}: {error.strerror}") from None

@@ -1,6 +1,8 @@
 """What the report says of people: the features that moved, and a few of their stories."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,10 @@ import pandas as pd
 
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import OUTCOMES
-from abm_recourse.studies import words
-from abm_recourse.studies.folder import Folder
-from abm_recourse.studies.intervals import interval
 from abm_recourse.studies.results import Results
+from abm_recourse.views import words
 from abm_recourse.views.level_titles import level_title
-from abm_recourse.views.report.scope import Scope
+from abm_recourse.views.report.outline import Outline
 
 _SEEDS, _FEATURES, _STORIES = 20, 15, 6  # the most that are read, listed and told
 
@@ -22,21 +22,18 @@ _NUMBER = Metric("", "", "", "")
 _ENDINGS = {outcome.name: wording for outcome, wording in OUTCOMES.items()}
 
 
-def features(scope: Scope) -> dict[str, Any]:
+def features(outline: Outline) -> dict[str, Any]:
     """Each person's last row against their own twin's, so that drift counts in neither."""
-    seeds = [run["seed"] for run in scope.cell["runs"][:_SEEDS]]
-    specs = {feature["name"]: feature for feature in scope.cell["data"]["features"]}
-    moved, means = _last_rows(scope.focus, seeds, specs)
-    resampled: dict[str, dict[int, pd.DataFrame]] = defaultdict(dict)
-    if scope.focus.resamples:
-        also = [seed for seed in scope.stored.resampled.seeds if seed in seeds]
-        resampled = _last_rows(scope.focus.resamples, also, specs)[1]
+    cell = outline.focus
+    seeds = [run["seed"] for run in cell.runs[:_SEEDS]]
+    specs = {feature["name"]: feature for feature in cell.data["features"]}
+    read = cache(lambda part: _last_rows(part, seeds, specs))
+    moved = read(cell)[0]
     order = sorted(moved, key=lambda name: -np.mean(moved[name]))
     changed = [name for name in order if any(moved[name])]
-    source = scope.cell["data"]["source"]
     rows = [
-        _feature(specs[x], np.mean(moved[x]), means[x], resampled[x], source)
-        for x in changed[:_FEATURES]
+        _feature(cell, specs[name], np.mean(moved[name]), lambda part: read(part)[1])
+        for name in changed[:_FEATURES]
     ]
     return {
         "rows": rows,
@@ -52,7 +49,7 @@ def _last_rows(
     """By feature: the share who differ from their twin, and both worlds' means, for each seed."""
     moved: dict[str, list[float]] = defaultdict(list)
     means: dict[str, dict[int, pd.DataFrame]] = defaultdict(dict)
-    for seed in seeds:
+    for seed in (run["seed"] for run in cell.runs if run["seed"] in seeds):
         panels = [cell.panel(seed=seed, world=world) for world in ("recourse", "control")]
         last = [x[x["step"] == x["step"].max()].set_index("person") for x in panels]
         ours, theirs = last[0].align(last[1], join="inner", axis=0)
@@ -70,37 +67,32 @@ def _last_rows(
 
 
 def _feature(
-    spec: dict[str, Any],
-    moved: Any,
-    means: dict[int, pd.DataFrame],
-    resampled: dict[int, pd.DataFrame],
-    source: str,
+    cell: Results, spec: dict[str, Any], moved: Any, means: Callable[[Results], Any]
 ) -> dict[str, Any]:
     """A number's mean, or the share with the level that gained most."""
-    levels = sorted({level for table in means.values() for level in table.index})
-    absent = pd.DataFrame(np.nan, levels, ["ours", "theirs"])
-    cube, again = (
-        np.stack([x.get(seed, absent).reindex(levels, fill_value=0) for seed in means])
-        for x in (means, resampled)
-    )
-    gains = pd.DataFrame(interval(cube @ [1, -1], resampled=again @ [1, -1]))
+    levels = sorted({x for table in means(cell)[spec["name"]].values() for x in table.index})
+
+    def side(part: Results, world: str) -> pd.DataFrame:
+        tables = means(part)[spec["name"]]
+        rows = [table[world].reindex(levels, fill_value=0).tolist() for table in tables.values()]
+        return pd.DataFrame(rows, list(tables), levels, dtype=float)
+
+    gains = pd.DataFrame(cell.interval(lambda part: side(part, "ours") - side(part, "theirs")))
     at, is_level = int(gains["effect"].fillna(0).argmax()), bool(spec["levels"])
-    ours, theirs = np.nanmean(cube[:, at], axis=0).tolist()
+    ours, theirs = (float(side(cell, world).mean().iloc[at]) for world in ("ours", "theirs"))
     return {
         "name": spec["name"],
         "rule": spec["rule"],
-        "level": level_title(source, levels[at]) if is_level else None,
+        "level": level_title(cell.data["source"], levels[at]) if is_level else None,
         "moved": float(moved),
         "means": map(words.share, (theirs, ours)) if is_level else words.values(theirs, ours),
         "effect": words.estimate(gains.iloc[at], _SHARE if is_level else _NUMBER),
     }
 
 
-def requests(scope: Scope) -> dict[str, Any]:
+def requests(outline: Outline) -> dict[str, Any]:
     """From one run's ledger: how its requests ended, and the middle case by cost of each kind."""
-    run = scope.cell["runs"][0]
-    key, world = run["recourse"]
-    ledger = Folder(scope.results.path).read(key, world, "ledger")
+    seed, ledger = next(outline.focus.stored("ledger"))
     brief = ledger.select(["person", "outcome", "cost"]).to_pandas()
     endings, chosen = {}, {}
     for outcome, (heading, _) in _ENDINGS.items():
@@ -116,14 +108,14 @@ def requests(scope: Scope) -> dict[str, Any]:
         history = brief["outcome"][brief["person"] == entry["person"]]
         entry |= {
             "heading": heading,
-            "who": _who(entry, scope.cell),
+            "who": _who(entry, outline.focus.entry),
             "ending": _ENDINGS[entry["outcome"]].story,
-            "changes": _changes(entry, scope.cell["data"]),
+            "changes": _changes(entry, outline.focus.data),
             "history": {_ENDINGS[x].title: n for x, n in Counter(history).items()},
         }
         stories.append(entry)
     return {
-        "seed": run["seed"],
+        "seed": seed,
         "count": len(ledger),
         "endings": endings,
         "stories": stories,

@@ -7,64 +7,70 @@ import numpy as np
 
 from abm_recourse.notebook import dotted
 from abm_recourse.studies.effects import comparable, twin_metrics
-from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
-from abm_recourse.studies.tables import paired
-from abm_recourse.studies.words import UNMEASURED, Estimate, about, estimate
-from abm_recourse.views.plots.curves import recorded
-from abm_recourse.views.report.scope import Scope
+from abm_recourse.views.names import cell_name
+from abm_recourse.views.report.outline import Outline
 from abm_recourse.views.style import OUTCOMES, WORLDS
+from abm_recourse.views.words import UNMEASURED, Estimate, about, estimate
 
 _MOST_ROWS = 40  # of a table; the CSV files have the rest
 
 
-def effects(scope: Scope) -> dict[str, Any]:
+def effects(outline: Outline) -> dict[str, Any]:
     """The leading figures in each cell."""
-    leads = scope.findings.leads
-    by_cell = [{x.cell.entry["effects"]: x.estimate for x in lead.readings} for lead in leads]
+    leads = outline.findings.leads
+    by_cell = [{x.cell: x.estimate for x in lead.readings} for lead in leads]
     rows = []
-    for at in scope.listed():
-        cell = scope.results.manifest["cells"][at]
+    for at in outline.listed():
+        cell = outline.results.by_cell[at]
         rows.append(
             {
-                "name": cell_name(scope.results.cells[at]) or "with recourse",
-                "focus": at == scope.position,
-                "seeds": len(paired(cell)),
-                "estimates": [found.get(cell["effects"], UNMEASURED) for found in by_cell],
+                "name": cell_name(outline.results.cells[at]) or "with recourse",
+                "focus": at == outline.position,
+                "seeds": len(cell.runs),
+                "estimates": [found.get(cell, UNMEASURED) for found in by_cell],
             }
         )
-    more = len(scope.results.cells) - len(rows)
-    return {"metrics": [lead.question.metric for lead in leads], "rows": rows, "more": more}
+    more = len(outline.results.cells) - len(rows)
+    return {"metrics": [lead.topic.metric for lead in leads], "rows": rows, "more": more}
 
 
-def promises(scope: Scope) -> dict[str, Any] | None:
+def promises(outline: Outline) -> dict[str, Any] | None:
     """Each cell's finished moves, by how they ended."""
     colours = {f"share_{outcome}": colour for outcome, colour in OUTCOMES.items()}
     # Of the whole study, as the cell in detail may lack an ending that another has.
     names = [
-        x for x in colours if x in recorded(scope.results) and x not in scope.stored.own_metrics
+        x
+        for x in colours
+        if x in outline.results.metric_names and x not in outline.focus.own_metrics
     ]
     only_some_have = ("share_circumstances_changed", "share_reasons_followed")
     if {*colours} - {*names, *only_some_have}:
         return None
-    shares = np.column_stack([scope.results.summary(name)["mean"] for name in names])
+    shares = np.column_stack([outline.results.summary(name)["mean"] for name in names])
     if np.isnan(shares).all():
         return None
     if names[-1] == "share_reasons_followed" and np.isnan(shares[:, -1]).all():
         names, shares = names[:-1], shares[:, :-1]
     rows = [
-        (cell_name(scope.results.cells[at]) or "with recourse", np.nan_to_num(shares[at]).tolist())
-        for at in scope.listed()
-        if at in scope.finished
+        (
+            cell_name(outline.results.cells[at]) or "with recourse",
+            np.nan_to_num(shares[at]).tolist(),
+        )
+        for at in outline.listed()
+        if at in outline.finished
     ]
     return {"colours": {name: colours[name] for name in names}, "rows": rows}
 
 
-def metrics(scope: Scope) -> dict[str, list[Estimate]]:
+def metrics(outline: Outline) -> dict[str, list[Estimate]]:
     """Each measured metric of the cell in detail: with recourse, without, and the effect."""
-    cell = scope.stored
+    cell = outline.focus
     table = {}
-    for name in (*twin_metrics(recorded(scope.focus)), *comparable(recorded(scope.focus))):
+    for name in (
+        *twin_metrics(outline.focus.metric_names),
+        *comparable(outline.focus.metric_names),
+    ):
         rows = [*(cell.level(name, world) for world in WORLDS), cell.effect(name)]
         found = [estimate(row, about(name, cell.own_metrics)) for row in rows]
         if any(each.seeds for each in found):

@@ -1,46 +1,47 @@
-"""A study as a list of jobs: its cells and their controls, for each seed."""
+"""The runs behind each cell of a study: its own, its control's, and both on resamples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from abm_recourse.classifiers.vetting import Doubt
 from abm_recourse.settings import InputError
-from abm_recourse.simulation import start
-from abm_recourse.studies import effects, grid, manifest, tables
-from abm_recourse.studies.backtest import for_manifest
-from abm_recourse.studies.folder import Folder, pack
-from abm_recourse.studies.jobs import Unit
-from abm_recourse.studies.recording import World, run_worlds
-from abm_recourse.studies.work import Work
-from abm_recourse.studies.workers import Failure, Pool
+from abm_recourse.simulation.start import limited_threads
+from abm_recourse.studies import backtest, effects, grid, manifest, tables
+from abm_recourse.studies.folder import pack
+from abm_recourse.studies.recording import World
+from abm_recourse.studies.run_keys import Unit
+from abm_recourse.studies.runner import Progress, Runner
 
-Progress = Callable[[int, int], object]  # told how many jobs are done, and of how many
 _Places = dict[str, tuple[Unit, int]]  # by world: its unit, and its position there
 
 
-class Plan(Work):
+class CellRuns:
     """Making one checks every cell, so that nothing long starts on a study with a mistake."""
 
-    def __init__(self, cells: Sequence[grid.Cell], seeds: Sequence[int], matched: bool) -> None:
-        super().__init__(run_worlds, seeds[0])
-        self.seeds = seeds
+    def __init__(
+        self, runner: Runner, cells: Sequence[grid.Cell], seeds: Sequence[int], matched: bool
+    ) -> None:
+        self._runner = runner
+        self._seeds = seeds
         self._scenarios = [cell.scenario for cell in cells]  # as workers get them
-        self.cells = self._check(cells)
+        self.entries = self._check(cells)  # for the manifest
         self.units: dict[str, Unit] = {}
         self._places: list[_Places] = [{} for _ in cells]
         self._resampled: list[_Places] = [{} for _ in cells]
         sets: dict[object, list[int]] = {}
         for at, scenario in enumerate(self._scenarios):
-            sets.setdefault(self.digest(scenario, "generator") if matched else at, []).append(at)
+            alike = runner.keys.digest(scenario, "generator") if matched else at
+            sets.setdefault(alike, []).append(at)
         for members in sets.values():
             self._add(members, matched, resampled=False)
-            if len(seeds) > 1 and self.cells[members[0]]["seeds_share_rows"]:
+            if len(seeds) > 1 and self.entries[members[0]]["seeds_share_rows"]:
                 self._add(members, matched, resampled=True)
-        self.failures: dict[str, Failure] = {}
 
     def _check(self, cells: Sequence[grid.Cell]) -> list[dict[str, Any]]:
+        keys, preflight = self._runner.keys, self._runner.preflight
         by_data: dict[str, list[int]] = {}
         for at, cell in enumerate(cells):
-            by_data.setdefault(self._part(cell.scenario.data), []).append(at)
+            by_data.setdefault(keys.part(cell.scenario.data), []).append(at)
         described = {}
         for members in by_data.values():
             about: dict[str, Any] = {}
@@ -49,31 +50,35 @@ class Plan(Work):
                 cell = cells[at]
                 data = cell.scenario.data
                 try:
-                    self._scenarios[at] = self.checked(cell.scenario)
+                    self._scenarios[at] = preflight.checked(cell.scenario)
                     for name in cell.scenario.metrics.custom.keys() & cell.labels.keys():
                         raise InputError(f"{name!r} is the name of a column", "metrics.custom")
-                    dataset = self.sample(data)
-                    about = about or manifest.about_data(data, dataset, self.content(data))
+                    dataset = preflight.sample(data)
+                    about = about or manifest.about_data(data, dataset, keys.content(data))
                     described[at] = manifest.about_cell(
                         cell, self._scenarios[at].generator, dataset, about
                     )
-                    described[at]["notes"] = self.notes(cell.scenario)
-                    described[at]["seeds_share_rows"] = data.seeds_share_rows(len(self.seeds))
+                    described[at]["notes"] = notes = preflight.notes(cell.scenario)
+                    doubts = [note.cause for note in notes if isinstance(note, Doubt)]
+                    described[at]["doubts"] = doubts
+                    described[at]["seeds_share_rows"] = data.seeds_share_rows(len(self._seeds))
                     if natural := self._scenarios[at].population.natural:
-                        if (key := self._part(natural)) not in backtests:
-                            backtests[key] = for_manifest(cell.scenario, dataset, self.seeds[0])
+                        if (key := keys.part(natural)) not in backtests:
+                            backtests[key] = backtest.for_manifest(
+                                cell.scenario, dataset, self._seeds[0]
+                            )
                         described[at]["backtest"] = backtests[key]
                 except InputError as error:
                     raise grid.in_cell(error, cell.labels if at else {}) from None
-        self.forget_sample()
+        preflight.forget_sample()
         return [described[at] for at in range(len(cells))]
 
     def _add(self, members: list[int], matched: bool, resampled: bool) -> None:
         """The units of one cell, or of a matched set of cells."""
 
         def unit(*worlds: World) -> Unit:
-            new = self.unit(*worlds, resampled=resampled)
-            return self.units.setdefault(new.digest, new)
+            new = self._runner.keys.unit(*worlds, resampled=resampled)
+            return self.units.setdefault(new.digests[-1], new)
 
         worlds = [(self._scenarios[at], False) for at in members]
         control = (worlds[0][0].control(), True)
@@ -83,42 +88,34 @@ class Plan(Work):
             places = {"recourse": (own, position), "control": (twins, len(twins.worlds) - 1)}
             (self._resampled if resampled else self._places)[at] = places
 
-    def complete(self, folder: Folder, pool: Pool, progress: Progress | None) -> None:
-        """Run and store whatever the folder lacks."""
-        missing = self.missing(dict.fromkeys(self.seeds, tuple(self.units.values())), folder)
-        total = len(self.units) * len(self.seeds)
-        done = total - sum(map(len, missing.values()))
-        report = progress or (lambda done, total: None)
-        report(done, total)
-        for key, failure in self.execute(missing, folder, pool):
-            if failure:
-                self.failures[key] = failure
-            done += 1
-            report(done, total)
-
-    def conclude(self, folder: Folder) -> dict[str, Any]:
-        """Store each cell's effects. Gives the manifest's `cells` and `failures`."""
+    def run(self, progress: Progress) -> dict[str, Any]:
+        """Store what the folder lacks, and the effects. Gives `cells` and `failures`."""
+        keys, folder = self._runner.keys, self._runner.folder
+        wanted = ((unit, seed) for seed in self._seeds for unit in self.units.values())
+        failed = self._runner.run(wanted, progress)
         cells = []
         failures: list[dict[str, Any]] = []
 
         def stored(cell: dict[str, Any], places: _Places, seed: int, of: str) -> dict[str, Any]:
             found: dict[str, Any] = {}
             for world, (unit, position) in places.items():
-                key = self.key(unit, seed)
-                found[world] = None if key in self.failures else [key, position]
-                if key in self.failures:
+                key = keys.key(unit, seed)
+                found[world] = None if key in failed else [key, position]
+                if key in failed:
                     where = {"values": cell["values"], "seed": seed, "world": world + of}
-                    failures.append(where | vars(self.failures[key]))
+                    failures.append(where | vars(failed[key]))
             return found
 
-        for cell, places, resampled in zip(self.cells, self._places, self._resampled, strict=True):
-            runs = [{"seed": seed} | stored(cell, places, seed, "") for seed in self.seeds]
+        for cell, places, resampled in zip(
+            self.entries, self._places, self._resampled, strict=True
+        ):
+            runs = [{"seed": seed} | stored(cell, places, seed, "") for seed in self._seeds]
             cell = cell | {"runs": runs}
             for run in tables.paired(cell) if resampled else ():
                 run["resampled"] = stored(cell, resampled, run["seed"], ", resampled")
-            key = self.fingerprints(runs)[:32]
+            key = keys.fingerprints(runs)[:32]
             if not folder.has(key):
-                with start.limited_threads(1):
+                with limited_threads(1):
                     folder.store(key, pack(effects.of_cell(folder, cell)))
             cells.append(cell | {"effects": key})
         return {"cells": cells, "failures": failures}

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from abm_recourse.decisions import scores
-from abm_recourse.decisions.reasons import Reasons
-from abm_recourse.decisions.wording import POLICIES, Figure, Row, name, real
+from abm_recourse.decisions.question import excess
 from abm_recourse.simulation.measures.measure import Metric
-from abm_recourse.studies import words
-from abm_recourse.studies.findings.text import block
-from abm_recourse.studies.names import listing, setting
+from abm_recourse.views import words
+from abm_recourse.views.decision.reasons import DecisionReasons
+from abm_recourse.views.decision.wording import POLICIES, Figure, Row, name, real
+from abm_recourse.views.findings.text import block, paragraphs
+from abm_recourse.views.names import listing, setting
 
 _MOST_CAUSES = 5
 
 
-class Lead(NamedTuple):
+class KeyFigure(NamedTuple):
     figure: Figure
     subject: str
     remark: str = ""
@@ -32,21 +32,17 @@ class Limit(NamedTuple):
     rule: str
     figure: Figure
     verdict: str
-    holds: bool
-    sure: bool  # its whole interval does
-    applies: bool  # without advice, a limit on what advice does has no value
+    broken: bool  # without advice, a limit on what advice does has no value, and is not broken
 
 
-class Findings(Reasons):
+class DecisionFindings(DecisionReasons):
     """Every figure here is from fresh runs."""
 
     def limits(self, policy: str = "chosen") -> list[Limit]:
         found = []
         for metric, limit in self.question["limits"].items():
             if row := self.row(policy, metric):
-                value, *ends = (
-                    scores.excess(real(row[x]), limit) for x in ("value", "low", "high")
-                )
+                value, *ends = (excess(real(row[x]), limit) for x in ("value", "low", "high"))
                 holds = value == 0
                 sure = holds and ends == [0, 0]
                 verdict = "holds" if sure else "holds, but not clearly" if holds else "fails"
@@ -55,17 +51,11 @@ class Findings(Reasons):
                 applies = policy in ("chosen", "as_given") or row["missing"] < row["draws"]
                 verdict = verdict if applies else "does not apply"
                 about = self.metric(metric), self.limit(metric), self.own(row)
-                found.append(Limit(*about, verdict, holds, sure, applies))
+                found.append(Limit(*about, verdict, broken=applies and not holds))
         return found
 
     def _broken(self, policy: str) -> list[str]:
-        return [self.lower(x.metric) for x in self.limits(policy) if x.applies and not x.holds]
-
-    @cached_property
-    def meets_limits(self) -> bool:
-        row = self.row("chosen")
-        scored = self.found and row is not None and not row["missing"]
-        return scored and all(limit.holds for limit in self.limits())
+        return [self.lower(x.metric) for x in self.limits(policy) if x.broken]
 
     @cached_property
     def headline(self) -> str:
@@ -78,13 +68,13 @@ class Findings(Reasons):
         if not self.meets_limits:
             return "The search's best policy breaks a limit on fresh runs"
         if not self.chosen["changed"]:
-            loses = self._verdict("no_advice") == "worse" and not self._broken("no_advice")
+            loses = self.verdict("no_advice") == "worse" and not self._broken("no_advice")
             if not loses:
                 return "The search found nothing better than the scenario as given"
             return "The scenario as given is the best with advice, and does worse than no advice"
         # A rival that breaks a limit is no alternative.
         rivals = {"as_given": POLICIES["as_given"], "no_advice": "giving no advice"}
-        verdicts = {text: self._verdict(x) for x, text in rivals.items() if not self._broken(x)}
+        verdicts = {text: self.verdict(x) for x, text in rivals.items() if not self._broken(x)}
         for kinds, phrase in (
             (["worse"], "The best policy with advice does worse than"),
             (["unclear", "the same"], "The best policy cannot be told from"),
@@ -115,7 +105,7 @@ class Findings(Reasons):
         ours = self._steps(self.winner["levers"])
         if not self.found:
             return {"The nearest policy": ours}
-        if self._verdict("no_advice") in ("better", "unknown") or self._broken("no_advice"):
+        if self.verdict("no_advice") in ("better", "unknown") or self._broken("no_advice"):
             return {"The policy": ours}
         rival = self.manifest["policies"][self.chosen["no_advice"]]
         theirs = self._steps(rival["levers"]) or [("Give no advice", "no lever matters then")]
@@ -127,13 +117,13 @@ class Findings(Reasons):
         for key, value in levers.items():
             given = self.question["as_given"][key]
             now = "as now" if value == given else f"now {setting(given)}"
-            if key == "institution.disclose" and now == "now none":
+            if key == "institution.disclose" and value != given == "none":
                 now = "now not set"  # "none" would read as no feature
             steps.append((self.instruction(key, value), f"{key} = {setting(value)}; {now}"))
         return steps
 
     @cached_property
-    def leads(self) -> list[Lead]:
+    def leads(self) -> list[KeyFigure]:
         if not self.fresh:
             return []
         what = f"{'mean' if self.question['by'] == 'mean' else 'worst-case'} {self.title}"
@@ -144,7 +134,9 @@ class Findings(Reasons):
                 if broken := self._broken(policy):
                     remark += f", and breaks the limit on {listing(broken)}"
                 leads.append(
-                    Lead(self.difference(row), f"{what}, against {POLICIES[policy]}", f"{remark}.")
+                    KeyFigure(
+                        self.difference(row), f"{what}, against {POLICIES[policy]}", f"{remark}."
+                    )
                 )
         for by, subject in (
             ("mean", f"mean {self.title}"),
@@ -152,7 +144,9 @@ class Findings(Reasons):
         ):
             if row := self.row("chosen", self.objective, by):
                 few = row["value"] is not None and row["low"] is None
-                leads.append(Lead(self.own(row), subject, "Too few runs for an interval." * few))
+                leads.append(
+                    KeyFigure(self.own(row), subject, "Too few runs for an interval." * few)
+                )
         return leads
 
     @cached_property
@@ -173,7 +167,7 @@ class Findings(Reasons):
             yield f"Every policy was refused: {refusals[0]}" if all(refusals) else missing
         if self.chosen and not self.found:
             yield "What follows is the policy that came nearest. It is not a recommendation."
-        if self.found and any(not limit.holds for limit in self.limits()):
+        if self.found and any(limit.broken for limit in self.limits()):
             yield "It met the limits in the search. Tighten them a little, or raise draws and runs."
         if self.chosen and self.chosen["no_advice"] is None:
             yield f"Without advice, {self.title} has no value, so there is no comparison with that."
@@ -220,5 +214,4 @@ class Findings(Reasons):
                 "Runs that failed:", (f"{n:,}: {x}" for x, n in causes.most_common(_MOST_CAUSES))
             ),
         ]
-        # Not every terminal or file has a true minus sign.
-        return "\n\n".join(filter(None, blocks)).replace("−", "-")
+        return paragraphs(blocks)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from abm_recourse.studies.grid import as_text
+
 _AXES = {
     "behaviour.uptake": "uptake: the share willing to act",
     "behaviour.request": "request: the chance of asking",
@@ -48,18 +50,14 @@ def cell_name(cell: Mapping[str, object]) -> str:
     if len(set(phrases)) < len(phrases):
         phrases = [(key, "") for key in cell]
     named = zip(phrases, cell.values(), strict=True)
-    return ", ".join(f"{before} {label(value)}{after}" for (before, after), value in named)
-
-
-def label(value: object) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+    return ", ".join(f"{before} {as_text(value)}{after}" for (before, after), value in named)
 
 
 def setting(value: object) -> str:
     """A setting's value, with true and false as a file has them."""
     if isinstance(value, bool) or value is None:
         return {True: "true", False: "false", None: "not set"}[value]
-    return label(value)
+    return as_text(value)
 
 
 def listing(items: Sequence[str], last: str = "and") -> str:

@@ -3,17 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from abm_recourse.arrays import Floats
-from abm_recourse.studies.intervals import interval
-from abm_recourse.studies.names import cell_name
-from abm_recourse.studies.stored import StoredCell
-from abm_recourse.studies.words import Estimate, about, estimate, share
+from abm_recourse.studies.results import Results, joined
+from abm_recourse.views.names import cell_name
+from abm_recourse.views.words import Estimate, about, estimate, share
 
 _UNEQUAL = 0.05  # a difference in the share of requests answered
 _COST = about("cost")
@@ -25,16 +22,15 @@ class CommonCosts(NamedTuple):
     gap: Estimate
 
 
-def _values(cell: StoredCell, of_generator: bool) -> Mapping[str, Any]:
+def _values(cell: Results, of_generator: bool) -> Mapping[str, Any]:
     items = cell.values.items()
     return {key: x for key, x in items if (key.partition(".")[0] == "generator") == of_generator}
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
-    cell: StoredCell
-    other: StoredCell
-    matched_study: bool
+class GeneratorPair:
+    cell: Results
+    other: Results
 
     @property
     def other_name(self) -> str:
@@ -47,8 +43,7 @@ class Pair:
     @property
     def matched(self) -> bool:
         """Whether two generators were put the very same requests."""
-        alike = _values(self.cell, of_generator=False) == _values(self.other, of_generator=False)
-        return self.matched_study and alike and self._generators_differ
+        return joined([self.cell, self.other]).same_requests
 
     @property
     def against_reasons(self) -> bool:
@@ -63,56 +58,47 @@ class Pair:
         return abs(gap) > _UNEQUAL
 
     @property
-    def warning(self) -> str:
+    def warnings(self) -> list[str]:
+        """Why their own costs mislead, if they do."""
+        if self.against_reasons:
+            return ["Reasons need not be accepted, so read their cost beside success."]
+        if not self.success_differs:
+            return []
         ours, theirs = (share(x.requests.share_answered) for x in (self.cell, self.other))
         remedy = "Go by the cost on the requests that both answered."
         if not self.matched:
             remedy = "Set matched = true, and compare cells that differ only in the generator."
-        return (
+        return [
             f"With {cell_name(self.cell.values)}, {ours} of requests were answered, against "
             f"{theirs} with {self.other_name}, so their own costs are not comparable. {remedy}"
-        )
+        ]
 
     @property
     def own_cost(self) -> Estimate:
         """Over all the requests that `cell` answered."""
-        return estimate(self.cell.interval(lambda cell: cell.requests.mean_costs, "mean"), _COST)
-
-    def costs_by_seed(self, step: int | None = None) -> tuple[Floats, Floats]:
-        """Matched worlds' mean costs on the requests that both answered, up to `step`."""
-        columns = ["step", "person", "cost"]
-        ledgers = (cell.read("ledger", columns) for cell in (self.cell, self.other))
-        means = []
-        for ours, theirs in zip(*ledgers, strict=True):  # a matched set finishes or fails as one
-            both = ours.dropna().merge(theirs.dropna(), on=["step", "person"])
-            both = both if step is None else both[both["step"] <= step]
-            means.append([both["cost_x"].mean(), both["cost_y"].mean()])
-        by_seed = np.array(means, dtype=float).reshape(-1, 2)
-        return by_seed[:, 0], by_seed[:, 1]
+        found = self.cell.interval(lambda x: pd.Series(x.requests.mean_costs, dtype=float), "mean")
+        return estimate(found, _COST)
 
     @cached_property
     def common_costs(self) -> CommonCosts | None:
         """None unless the worlds are matched and answered some request in common."""
         if not self.matched:
             return None
-        ours, theirs = self.costs_by_seed()
-        resampled = Pair(self.cell.resampled, self.other.resampled, self.matched_study)
-        again = pd.DataFrame(np.transpose(resampled.costs_by_seed()), resampled.cell.seeds)
-        ours_again, theirs_again = again.reindex(self.cell.seeds).to_numpy().T
-        found = CommonCosts(
-            estimate(interval(ours, "mean", ours_again), _COST),
-            estimate(interval(theirs, "mean", theirs_again), _COST),
-            estimate(interval(ours - theirs, "effect", ours_again - theirs_again), _COST),
-        )
+        both, costs = joined([self.cell, self.other]), cache(Results.common_costs)
+
+        def mean(side: str, centre: str) -> Estimate:
+            return estimate(both.interval(lambda part: costs(part)[side], centre), _COST)
+
+        found = CommonCosts(mean("ours", "mean"), mean("theirs", "mean"), mean("gap", "effect"))
         return found if found.gap.seeds else None
 
 
-def _as_yardstick(cell: StoredCell) -> tuple[bool, float]:
+def _as_yardstick(cell: Results) -> tuple[bool, float]:
     """Reasons answer nearly everyone, but only because they need not be accepted."""
     return not cell.requests.on_reasons, cell.requests.share_answered
 
 
-def against_best_answering(cells: list[StoredCell], matched: bool) -> list[Pair]:
+def against_best_answering(cells: list[Results]) -> list[GeneratorPair]:
     """Each cell against the one that answered most, of those that differ only in the generator."""
     sets = defaultdict(list)
     for cell in cells:
@@ -122,5 +108,5 @@ def against_best_answering(cells: list[StoredCell], matched: bool) -> list[Pair]
     for rivals in sets.values():
         if len(rivals) > 1:
             best = max(rivals, key=_as_yardstick)
-            pairs += [Pair(cell, best, matched) for cell in rivals]
+            pairs += [GeneratorPair(cell, best) for cell in rivals]
     return pairs

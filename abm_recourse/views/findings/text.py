@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from abm_recourse.studies import grid
-from abm_recourse.studies.findings import Findings
-from abm_recourse.studies.findings.breakdowns import Breakdown
-from abm_recourse.studies.findings.leads import Lead, Reading
-from abm_recourse.studies.generator_pairs import Pair
-from abm_recourse.studies.words import Estimate, share
+from abm_recourse.studies.results import Results
+from abm_recourse.views.findings import find
+from abm_recourse.views.findings.breakdowns import Breakdown
+from abm_recourse.views.findings.generator_pairs import GeneratorPair
+from abm_recourse.views.findings.leads import CellReading, Lead
+from abm_recourse.views.words import Estimate, share
 
 _MOST_LINES = 12
 
@@ -22,11 +23,16 @@ def block(heading: str, lines: Iterable[str], rest: str = "") -> str:
     return "\n  ".join([heading, *lines]) if lines else ""
 
 
+def paragraphs(blocks: Iterable[str]) -> str:
+    """Not every terminal or file has a true minus or times sign."""
+    return "\n\n".join(filter(None, blocks)).replace("−", "-").replace(" × ", " x ")
+
+
 def _interval(estimate: Estimate) -> str:
     return estimate.interval and f"95% interval {estimate.interval}"
 
 
-def _reading(reading: Reading) -> str:
+def _reading(reading: CellReading) -> str:
     name = grid.name(reading.cell.values)
     sure = ", ".join(filter(None, (_interval(reading.estimate), reading.verdict)))
     text = f"{name}{': ' * bool(name)}{reading.estimate.text} ({sure})"
@@ -34,12 +40,12 @@ def _reading(reading: Reading) -> str:
 
 
 def _lead(lead: Lead) -> str:
-    heading = f"{lead.figure} {lead.question.subject} [{lead.question.metric}]. {lead.remark}"
+    heading = f"{lead.figure} {lead.topic.subject} [{lead.topic.metric}]. {lead.remark}"
     shown = lead.readings
     more = []
     if len(shown) > _MOST_LINES:
         shown = lead.ends
-        table = "effects.csv" if lead.question.is_effect else "metrics.csv"
+        table = "effects.csv" if lead.topic.is_effect else "metrics.csv"
         more = [f"... and {len(lead.readings) - len(shown):,} between these, in {table}"]
     return block(heading.strip(), [*lead.break_even, *map(_reading, shown), *more])
 
@@ -60,7 +66,7 @@ def _breakdown(table: Breakdown | None) -> str:
     return block(f"{table.heading}. {table.note}".strip(), lines, "metrics.csv")
 
 
-def _pair(pair: Pair) -> str:
+def _pair(pair: GeneratorPair) -> str:
     text = f"{grid.name(pair.cell.values)}: answered {share(pair.cell.requests.share_answered)}"
     if pair.cell.requests.answered:
         text += f" at a mean cost of {pair.own_cost.text}"
@@ -78,13 +84,14 @@ def _failures(manifest: dict[str, Any]) -> Iterator[str]:
     return (f"{cell}{', ' * bool(cell)}seed {seed}: {cause}" for cell, seed, cause in causes)
 
 
-def as_text(found: Findings | None, manifest: dict[str, Any]) -> str:
+def as_text(results: Results) -> str:
+    found, manifest = find(results), results.manifest
     if found is None:
         total = len(manifest["cells"]) * len(manifest["seeds"])
         heading = f"{total:,} of {total:,} runs failed, so nothing is known:"
         return block(heading, _failures(manifest), "failures.csv")
     blocks = [
-        block("Take care:", found.cautions),
+        block("Take care:", (caution.text for caution in found.cautions)),
         found.opening,
         *map(_lead, found.leads),
         _breakdown(found.money),
@@ -96,5 +103,4 @@ def as_text(found: Findings | None, manifest: dict[str, Any]) -> str:
         block("Notes on the data:", found.notes, "manifest.json"),
         block("Runs that failed:", _failures(manifest), "failures.csv"),
     ]
-    # Not every terminal or file has a true minus or times sign.
-    return "\n\n".join(filter(None, blocks)).replace("−", "-").replace(" × ", " x ")
+    return paragraphs(blocks)

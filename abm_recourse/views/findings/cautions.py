@@ -1,16 +1,17 @@
 """What would make the figures mislead, and which setting to change."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from abm_recourse.classifiers.vetting import WORSE_THAN_CHANCE
 from abm_recourse.metrics.scores import performance
-from abm_recourse.studies.generator_pairs import Pair
-from abm_recourse.studies.names import cell_name, listing
-from abm_recourse.studies.stored import StoredCell
-from abm_recourse.studies.words import share
+from abm_recourse.studies.results import Results
+from abm_recourse.views.findings.assumptions import rates
+from abm_recourse.views.findings.generator_pairs import GeneratorPair
+from abm_recourse.views.names import cell_name, listing
+from abm_recourse.views.period import capital
+from abm_recourse.views.words import share
 
 _FEW_SEEDS = 5
 _FEW_REJECTED = 0.02  # of the people
@@ -20,18 +21,20 @@ _POOR_AUC = 0.6  # of an outcome model
 
 
 class Caution(NamedTuple):
-    text: str  # with no capital, as the name of a cell may go first
+    text: str  # a check gives it no capital, as the name of a cell may go first
     size: float = 0  # of several cells, the one with the largest is told
+    cause: str = ""
+    cells: tuple[dict[str, Any], ...] = ()  # the varied values of those that it holds for
 
 
-def _accepted(cell: StoredCell) -> Iterator[np.ndarray]:
+def _accepted(cell: Results) -> Iterator[np.ndarray]:
     """For each control, its first and last classifier's decisions on the step-0 rows."""
-    for steps in cell.first_and_last("decisions", "control"):
-        packed = [np.frombuffer(step["accepted"], np.uint8) for step in steps]
-        yield np.unpackbits(packed, axis=1, count=steps[0]["people"])
+    for _, steps in cell.stored("decisions", "control"):
+        packed = [np.frombuffer(steps["accepted"][at].as_py(), np.uint8) for at in (0, -1)]
+        yield np.unpackbits(packed, axis=1, count=steps["people"][0].as_py())
 
 
-def _few_rejected(cell: StoredCell) -> Caution | None:
+def _few_rejected(cell: Results) -> Caution | None:
     rejected = 1 - float(np.mean([first.mean() for first, _ in _accepted(cell)]))
     if rejected >= _FEW_REJECTED:
         return None
@@ -45,11 +48,11 @@ def _few_rejected(cell: StoredCell) -> Caution | None:
     return Caution(text, -rejected)
 
 
-def _nobody_acted(cell: StoredCell) -> Caution | None:
+def _nobody_acted(cell: Results) -> Caution | None:
     requests = cell.requests
     if requests.anyone_acted:
         return None
-    if requests.under_way and cell.rates:
+    if requests.under_way and rates(cell):
         text = "nobody had changed anything by the end, though some were on their way. Raise steps."
         return Caution(text)
     if requests.answered:
@@ -64,13 +67,13 @@ def _nobody_acted(cell: StoredCell) -> Caution | None:
     return Caution(f"nobody asked for advice, so nobody acted. Raise {key}.")
 
 
-def _no_advice(cell: StoredCell) -> Caution | None:
+def _no_advice(cell: Results) -> Caution | None:
     requests = cell.requests
     unanswered = 1 - requests.share_answered
     if not unanswered > _MANY_UNANSWERED:
         return None
     ((reason, _),) = requests.refusals.most_common(1)
-    rule = "institution.horizon" if cell.rates else "data.immutable"
+    rule = "institution.horizon" if rates(cell) else "data.immutable"
     if cell.settings["institution"].get("disclose"):
         rule = "institution.disclose"
     text = (
@@ -81,7 +84,7 @@ def _no_advice(cell: StoredCell) -> Caution | None:
     return Caution(text, unanswered)
 
 
-def _only_reasons(cell: StoredCell) -> Caution | None:
+def _only_reasons(cell: Results) -> Caution | None:
     requests = cell.requests
     if not requests.on_reasons:
         return None
@@ -93,14 +96,16 @@ def _only_reasons(cell: StoredCell) -> Caution | None:
     return Caution(text, -accepted)
 
 
-def _worse_than_chance(cell: StoredCell) -> Caution | None:
+def _worse_than_chance(cell: Results) -> Caution | None:
+    if "worse_than_chance" in cell.entry.get("doubts", ()):
+        return None  # the trial of the user's model has said so
     auc = np.nan
     if cell.measured("auc", "control"):
-        firsts = [first["auc"] for first, _ in cell.first_and_last("metrics", "control")]
-        auc = np.array(firsts, dtype=float).mean()
+        auc = cell.by_seed("auc", "control", step=0).mean(skipna=False)
     if np.isnan(auc):  # the panel is always stored, though training has seen most of it
         columns = ["step", "favourable", "first_probability"]
-        panel = next(cell.read("panel", columns, "control")).query("step == 0")
+        _, stored = next(cell.stored("panel", "control"))
+        panel = stored.select(columns).to_pandas().query("step == 0")
         truth = panel["favourable"].to_numpy()
         auc = performance(truth, truth, panel["first_probability"].to_numpy())["auc"]
     if not auc < 0.5:
@@ -112,7 +117,7 @@ def _worse_than_chance(cell: StoredCell) -> Caution | None:
     return Caution(text, -auc)
 
 
-def _poor_outcome_model(cell: StoredCell) -> Caution | None:
+def _poor_outcome_model(cell: Results) -> Caution | None:
     if not cell.measured("truth_auc") or (auc := cell.level("truth_auc")["mean"]) >= _POOR_AUC:
         return None
     text = (
@@ -122,7 +127,7 @@ def _poor_outcome_model(cell: StoredCell) -> Caution | None:
     return Caution(text, -auc)
 
 
-def rosy_profit(cell: StoredCell) -> Caution | None:
+def rosy_profit(cell: Results) -> Caution | None:
     """Where the user did not ask for it, as no truth can be fitted to more than two classes."""
     assumed = cell.entry["label_rule"] == "assumed" and len(cell.data["classes"]) > 2
     if not assumed or not cell.settings.get("money"):
@@ -133,7 +138,7 @@ def rosy_profit(cell: StoredCell) -> Caution | None:
     )
 
 
-def _control_moved(cell: StoredCell) -> Caution | None:
+def _control_moved(cell: Results) -> Caution | None:
     if cell.measured("disagreement", "control"):
         moved = float(cell.level("disagreement", "control")["mean"])
     elif cell.settings["changes"] or "capacity" in cell.settings["institution"]:
@@ -149,34 +154,35 @@ def _control_moved(cell: StoredCell) -> Caution | None:
     return Caution(text, moved)
 
 
-_CHECKS = (
-    _worse_than_chance,
-    _poor_outcome_model,
-    rosy_profit,
-    _few_rejected,
-    _nobody_acted,
-    _no_advice,
-    _only_reasons,
-    _control_moved,
-)
+_CHECKS = {
+    "worse_than_chance": _worse_than_chance,
+    "poor_outcome_model": _poor_outcome_model,
+    "rosy_profit": rosy_profit,
+    "few_rejected": _few_rejected,
+    "nobody_acted": _nobody_acted,
+    "no_advice": _no_advice,
+    "only_reasons": _only_reasons,
+    "control_moved": _control_moved,
+}
 
 
-def _told(check: Callable[[StoredCell], Caution | None], cells: list[StoredCell]) -> Iterator[str]:
+def _told(
+    cause: str, check: Callable[[Results], Caution | None], cells: list[Results]
+) -> Iterator[Caution]:
     """One sentence, however many cells it holds for."""
     found = {cell: caution for cell in cells if (caution := check(cell))}
     if not found:
         return
     worst = max(found, key=lambda cell: found[cell].size)
     text = found[worst].text
-    if len(found) == len(cells) and len(set(found.values())) == 1:
-        yield text[0].upper() + text[1:]
-    else:
+    if len(found) < len(cells) or len({x.text for x in found.values()}) > 1:
         others = f" (the worst of {len(found):,} such settings)"
-        yield f"With {cell_name(worst.values)}{others * (len(found) > 1)}, {text}"
+        text = f"With {cell_name(worst.values)}{others * (len(found) > 1)}, {text}"
+    yield Caution(capital(text), found[worst].size, cause, tuple(cell.values for cell in found))
 
 
-def _failed(cells: list[StoredCell]) -> Iterator[str]:
-    total = sum(len(cell.entry["runs"]) for cell in cells)
+def _failed(cells: list[Results]) -> Iterator[Caution]:
+    total = len(cells) * len(cells[0].manifest["seeds"])
     failed = total - sum(len(cell.runs) for cell in cells)
     if not failed:
         return
@@ -185,38 +191,39 @@ def _failed(cells: list[StoredCell]) -> Iterator[str]:
         them = "that setting" if len(lost) == 1 else "them"
         named = "; ".join(lost[:3]) + f" and {len(lost) - 3:,} more" * (len(lost) > 3)
         text += f" Every run failed with {named}: nothing is known about {them}."
-    yield text
+    yield Caution(text, failed, "failed", tuple(cell.values for cell in cells if not cell.runs))
 
 
-def _on_the_users_model(cells: list[StoredCell]) -> Iterator[str]:
-    """What its trial found before the study, but for what `_worse_than_chance` tells."""
+def _on_the_users_model(cells: list[Results]) -> Iterator[Caution]:
+    """What its trial found before the study."""
     notes = {cell: cell.entry.get("notes", []) for cell in cells}
     for note in dict.fromkeys(note for own in notes.values() for note in own):
-        if not note.startswith(WORSE_THAN_CHANCE):
-            caution = Caution(note[0].lower() + note[1:])
-            yield from _told({cell: caution for cell in cells if note in notes[cell]}.get, cells)
+        caution = Caution(note[0].lower() + note[1:])
+        yield from _told("note", {x: caution for x in cells if note in notes[x]}.get, cells)
 
 
-def _unequal_success(pairs: list[Pair]) -> Iterator[str]:
+def _unequal_success(pairs: list[GeneratorPair]) -> Iterator[Caution]:
     if unequal := [pair for pair in pairs if pair.success_differs]:
-        yield min(unequal, key=lambda pair: pair.cell.requests.share_answered).warning
+        worst = min(unequal, key=lambda pair: pair.cell.requests.share_answered)
+        yield Caution(worst.warnings[0], 1 - worst.cell.requests.share_answered, "unequal_success")
 
 
-def _few_seeds(cells: list[StoredCell]) -> Iterator[str]:
+def _few_seeds(cells: list[Results]) -> Iterator[Caution]:
     seeds = min(len(cell.runs) for cell in cells)
     if seeds < _FEW_SEEDS:
         what = "one gives no interval" if seeds == 1 else f"{seeds} give only rough intervals"
-        yield f"There are too few seeds to tell: {what}. Set seeds to {_FEW_SEEDS} or more."
+        text = f"There are too few seeds to tell: {what}. Set seeds to {_FEW_SEEDS} or more."
+        yield Caution(text, -seeds, "few_seeds")
 
 
-def cautions(cells: list[StoredCell], pairs: list[Pair]) -> list[str]:
+def cautions(cells: list[Results], pairs: list[GeneratorPair]) -> list[Caution]:
     """The gravest first. `cells` include those in which no run finished."""
     finished = [cell for cell in cells if cell.runs]
     found = [*_failed(cells), *_on_the_users_model(cells)]
-    for check in _CHECKS:
+    for cause, check in _CHECKS.items():
         among = finished
         if check is _nobody_acted and any(cell.requests.anyone_acted for cell in finished):
             # In a sweep, uptake 0 is the baseline and no slip.
             among = [cell for cell in finished if cell.settings["behaviour"]["uptake"] != 0]
-        found += _told(check, among)
+        found += _told(cause, check, among)
     return [*found, *_unequal_success(pairs), *_few_seeds(finished)]

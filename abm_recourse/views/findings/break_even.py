@@ -1,14 +1,11 @@
 """How much of a change must be real for advice to pay, where a study sweeps that share."""
 
 import math
-from collections import defaultdict
-from typing import Any
 
-from abm_recourse.studies.break_even import break_even
-from abm_recourse.studies.names import cell_name
-from abm_recourse.studies.period import capital
-from abm_recourse.studies.stored import StoredCell
-from abm_recourse.studies.words import about, estimate, percent
+from abm_recourse.studies.results import Results, joined
+from abm_recourse.views.names import cell_name
+from abm_recourse.views.period import capital
+from abm_recourse.views.words import about, estimate, percent
 
 _KEY = "truth.real"
 _MOST_SWEEPS = 3  # that get a sentence
@@ -21,13 +18,14 @@ _GOALS = {
 }
 
 
-def sentences(metric: str, cells: list[StoredCell]) -> list[str]:
+def sentences(metric: str, cells: list[Results]) -> list[str]:
     """One for each combination of the other varied keys. `cells` have all measured the metric."""
     if metric not in _GOALS or any(metric in cell.own_metrics for cell in cells):
         return []
     found = []
     for key in (key for key in cells[0].values if f"{key}.".startswith(f"{_KEY}.")):
-        for others, sweep in _sweeps(cells, key).items():
+        numbers = [cell for cell in cells if type(cell.values[key]) in (int, float)]  # no tables
+        for others, sweep in (joined(numbers).sweeps(key) if numbers else {}).items():
             if text := _sentence(metric, sweep, key):
                 found.append(f"With {cell_name(dict(others))}, {text}" if others else capital(text))
     if len(found) > _MOST_SWEEPS + 1:
@@ -35,28 +33,16 @@ def sentences(metric: str, cells: list[StoredCell]) -> list[str]:
     return found
 
 
-def _sweeps(cells: list[StoredCell], key: str) -> dict[tuple[Any, ...], list[StoredCell]]:
-    sweeps = defaultdict(list)
-    for cell in cells:
-        if type(cell.values[key]) in (int, float):  # and not a table by feature
-            sweeps[tuple(item for item in cell.values.items() if item[0] != key)].append(cell)
-    return {
-        others: sorted(sweep, key=lambda cell: cell.values[key])
-        for others, sweep in sweeps.items()
-        if len(sweep) > 1
-    }
-
-
-def _sentence(metric: str, sweep: list[StoredCell], key: str) -> str:
+def _sentence(metric: str, sweep: Results, key: str) -> str:
     name, more_is_better = _GOALS[metric]
     feature = key.removeprefix(_KEY).removeprefix(".")
     change = f"the change in {feature}" if feature else "the change"
-    effects = [estimate(cell.effect(metric), about(metric)) for cell in sweep]
+    effects = [estimate(cell.effect(metric), about(metric)) for cell in sweep.by_cell]
     if len({effect.value for effect in effects}) == 1:  # as when nobody acts
         return ""
-    row = break_even(sweep, metric, key).iloc[0]
+    row = sweep.break_even(metric, key).iloc[0]
     if math.isnan(row["break_even"]):
-        tried = " to ".join(percent(sweep[at].values[key]) for at in (0, -1))
+        tried = " to ".join(percent(sweep.cells[at][key]) for at in (0, -1))
         values = [effect.value for effect in effects]
         if min(values) <= 0 <= max(values):
             return f"{name} has no single break-even as {tried} of {change} is real."

@@ -1,7 +1,7 @@
 """Which cells and metrics the report shows, however large the study."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,14 +9,11 @@ from typing import Any
 import numpy as np
 
 from abm_recourse.studies.effects import comparable
-from abm_recourse.studies.findings import Findings, find
-from abm_recourse.studies.folder import Folder
-from abm_recourse.studies.names import cell_name
 from abm_recourse.studies.results import Results
-from abm_recourse.studies.stored import StoredCell
-from abm_recourse.studies.tables import paired
 from abm_recourse.views.backtest import Table, wording
-from abm_recourse.views.plots.curves import MOST_LINES, recorded
+from abm_recourse.views.findings import StudyFindings, find
+from abm_recourse.views.names import cell_name
+from abm_recourse.views.plots.curves import MOST_LINES
 from abm_recourse.views.style import colour
 
 _MOST_PANELS = 9  # for one metric
@@ -30,38 +27,31 @@ def _some(values: list[Any], chosen: Any, most: int) -> list[Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
-    results: Results
-    findings: Findings
+class Outline:
+    results: Results  # its runs in which both worlds finished
+    findings: StudyFindings
     finished: list[int]  # the cells with a finished pair of worlds
     position: int  # of the cell that is shown in detail
 
     @classmethod
-    def of(cls, results: Results) -> "Scope | None":
+    def of(cls, results: Results) -> "Outline | None":
         """The detail goes to the cell where most decisions changed, or else most people acted."""
-        findings = find(Folder(results.path), results.manifest)
+        findings = find(results)
         if not findings:
             return None
-        finished = [at for at, cell in enumerate(results.manifest["cells"]) if paired(cell)]
+        results = results.paired
+        finished = [at for at, cell in enumerate(results.by_cell) if cell.runs]
         changed = results.curve("twin_disagreement")["effect"].fillna(-1)
         acted = 0 * changed
-        if "share_acted" in recorded(results):
+        if "share_acted" in results.metric_names:
             acted = results.summary("share_acted")["mean"].fillna(0)
         position = max(finished, key=lambda at: (changed[at], acted[at], at))
         return cls(results, findings, finished, position)
 
-    def only(self, positions: Iterable[int], keys: Sequence[str]) -> Results:
-        """Some cells, as if only `keys` were varied, with the seeds that have both worlds."""
-        manifest = self.results.manifest
-        cells = [
-            cell | {"runs": paired(cell), "values": {key: cell["values"][key] for key in keys}}
-            for cell in (manifest["cells"][at] for at in positions)
-        ]
-        return Results(Folder(self.results.path), manifest | {"cells": cells, "varied": list(keys)})
-
-    @cached_property
+    @property
     def focus(self) -> Results:
-        return self.only([self.position], self.results.varied)
+        """The cell in detail."""
+        return self.results.by_cell[self.position]
 
     @cached_property
     def _lines(self) -> list[Any]:
@@ -84,7 +74,7 @@ class Scope:
             if tuple(cell.values())[-1:] in self._lines:
                 parts[names[at]].append(at)
         shown = _some(list(parts), names[self.position], _MOST_PANELS)
-        return {name: self.only(parts[name], free) for name in shown}
+        return {name: self.results.part(parts[name], free) for name in shown}
 
     @cached_property
     def over_time(self) -> dict[str, Results]:
@@ -95,7 +85,7 @@ class Scope:
     def against_first_key(self) -> dict[str, Results]:
         """The same, with the first key along the axis."""
         if len(self.results.varied) == 1:
-            return {"": self.only(range(len(self.results.cells)), self.results.varied)}
+            return {"": self.results.part(range(len(self.results.cells)))}
         return self._multiples(self.results.varied[1:-1])
 
     @property
@@ -107,37 +97,24 @@ class Scope:
         """The cells in a table. The CSV files have the rest."""
         return sorted({*range(min(len(self.results.cells), most)), self.position})
 
-    @property
-    def cell(self) -> dict[str, Any]:
-        return dict(self.focus.manifest["cells"][0])
-
     @cached_property
     def backtest(self) -> list[str | Table]:
         """Of the cell in detail, or else of the first one with natural change."""
-        cells = (self.cell, *self.results.manifest["cells"])
+        cells = (self.focus.entry, *self.results.manifest["cells"])
         return next((list(wording(cell["backtest"])) for cell in cells if "backtest" in cell), [])
-
-    @cached_property
-    def stored(self) -> StoredCell:
-        return StoredCell(Folder(self.results.path), self.cell, self.results.cells[self.position])
 
     @property
     def name(self) -> str:
         return cell_name(self.results.cells[self.position])
 
-    @cached_property
-    def ends(self) -> list[int]:
-        """The steps at which the runs of the cell in detail ended, lowest first."""
-        return sorted(set(self.focus.metrics.groupby("seed")["step"].max().tolist()))
-
     def among(self, names: Iterable[str], most: int | None = None) -> list[str]:
         """Those of some built-in metrics that the study has."""
-        known = {*recorded(self.focus), "twin_disagreement"} - {*self.stored.own_metrics}
+        known = {*self.focus.metric_names, "twin_disagreement"} - {*self.focus.own_metrics}
         return [name for name in names if name in known][:most]
 
     @cached_property
     def leads(self) -> list[str]:
         """The metrics that are drawn first: those of the findings, or else any with an effect."""
-        leads = [lead.question.metric for lead in self.findings.leads] + ["twin_disagreement"]
-        rest = [x for x in comparable(recorded(self.focus)) if self.stored.effect(x)["seeds"]]
+        leads = [lead.topic.metric for lead in self.findings.leads] + ["twin_disagreement"]
+        rest = [x for x in comparable(self.focus.metric_names) if self.focus.effect(x)["seeds"]]
         return list(dict.fromkeys(leads + rest))[: max(len(set(leads)), 3)]

@@ -9,20 +9,17 @@ from abm_recourse.generators import Generator
 from abm_recourse.settings import Part, plain
 from abm_recourse.simulation.config.labels import LABEL_RULES
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.studies.names import label, listing, setting
-from abm_recourse.studies.period import Period
-from abm_recourse.studies.stored import StoredCell
-from abm_recourse.studies.words import number, percent
+from abm_recourse.studies.grid import as_text
+from abm_recourse.studies.results import Results
+from abm_recourse.views.names import listing, setting
+from abm_recourse.views.period import Period
+from abm_recourse.views.words import number, percent
 
 _ASSUMED = ("labels", "behaviour", "population", "individual", "truth")
 _MOST_FEATURES = 14  # in one list; the report has them all further down
 _MOST_VALUES = 5  # of one setting
 _ALWAYS = ("threshold", "retrain_every", "request", "uptake")
 _FROM_THE_HELD_OUT = " The bad rate and any money come from the held-out people."
-
-
-def _period(cells: list[StoredCell]) -> Period:
-    return Period.of(cell.entry for cell in cells)
 
 
 def _phrases(period: Period) -> dict[str, tuple[str, Callable[[Any], str]]]:
@@ -35,18 +32,18 @@ def _phrases(period: Period) -> dict[str, tuple[str, Callable[[Any], str]]]:
     return {
         "threshold": ("accepts above a predicted chance of VALUE", percent),
         "accept_rate": ("accepts the best VALUE", percent),
-        "capacity": ("has places for VALUE", label),
+        "capacity": ("has places for VALUE", as_text),
         "retrain_every": ("VALUE", schedule),
-        "margin": ("advises with a margin of VALUE", label),
+        "margin": ("advises with a margin of VALUE", as_text),
         "guarantee": ("honours advice for a guarantee of VALUE", period.span),
         "horizon": ("gives advice that takes at most VALUE", period.span),
-        "disclose": ("names only VALUE in its advice", label),
+        "disclose": ("names only VALUE in its advice", as_text),
         "label_delay": ("learns an outcome after VALUE", period.span),
         "request": (f"VALUE of the rejected ask for advice each {period.one}", percent),
         "uptake": ("VALUE are willing to act", percent),
-        "budget": ("their budget is VALUE", label),
+        "budget": ("their budget is VALUE", as_text),
         "effort": ("their effort takes them VALUE of the way", percent),
-        "noise": ("they miss with a noise of VALUE", label),
+        "noise": ("they miss with a noise of VALUE", as_text),
     }
 
 
@@ -56,7 +53,7 @@ def is_assumption(key: str) -> bool:
     return (parts[2] if parts[0] == "changes" and len(parts) > 2 else parts[0]) in _ASSUMED
 
 
-def _written(value: Any, form: Callable[[Any], str] = label) -> str:
+def _written(value: Any, form: Callable[[Any], str] = as_text) -> str:
     if isinstance(value, dict):  # by group, feature or type
         return "(" + ", ".join(f"{key}: {_written(x, form)}" for key, x in value.items()) + ")"
     if isinstance(value, list):
@@ -72,10 +69,10 @@ def _any_of(texts: Iterable[str]) -> str:
     return listing(distinct, "or")
 
 
-def _clauses(cells: list[StoredCell], part: str) -> Iterator[str]:
+def _clauses(cells: list[Results], part: str) -> Iterator[str]:
     defaults = Scenario().to_dict()[part]
     tables = [cell.settings[part] for cell in cells]
-    phrases = _phrases(_period(cells))
+    phrases = _phrases(Period.of(cells))
     for key in dict.fromkeys(key for table in tables for key in table):
         values = [table.get(key) for table in tables]
         if key == "threshold" and "model" in values:
@@ -87,7 +84,7 @@ def _clauses(cells: list[StoredCell], part: str) -> Iterator[str]:
             )
         elif key in _ALWAYS or any(value != defaults.get(key) for value in values):
             has_phrase = key in phrases and not any(isinstance(x, str | None) for x in values)
-            phrase, form = phrases[key] if has_phrase else (f"{key} = VALUE", label)
+            phrase, form = phrases[key] if has_phrase else (f"{key} = VALUE", as_text)
             yield phrase.replace("VALUE", _any_of(_written(value, form) for value in values), 1)
 
 
@@ -106,7 +103,7 @@ def _part(family: type[Part], settings: dict[str, Any]) -> str:
     return f"{settings['kind']} {_written(own)}" if own else str(settings["kind"])
 
 
-def _lender(cells: list[StoredCell]) -> str:
+def _lender(cells: list[Results]) -> str:
     classifiers = _any_of(_part(Classifier, cell.settings["classifier"]) for cell in cells)
     generators = _any_of(_part(Generator, cell.settings["generator"]) for cell in cells)
     policy = "; ".join(_clauses(cells, "institution"))
@@ -119,16 +116,17 @@ def _lender(cells: list[StoredCell]) -> str:
     return text
 
 
-def _people(cells: list[StoredCell]) -> str:
+def _people(cells: list[Results]) -> str:
     text = "; ".join(_clauses(cells, "behaviour"))
-    if all(cell.bars_some_from_acting for cell in cells):
+    tables = [cell.settings["data"] for cell in cells]
+    if all(data.get("holdout") and not data.get("holdout_acts") for data in tables):
         text = f"Of those who are not held out, {text}"
     if own := [cell.settings["individual"] for cell in cells if "individual" in cell.settings]:
         text += f". The class {_any_of(own)} may overrule this"
     return f"{text}."
 
 
-def _truth(cells: list[StoredCell]) -> str:
+def _truth(cells: list[Results]) -> str:
     """Of cells whose labels follow a true chance."""
     fitted = [cell for cell in cells if cell.entry.get("fits_truth")]
     sources = ["the data's own equation"] * (len(fitted) < len(cells))
@@ -143,7 +141,7 @@ def _truth(cells: list[StoredCell]) -> str:
     return text
 
 
-def _real(cell: StoredCell) -> str:
+def _real(cell: Results) -> str:
     usual = percent(cell.entry.get("usual_real_share", 1))
     share = cell.settings["truth"].get("real")
     if share is None or share == {}:
@@ -151,7 +149,7 @@ def _real(cell: StoredCell) -> str:
     return _written(share, percent) + f", and {usual} for other features" * isinstance(share, dict)
 
 
-def _fit(cells: list[StoredCell]) -> str:
+def _fit(cells: list[Results]) -> str:
     def mean(metric: str, form: str) -> str:
         means = sorted(cell.level(metric)["mean"] for cell in cells if cell.measured(metric))
         return " to ".join(dict.fromkeys(format(x, form) for x in means[:1] + means[-1:]))
@@ -166,7 +164,7 @@ def _fit(cells: list[StoredCell]) -> str:
     return told or "record truth_auc to see how well it fits"
 
 
-def _labels(cells: list[StoredCell]) -> Iterator[tuple[str, str]]:
+def _labels(cells: list[Results]) -> Iterator[tuple[str, str]]:
     rules = list(dict.fromkeys(cell.entry["label_rule"] for cell in cells))
     for rule in rules:
         text = LABEL_RULES[rule].sentence
@@ -177,24 +175,34 @@ def _labels(cells: list[StoredCell]) -> Iterator[tuple[str, str]]:
         yield f'Labels "{rule}"', text
 
 
-def _causes(cell: StoredCell) -> str:
-    rules = {x["name"]: x["rule"].partition("; responds to ")[2] for x in cell.data["features"]}
+def _causes(cell: Results) -> str:
     data = cell.settings["data"]
-    if parents := (data.get("causes") or {}).get(data.get("target")):
-        rules["the outcome"] = parents if isinstance(parents, str) else ", ".join(parents)
-    return _shortened([f"{name} responds to {x}" for name, x in rules.items() if x], "; ")
+    causes = {x["name"]: x.get("responds_to") for x in cell.data["features"]}
+    for name, parents in (data.get("causes") or {}).items():
+        named = "the outcome" if name == data.get("target") else name
+        causes[named] = causes.get(named) or ([parents] if isinstance(parents, str) else parents)
+    told = [
+        f"{name} responds to {', '.join(parents)}" for name, parents in causes.items() if parents
+    ]
+    return _shortened(told, "; ")
 
 
-def _rates(cell: StoredCell) -> str:
-    return _shortened([f"{name} {number(rate)}" for name, rate in cell.rates.items()])
+def rates(cell: Results) -> dict[str, float]:
+    """By feature that people can change, the most that it changes in a step."""
+    rated = (x for x in cell.data["features"] if x["mutable"] and x.get("max_change_per_step"))
+    return {x["name"]: x["max_change_per_step"] for x in rated}
 
 
-def _histories(cell: StoredCell) -> str:
+def _rates(cell: Results) -> str:
+    return _shortened([f"{name} {number(rate)}" for name, rate in rates(cell).items()])
+
+
+def _histories(cell: Results) -> str:
     histories = cell.settings["data"].get("history") or {}
     return _shortened([f"{name} ({len(columns)} columns)" for name, columns in histories.items()])
 
 
-def _money(cells: list[StoredCell]) -> Iterator[tuple[str, str]]:
+def _money(cells: list[Results]) -> Iterator[tuple[str, str]]:
     if not (tables := [cell.settings["money"] for cell in cells if cell.settings.get("money")]):
         return
 
@@ -204,7 +212,7 @@ def _money(cells: list[StoredCell]) -> Iterator[tuple[str, str]]:
     amount, cost = (term(key, partial(number, digits=10)) for key in ("amount", "advice_cost"))
     gain, loss = (term(key, percent) for key in ("gain", "loss"))
     text = (
-        f"Each acceptance, in each {_period(cells).one}, puts {amount} at stake. It earns {gain} "
+        f"Each acceptance, in each {Period.of(cells).one}, puts {amount} at stake. It earns {gain} "
         f"of that if the outcome is good, and loses {loss} if not. A piece of advice costs {cost}."
     )
     yield "Money", text
@@ -215,16 +223,16 @@ def _shortened(items: list[str], joint: str = ", ") -> str:
     return joint.join(items[:_MOST_FEATURES]) + f" and {more:,} more" * (more > 0)
 
 
-def _changes(cell: StoredCell) -> str:
+def _changes(cell: Results) -> str:
     steps = [
-        f"from {_period([cell]).one} {change['step']}, "
+        f"from {Period.of([cell]).one} {change['step']}, "
         + listing([f"{key} = {_written(x)}" for key, x in change.items() if key != "step"])
         for change in cell.settings["changes"]
     ]
     return "; ".join(steps) or "none"
 
 
-def _features(cells: list[StoredCell]) -> Iterator[tuple[str, str]]:
+def _features(cells: list[Results]) -> Iterator[tuple[str, str]]:
     """Lists of features, by what people may do with them."""
     named: dict[str, list[str]] = {"May change": [], "Follow from others": [], "Cannot change": []}
     data = cells[0].data
@@ -233,31 +241,35 @@ def _features(cells: list[StoredCell]) -> Iterator[tuple[str, str]]:
         if feature["mutable"]:
             named["May change"].append(feature["name"] + way)
         else:
-            follows = feature["rule"].startswith(("follows", "never acted on"))
-            named["Follow from others" if follows else "Cannot change"].append(feature["name"])
+            follows = feature.get("follows") or feature.get("responds_to")
+            frozen = "Cannot change" if "follows" in feature else "Not acted on"  # in older folders
+            named.setdefault("Follow from others" if follows else frozen, []).append(
+                feature["name"]
+            )
     for heading, names in named.items():
         text = _shortened(names)
         if heading == "May change" and data["max_features"]:
             text += f"; at most {data['max_features']} at once"
-        if names or heading != "Follow from others":
+        if names or heading == "May change":
             yield heading, f"{text or 'nothing'}."
     if any(_rules(cell) != _rules(cells[0]) for cell in cells):
         yield "Other settings", "have other features or rules."
 
 
-def _rules(cell: StoredCell) -> Any:
+def _rules(cell: Results) -> Any:
     return [x | {"span": None} for x in cell.data["features"]], cell.data["max_features"]
 
 
-def assumptions(cells: list[StoredCell]) -> list[tuple[str, str]]:
-    found = [*_labels(cells), ("The lender", _lender(cells)), ("People", _people(cells))]
+def assumptions(cells: list[Results], with_labels: bool = True) -> list[tuple[str, str]]:
+    found = [*_labels(cells)] if with_labels else []
+    found += [("The lender", _lender(cells)), ("People", _people(cells))]
     if population := "; ".join(_clauses(cells, "population")):
         found.append(("The population", f"{population}."))
     if any(cell.settings["changes"] for cell in cells):
         found.append(("Changes", f"{_any_of(map(_changes, cells))}."))
     found += [*_money(cells), *_features(cells)]
     rules = {
-        f"The most change in one {_period(cells).one}": _rates,
+        f"The most change in one {Period.of(cells).one}": _rates,
         "History": _histories,
         "Causes": _causes,
     }

@@ -1,10 +1,11 @@
 """What a step is called. The word is the user's, in any language."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from abm_recourse.simulation.measures.measure import Metric
+from abm_recourse.studies.results import Results
 
 # Only these are sure to take an s, also at the end of a phrase such as "billing cycle".
 _ENGLISH = re.compile(
@@ -18,9 +19,9 @@ class Period(NamedTuple):
     word: str = "step"
 
     @classmethod
-    def of(cls, cells: Iterable[Mapping[str, Any]]) -> "Period":
-        """Of a manifest's cells, if they agree."""
-        words = {cell["settings"].get("period", "step") for cell in cells}
+    def of(cls, cells: Iterable[Results]) -> "Period":
+        """Of a study's cells, if they agree."""
+        words = {cell.settings.get("period", "step") for cell in cells}
         return cls(*words) if len(words) == 1 else cls()
 
     @property

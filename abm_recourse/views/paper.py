@@ -9,9 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from abm_recourse.studies import words
-from abm_recourse.studies.names import label, setting_name
-from abm_recourse.studies.period import capital
+from abm_recourse.studies.grid import as_text
+from abm_recourse.views import words
+from abm_recourse.views.names import setting_name
+from abm_recourse.views.period import capital
 
 # A heading or a name means nothing to LaTeX. The braces keep `[` and `*` from joining a `\\`.
 _LATEX = str.maketrans(
@@ -96,7 +97,7 @@ def table(
 ) -> Table:
     """`estimates` has each metric's name, with its table from `Results.summary` or `curve`."""
     headings = _key_headings(cells[0])
-    columns = [[label(cell[key]) for cell in cells] for key in cells[0]]
+    columns = [[as_text(cell[key]) for cell in cells] for key in cells[0]]
     for name, rows in estimates:
         metric = words.about(name, own_metrics)
         heading = metric.title + " (effect)" * ("effect" in rows)

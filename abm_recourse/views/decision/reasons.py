@@ -2,26 +2,28 @@
 
 from functools import cached_property
 
-from abm_recourse.decisions import scores
+from abm_recourse.decisions.choice import Choice
+from abm_recourse.decisions.question import excess
 from abm_recourse.decisions.sensitivity import SEED
-from abm_recourse.decisions.wording import Row, Wording, name, real
-from abm_recourse.studies.names import listing
+from abm_recourse.views.decision.wording import DecisionWording, Row, name, real
+from abm_recourse.views.names import listing
 
 _NEGLIGIBLE = 0.05  # of the variance
 _ROUGH = 0.3  # the width of such a share's interval
 
 
-class Reasons(Wording):
-    def __init__(self, manifest: Row) -> None:
-        super().__init__(manifest)
-        self.manifest = manifest
+class DecisionReasons(DecisionWording):
+    def __init__(self, choice: Choice) -> None:
+        super().__init__(choice.manifest)
+        self.manifest = manifest = choice.manifest
+        self.meets_limits = choice.meets_limits
         self.chosen = manifest["chosen"]
         self.fresh = manifest["fresh"]
         self.objective = self.question["objective"]
         self.unknowns = self.question["unknowns"]
         self.title = self.lower(self.metric(self.objective))
         self.winner = self.chosen and manifest["policies"][self.chosen["policy"]]
-        self.found = bool(self.winner and self.winner["meets_limits"])
+        self.found = choice.best is not None
 
     def row(self, policy: str, metric: str = "", by: str = "") -> Row | None:
         """Of the comparison; by default for the objective, as it was asked."""
@@ -29,7 +31,7 @@ class Reasons(Wording):
         rows = self.fresh["comparison"] if self.fresh else []
         return next((x for x in rows if (x["policy"], x["metric"], x["by"]) == wanted), None)
 
-    def _verdict(self, policy: str) -> str:
+    def verdict(self, policy: str) -> str:
         row = self.row(policy)
         return self.difference(row).verdict if row else "unknown"
 
@@ -44,7 +46,7 @@ class Reasons(Wording):
         return [
             self.lower(self.metric(row["metric"]))
             for row in rows
-            if row["metric"] in limits and scores.excess(real(row["value"]), limits[row["metric"]])
+            if row["metric"] in limits and excess(real(row["value"]), limits[row["metric"]])
         ]
 
     @cached_property
@@ -99,7 +101,7 @@ class Reasons(Wording):
     @cached_property
     def losses(self) -> str:
         values = self.fresh["values"] if self.fresh else {}
-        if "no_advice" not in values or self._verdict("no_advice") == "unknown":
+        if "no_advice" not in values or self.verdict("no_advice") == "unknown":
             return ""
         pairs = zip(*(values[x][self.objective] for x in ("chosen", "no_advice")), strict=True)
         lost = [self.sign * (ours - theirs) < 0 for ours, theirs in pairs]

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from abm_recourse.simulation.measures.measure import Metric
-from abm_recourse.studies import effects, words
+from abm_recourse.studies import effects
 from abm_recourse.studies.effects import EFFECT
-from abm_recourse.studies.names import listing, setting, setting_name
-from abm_recourse.studies.period import Period
+from abm_recourse.views import words
+from abm_recourse.views.names import listing, setting, setting_name
+from abm_recourse.views.period import Period
 
 Row = Mapping[str, Any]
 
@@ -34,7 +35,7 @@ def real(value: float | None) -> float:
     return math.nan if value is None else value
 
 
-class Wording:
+class DecisionWording:
     def __init__(self, manifest: Row) -> None:
         self.question = manifest["question"]
         self.period = Period(manifest["scenario"]["period"])

@@ -13,12 +13,10 @@ from abm_recourse.decisions.question import Goal, Question
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.measures import twin
 from abm_recourse.simulation.start import limited_threads
-from abm_recourse.studies.folder import Folder
-from abm_recourse.studies.jobs import Kept
-from abm_recourse.studies.lean import End, LeanWork
-from abm_recourse.studies.plan import Progress
+from abm_recourse.studies.effects import traces
 from abm_recourse.studies.recording import World
-from abm_recourse.studies.workers import Failure, Pool
+from abm_recourse.studies.runner import Progress, Runner
+from abm_recourse.studies.workers import Failure
 
 _AT_ONCE = 256  # runs, so that memory does not grow with the budget
 
@@ -30,7 +28,7 @@ class Candidate(NamedTuple):
     advice: bool = True
 
 
-class Trial(NamedTuple):
+class PolicyRun(NamedTuple):
     candidate: Candidate
     draw: Draw
     counted: bool = True  # in the budget; a control or a resample is not
@@ -44,26 +42,23 @@ class Outcomes(NamedTuple):
     failed: Mask
 
 
-class Runner:
-    """Keeps count of the runs, and lists those that fail."""
+class End(NamedTuple):
+    """A world after its last step."""
 
-    def __init__(
-        self,
-        question: Question,
-        work: LeanWork,
-        folder: Folder,
-        pool: Pool,
-        total: int,
-        progress: Progress | None,
-    ) -> None:
+    metrics: dict[str, float]
+    trace: twin.Trace | None  # for the metrics that compare twins
+
+
+class Evaluator:
+    """Hands batches to the runner, keeps count of the runs, and lists those that fail."""
+
+    def __init__(self, question: Question, runner: Runner, total: int, progress: Progress) -> None:
         self.question = question
         self.spent = 0
         self.failures: list[dict[str, Any]] = []
-        self._work = work
-        self._folder = folder
-        self._pool = pool
+        self._runner = runner
         self._total = total
-        self._progress = progress or (lambda done, total: None)
+        self._progress = progress
         self._paired = any(goal.effect for goal in question.goals.values())
         self._failed: dict[Failure, Failure] = {}  # so that a traceback is kept once
         self._progress(0, total)
@@ -78,11 +73,11 @@ class Runner:
                 cause = str(error)
         return cause
 
-    def run(self, trials: Sequence[Trial], stage: str, kept: Kept | None = None) -> Outcomes:
+    def run(self, trials: Sequence[PolicyRun], stage: str, keep: int = 0) -> Outcomes:
         values = np.full((len(trials), len(self.question.goals)), np.nan)
         failed = np.zeros(len(trials), dtype=bool)
         for batch in _batches(trials):
-            ends = self._ends([trials[at] for at in batch], kept)
+            ends = self._ends([trials[at] for at in batch], keep)
             for at, worlds in zip(batch, ends, strict=True):
                 finished = [end for end in worlds if isinstance(end, End)]
                 if len(finished) == len(worlds):
@@ -92,18 +87,15 @@ class Runner:
                     self._note(trials[at], worlds, stage)
         return Outcomes(values, failed)
 
-    def finish(self) -> None:
-        self._progress(self._total, self._total)
-
     def _worlds(self, candidate: Candidate, draw: Draw) -> list[World]:
         """The policy's world, and then its control if that is needed."""
         scenario = self.question.world(candidate.positions | draw.positions, candidate.advice)
-        scenario = self._work.checked(scenario)
+        scenario = self._runner.preflight.checked(scenario)
         if not candidate.advice:
             return [(scenario, True)]
         return [(scenario, False), *([(scenario.control(), True)] if self._paired else [])]
 
-    def _ends(self, trials: list[Trial], kept: Kept | None) -> list[list[End | Failure]]:
+    def _ends(self, trials: list[PolicyRun], keep: int) -> list[list[End | Failure]]:
         planned: list[list[World] | Failure] = []
         runs = []
         for trial in trials:
@@ -114,13 +106,26 @@ class Runner:
                 planned.append(Failure(str(error)))
         count = sum(trial.counted for trial in trials)
 
-        def report(share: float) -> None:
-            self._progress(self.spent + int(share * count), self._total)
+        def report(done: int, total: int) -> None:
+            self._progress(self.spent + count * done // max(total, 1), self._total)
 
-        ends = iter(self._work.ends(runs, self._folder, self._pool, kept, report))
-        report(1)
+        ends = iter(self._run_worlds(runs, report, keep))
         self.spent += count
         return [[x] if isinstance(x, Failure) else [next(ends) for _ in x] for x in planned]
+
+    def _run_worlds(
+        self, runs: Sequence[tuple[World, int, bool]], progress: Progress, keep: int
+    ) -> list[End | Failure]:
+        """Each has its seed, and whether its table is resampled."""
+        keys, folder = self._runner.keys, self._runner.folder
+        units = [(keys.unit(world, resampled=resampled), seed) for world, seed, resampled in runs]
+        found: dict[str, End | Failure] = {**self._runner.run(units, progress, keep)}
+        wanted = [keys.key(unit, seed) for unit, seed in units]
+        for key in set(wanted) - found.keys():
+            (metrics,) = folder.read(key, 0, "end").to_pylist()
+            trace = traces(folder.read(key, 0, "trace"))[0] if self.question.of_twins else None
+            found[key] = End(metrics, trace)
+        return [found[key] for key in wanted]
 
     def _values(self, ours: End, control: End) -> list[float]:
         twins = {}
@@ -136,7 +141,7 @@ class Runner:
         found = map(value, self.question.goals.values())
         return [x if math.isfinite(x) else math.nan for x in found]
 
-    def _note(self, trial: Trial, ends: list[End | Failure], stage: str) -> None:
+    def _note(self, trial: PolicyRun, ends: list[End | Failure], stage: str) -> None:
         at, failure = next((at, end) for at, end in enumerate(ends) if isinstance(end, Failure))
         failure = self._failed.setdefault(failure, failure)
         where = {
@@ -148,8 +153,8 @@ class Runner:
         self.failures.append(where | vars(failure))
 
 
-def _batches(trials: Sequence[Trial]) -> Iterator[list[int]]:
-    """Trials with one seed stay together, as they share their data and first classifier."""
+def _batches(trials: Sequence[PolicyRun]) -> Iterator[list[int]]:
+    """PolicyRuns with one seed stay together, as they share their data and first classifier."""
     batch: list[int] = []
     order = sorted(range(len(trials)), key=lambda at: trials[at].draw.seed)
     for _, members in groupby(order, lambda at: trials[at].draw.seed):

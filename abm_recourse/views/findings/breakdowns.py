@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from abm_recourse.arrays import Floats
-from abm_recourse.studies.names import cell_name, listing
-from abm_recourse.studies.stored import StoredCell
-from abm_recourse.studies.words import UNMEASURED, Estimate, about, estimate, spread
+import pandas as pd
+
+from abm_recourse.studies.results import Results
+from abm_recourse.views.names import cell_name, listing
+from abm_recourse.views.words import UNMEASURED, Estimate, about, estimate, spread
 
 FOUR_FIFTHS = 0.8  # an acceptance ratio below this is flagged
 _MOST_NAMED = 3  # of the flagged groups
@@ -21,7 +22,7 @@ class Breakdown(NamedTuple):
 
 
 def _over_cells(
-    cells: list[StoredCell], needs: list[str], read: Callable[[StoredCell], dict[str, Any]]
+    cells: list[Results], needs: list[str], read: Callable[[Results], dict[str, Any]]
 ) -> Estimate:
     """The one cell's estimate, or the range, in the unit of the first metric that it `needs`."""
     found = [
@@ -35,9 +36,9 @@ def _over_cells(
     return Estimate(spread(found), "", largest, min(each.seeds for each in found), clear=False)
 
 
-def money_by_group(cells: list[StoredCell]) -> Breakdown | None:
+def money_by_group(cells: list[Results]) -> Breakdown | None:
     def effect(metric: str) -> Estimate:
-        return _over_cells(cells, [metric], partial(StoredCell.effect, metric=metric))
+        return _over_cells(cells, [metric], partial(Results.effect, metric=metric))
 
     groups = dict.fromkeys(group for cell in cells for group in cell.data["groups"])
     rows = {x: [effect(f"profit.{x}"), effect(f"expected_loss.{x}")] for x in groups}
@@ -49,17 +50,17 @@ def money_by_group(cells: list[StoredCell]) -> Breakdown | None:
     return Breakdown("The effect on money, by group", ("profit", "expected loss"), rows)
 
 
-def gaming(cells: list[StoredCell]) -> Breakdown | None:
+def gaming(cells: list[Results]) -> Breakdown | None:
     """The features that anyone moved, the most gamed first."""
 
     def gains(feature: str) -> list[Estimate]:
         score, true = both = [f"score_gain.{feature}", f"true_gain.{feature}"]
 
-        def gap(cell: StoredCell) -> Floats:
+        def gap(cell: Results) -> pd.Series:
             return cell.by_seed(score) - cell.by_seed(true)
 
         return [
-            *(_over_cells(cells, [x], partial(StoredCell.level, metric=x)) for x in both),
+            *(_over_cells(cells, [x], partial(Results.level, metric=x)) for x in both),
             _over_cells(cells, both, lambda cell: cell.interval(gap, "mean")),
         ]
 
@@ -88,7 +89,7 @@ def gaming(cells: list[StoredCell]) -> Breakdown | None:
     return Breakdown("Which features are gamed", columns, {x: rows[x] for x in moved}, note)
 
 
-def _low_ratios(cell: StoredCell) -> dict[str, float]:
+def _low_ratios(cell: Results) -> dict[str, float]:
     """By group, the lowest first."""
     measured = [x for x in cell.data["groups"] if cell.measured(f"accept_ratio.{x}")]
     ratios = {x: float(cell.level(f"accept_ratio.{x}")["mean"]) for x in measured}
@@ -100,7 +101,7 @@ def ratio_text(ratio: float) -> str:
     return f"{min(ratio, 0.79) if ratio < FOUR_FIFTHS else ratio:.2f}"
 
 
-def flagged_groups(cells: list[StoredCell]) -> Iterator[str]:
+def flagged_groups(cells: list[Results]) -> Iterator[str]:
     """One sentence, of the cell with the lowest acceptance ratio."""
     flagged = {cell: ratios for cell in cells if (ratios := _low_ratios(cell))}
     if not flagged:

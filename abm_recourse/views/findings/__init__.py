@@ -6,46 +6,44 @@ mislead, and `assumptions.py` what they rest on. `text.py` sets them out for a t
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from abm_recourse.studies.findings.assumptions import assumptions, is_assumption
-from abm_recourse.studies.findings.breakdowns import (
+from abm_recourse.studies.results import Results
+from abm_recourse.views.findings.assumptions import assumptions, is_assumption
+from abm_recourse.views.findings.breakdowns import (
     Breakdown,
     flagged_groups,
     gaming,
     money_by_group,
 )
-from abm_recourse.studies.findings.cautions import cautions
-from abm_recourse.studies.findings.leads import Lead, leads
-from abm_recourse.studies.folder import Folder
-from abm_recourse.studies.generator_pairs import Pair, against_best_answering
-from abm_recourse.studies.names import listing, setting_name
-from abm_recourse.studies.period import Period
-from abm_recourse.studies.stored import StoredCell, stored_cells
+from abm_recourse.views.findings.cautions import Caution, cautions
+from abm_recourse.views.findings.generator_pairs import GeneratorPair, against_best_answering
+from abm_recourse.views.findings.leads import Lead, leads, omits_sampling_error
+from abm_recourse.views.names import listing, setting_name
+from abm_recourse.views.period import Period
 
 
 @dataclass(frozen=True)
-class Findings:
+class StudyFindings:
     opening: str
-    cautions: list[str]
+    cautions: list[Caution]
     leads: list[Lead]
     money: Breakdown | None  # by group
     flagged: list[str]  # groups that are accepted much less often
     gaming: Breakdown | None
-    generators: list[Pair]
+    generators: list[GeneratorPair]
     certainty: list[str]
     assumptions: list[tuple[str, str]]  # a heading and its text
     notes: list[str]  # on the data
 
 
-def find(folder: Folder, manifest: dict[str, Any]) -> Findings | None:
+def find(results: Results) -> StudyFindings | None:
     """None if no run finished."""
-    cells = stored_cells(folder, manifest)
+    cells = results.paired.by_cell
     finished = [cell for cell in cells if cell.runs]
     if not finished:
         return None
-    pairs = against_best_answering(finished, manifest["matched"])
-    return Findings(
+    pairs = against_best_answering(finished)
+    return StudyFindings(
         opening=_opening(finished),
         cautions=cautions(cells, pairs),
         leads=leads(finished),
@@ -59,9 +57,9 @@ def find(folder: Folder, manifest: dict[str, Any]) -> Findings | None:
     )
 
 
-def _opening(cells: list[StoredCell]) -> str:
+def _opening(cells: list[Results]) -> str:
     steps = {step for cell in cells for step in cell.last_steps}
-    period = Period.of(cell.entry for cell in cells)
+    period = Period.of(cells)
     when = f"after {period.span(min(steps))}" if len(steps) == 1 else "at the end of each run"
     text = f"The effect of recourse {when}, against the same people given no advice."
     if len(cells) == 1:
@@ -73,7 +71,7 @@ def _opening(cells: list[StoredCell]) -> str:
     return f"{text}."
 
 
-def _certainty(cells: list[StoredCell]) -> Iterator[str]:
+def _certainty(cells: list[Results]) -> Iterator[str]:
     fewest = min(len(cell.runs) for cell in cells)
     most = max(len(cell.runs) for cell in cells)
     if most > 1:
@@ -86,14 +84,14 @@ def _certainty(cells: list[StoredCell]) -> Iterator[str]:
         yield "A range's ends are the extremes, so among like settings it is a little too wide."
     ends = [(cell.last_steps[0], cell.settings["steps"]) for cell in cells]
     if early := [f"{end} of {steps}" for end, steps in sorted(ends) if end < steps]:
-        step = Period.of(cell.entry for cell in cells).one
+        step = Period.of(cells).one
         yield (
             f"Runs stopped early, from {step} {early[0]}, because nobody was left to advise. "
             "Each counts at its own last step."
         )
-    if any(cell.resampled.runs for cell in cells):
+    if any(cell.resamples for cell in cells):
         yield "The intervals allow for the data being a sample, by repeating runs on resamples."
-    elif most > 1 and any(cell.omits_sampling_error for cell in cells):
+    elif most > 1 and any(omits_sampling_error(cell) for cell in cells):
         yield (
             "Every seed uses the same data, so the intervals leave out the sampling error of the "
             "file itself."
