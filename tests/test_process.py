@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import abm_recourse as ar
+from abm_recourse.studies.manifest import STUDY
 from abm_recourse.studies.temporary import temporary_folder
 
 pytestmark = pytest.mark.slow
@@ -63,7 +64,7 @@ def test_sigterm_removes_the_temporary_folders_of_its_own_process(tmp_path):
 
 def test_a_programs_own_handler_of_sigterm_stays():
     before = signal.signal(signal.SIGTERM, print)
-    temporary_folder()
+    temporary_folder(STUDY)
     assert signal.signal(signal.SIGTERM, before) is print
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import abm_recourse as ar
-from abm_recourse.studies.lean import End, LeanWork
+from abm_recourse.decisions.evaluator import End, Evaluator
 
 MARGIN, GUARANTEE, THRESHOLD = (f"institution.{x}" for x in ("margin", "guarantee", "threshold"))
 UPTAKE, EFFORT, REQUEST = (f"behaviour.{x}" for x in ("uptake", "effort", "request"))
@@ -28,7 +28,7 @@ def noise(model, *more):
 def unsimulated(monkeypatch):
     """Formulas need no world. Everything else takes its usual path."""
 
-    def ends(self, runs, folder, pool, kept, progress):
+    def ends(self, runs, progress, keep):
         models = (
             SimpleNamespace(config=x, control=control, seed=seed) for (x, control), seed, _ in runs
         )
@@ -37,7 +37,7 @@ def unsimulated(monkeypatch):
             for model in models
         ]
 
-    monkeypatch.setattr(LeanWork, "ends", ends)
+    monkeypatch.setattr(Evaluator, "_run_worlds", ends)
 
 
 def row(chosen, policy, metric=None, by="mean"):

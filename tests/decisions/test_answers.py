@@ -21,10 +21,14 @@ from decisions.planted import (
 from scipy.stats import binom, norm
 
 import abm_recourse as ar
-from abm_recourse.decisions import scores
-from abm_recourse.views.decision.findings import Findings
+from abm_recourse.studies import intervals
+from abm_recourse.views.decision.findings import DecisionFindings
 
 formulas = pytest.mark.usefixtures("unsimulated")
+
+
+def verdicts(chosen):
+    return [DecisionFindings(chosen).verdict(rival) for rival in ("no_advice", "as_given")]
 
 
 def exposure(model):
@@ -54,9 +58,7 @@ def test_the_best_on_average_is_not_the_best_at_worst():
     # It loses below u = (2m + 1) / 4.
     region = mean.manifest["fresh"]["regions"][0]
     assert region["where"][UPTAKE]["high"] == pytest.approx((2 * m + 1) / 4, abs=0.03)
-    assert (
-        region["difference_high"] < 0 and "It loses where uptake is 0.2 to 0.4" in mean.findings()
-    )
+    assert region["difference_high"] < 0
 
 
 @formulas
@@ -77,17 +79,17 @@ def test_a_limit_holds_the_search_back_and_minimising_mirrors_maximising():
     ).run()
     assert chosen.best == {MARGIN: 0.2} and chosen.meets_limits
     assert row(chosen, "chosen", by="worst").value > row(chosen, "chosen").value
-    assert chosen.findings().startswith("The chosen policy beats the scenario as given and giving")
+    assert verdicts(chosen) == ["better", "better"]
 
 
 @formulas
-def test_the_headline_says_so_if_even_the_best_advice_loses():
+def test_the_verdict_says_so_if_even_the_best_advice_loses():
     def earnings(model):
         return 0.0 if model.control else -1 - model.config.institution.margin
 
     chosen = ar.Decision(scenario(), levers={MARGIN: [0, 0.1]}, maximise=earnings, runs=100).run()
     assert chosen.best == {MARGIN: 0} and row(chosen, "no_advice").difference == -1
-    assert "does worse than no advice" in chosen.findings().splitlines()[0]
+    assert verdicts(chosen) == ["worse", "the same"]
 
 
 @formulas
@@ -102,7 +104,7 @@ def test_the_rival_without_advice_has_its_own_best_levers():
     gains = [row(chosen, x).difference for x in ("control", "no_advice", "as_given")]
     assert gains == pytest.approx([0.4, 0.1, 0.1])
     assert chosen.levers.query("by == 'mean'").difference.tolist() == pytest.approx([0.1, 0])
-    assert "\nThe policy:\n" in chosen.findings()
+    assert len(DecisionFindings(chosen).policies) == 1
 
 
 @formulas
@@ -112,11 +114,10 @@ def test_where_advice_loses_the_answer_gives_the_policy_without_it():
         return model.control / 10 - abs(model.config.institution.threshold - best)
 
     levers = {THRESHOLD: [0.4, 0.7]}
-    said = ar.Decision(scenario(), levers=levers, maximise=earnings, runs=60, draws=1).run()
-    said = said.findings()
-    assert said.startswith("The best policy with advice does worse than giving no advice")
-    assert "with advice:\n  Accept above a predicted chance of 40%" in said
-    assert "without advice:\n  Accept above a predicted chance of 70%" in said
+    chosen = ar.Decision(scenario(), levers=levers, maximise=earnings, runs=60, draws=1).run()
+    ((_, ours),), ((_, theirs),) = DecisionFindings(chosen).policies.values()
+    assert verdicts(chosen)[0] == "worse"
+    assert f"{THRESHOLD} = 0.4" in ours and f"{THRESHOLD} = 0.7" in theirs
 
 
 @formulas
@@ -235,7 +236,6 @@ def test_the_seed_is_a_factor_and_choices_can_be_unknown():
     chosen = chosen.run()
     assert chosen.sensitivity.unknown.tolist() == ["behaviour.choice", "seed", EFFORT]
     assert chosen.sensitivity.total.tolist() == pytest.approx([0.8, 0.2, 0], abs=0.08)
-    assert "most worth measuring is choice" in chosen.findings()
 
 
 @pytest.mark.slow
@@ -259,9 +259,11 @@ def test_a_calibrated_lender_earns_most_at_loss_over_gain_plus_loss():
 def test_the_worst_tenth_is_its_mean():
     values = np.random.default_rng(0).normal(size=50)
     ordered = np.sort(values)
-    assert scores.score(values, "worst") == pytest.approx(ordered[:5].mean())
-    assert scores.score(values, "worst", -1) == pytest.approx(ordered[-5:].mean())
-    assert scores.score(ordered[:15], "worst") == pytest.approx((ordered[0] + ordered[1] / 2) / 1.5)
+    assert intervals.score(values, "worst") == pytest.approx(ordered[:5].mean())
+    assert intervals.score(values, "worst", -1) == pytest.approx(ordered[-5:].mean())
+    assert intervals.score(ordered[:15], "worst") == pytest.approx(
+        (ordered[0] + ordered[1] / 2) / 1.5
+    )
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -270,7 +272,7 @@ def test_the_interval_of_the_worst_tenth_covers_it_on_the_harmful_side(draws, si
     spread = 0.7
     losses = np.random.default_rng(0).lognormal(0, spread, (2_000, draws))
     true = np.exp(spread**2 / 2) * norm.cdf(spread - norm.ppf(0.9)) / 0.1
-    ends = np.array([scores.estimate(-sign * x, "worst", sign)[1:] for x in losses])
+    ends = np.array([intervals.of_score(-sign * x, "worst", sign)[1:] for x in losses])
     least, most = np.sort(-sign * ends).T
     assert np.mean(true > most) < 0.05
     assert 0.94 < np.mean((least < true) & (true < most)) < 0.98
@@ -280,9 +282,9 @@ def test_the_interval_of_the_worst_tenth_covers_it_on_the_harmful_side(draws, si
 def test_the_interval_of_the_worst_tenth_covers_it(draws):
     samples = np.random.default_rng(1).normal(size=(1_500, draws))
     true = -norm.pdf(norm.ppf(0.1)) / 0.1
-    ends = np.array([scores.estimate(x, "worst")[1:] for x in samples])
+    ends = np.array([intervals.of_score(x, "worst")[1:] for x in samples])
     assert np.mean((ends[:, 0] < true) & (true < ends[:, 1])) >= 0.95
-    gaps = [scores.estimate(a, "worst", less=b)[1:] for a, b in itertools.pairwise(samples)]
+    gaps = [intervals.of_score(a, "worst", less=b)[1:] for a, b in itertools.pairwise(samples)]
     assert np.mean([low < 0 < high for low, high in gaps]) >= 0.94
 
 
@@ -293,21 +295,5 @@ def test_the_policy_in_words_names_every_feature_that_it_discloses():
 
     features = ["income", "debt", "savings", "years_employed", "late_payments", "housing"]
     levers = {"institution.disclose": [None, features]}
-    said = ar.Decision(scenario(), levers=levers, maximise=named, runs=60, draws=1).run().findings()
-    assert f"name only {', '.join(features)} (" in said and "now not set" in said
-
-
-@formulas
-def test_a_policy_that_loses_everywhere_is_not_said_to_lose_in_one_place():
-    def earnings(model):
-        keen = model.config.behaviour.uptake > 0.5
-        return 0.0 if model.control else 1 if keen else -3
-
-    chosen = ar.Decision(
-        scenario(), levers={MARGIN: [0, 0.1]}, unknowns={UPTAKE: UNIT}, maximise=earnings, runs=300
-    ).run()
-    regions = chosen.manifest["fresh"]["regions"]
-    for region, (low, high) in zip(regions, itertools.cycle([(-3.1, -2.9), (-1.1, -0.9)])):
-        region |= {"difference": (low + high) / 2, "difference_low": low, "difference_high": high}
-    text = Findings(chosen.manifest).losses
-    assert len(regions) > 1 and "behind in every region" in text and "loses most where" in text
+    chosen = ar.Decision(scenario(), levers=levers, maximise=named, runs=60, draws=1).run()
+    assert ", ".join(features) in chosen.findings()

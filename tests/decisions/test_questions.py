@@ -12,49 +12,55 @@ from decisions.planted import (
     scenario,
     unsimulated,  # noqa: F401
 )
+from studies import tiny
 
 import abm_recourse as ar
 
+LEVER = f"levers.{MARGIN}"
 SOUND = {"levers": {MARGIN: [0, 0.1]}, "maximise": "accept_rate"}
 
 
 @pytest.mark.parametrize(
-    ("changes", "message"),
+    ("changes", "key", "name"),
     [
-        ({"unknowns": {MARGIN: UNIT}}, "institution.margin: is both a lever and an unknown"),
-        ({"unknowns": {"institution": [{}]}}, "margin is a part of institution"),
-        ({"levers": {}}, "levers: names nothing"),
-        ({"levers": {MARGIN: {"low": 0.1, "high": 0.1}}}, "levers.institution.margin: is an empty"),
-        ({"levers": {MARGIN: []}}, "levers.institution.margin: is an empty list"),
-        ({"levers": {MARGIN: 0.1}}, "should be a list of choices, or a range"),
-        ({"levers": {MARGIN: {"low": 0}}}, "needs both low and high"),
-        ({"levers": {MARGIN: {"low": 0, "hihg": 1}}}, "Did you mean 'high'"),
-        ({"levers": {MARGIN: {"low": 0, "high": math.inf}}}, "high: should be a finite number"),
-        ({"levers": {MARGIN: {"low": 0, "high": 0.1, "step": 0}}}, "step: should be above 0"),
-        ({"levers": {MARGIN: [0.1, 0.1]}}, "lists 0.1 twice"),
-        ({"levers": {"institution.margn": [0]}}, "Did you mean 'margin'"),
-        ({"levers": {"institution.disclose": [["incom"]]}}, "Did you mean 'income'"),
-        ({"unknowns": {UPTAKE: {"low": 0, "high": 2}}}, r"uptake: .*\(where behaviour.uptake = 2"),
-        ({"unknowns": {"metrics.names": [["auc"]]}}, "cannot be varied"),
-        ({"runs": 20}, "runs: 20 is too small a budget. It takes 46 "),
-        ({"runs": 10**6}, "runs: should be a whole number from 1 to 20,000"),
-        ({"by": "median"}, "by: unknown value"),
-        ({"by": "worst", "draws": 5}, "draws: should be 10 or more"),
-        ({"maximise": None}, "maximise: is required"),
-        ({"minimise": "cost"}, "contradict"),
-        ({"maximise": "acept_rate"}, "maximise: unknown metric 'acept_rate'. Did you mean"),
-        ({"maximise": "profit"}, r"maximise: profit needs a \[money\] table"),
-        ({"maximise": lambda model: 1}, "name this function"),
-        ({"limits": {"reliabilty": {"low": 0.9}}}, "limits: unknown metric"),
-        ({"limits": {"cost": 2}}, "limits.cost: should have a low, a high or both"),
-        ({"limits": {"cost": {"low": 2, "high": 1}}}, "limits.cost: is an empty range"),
-        ({"limits": {"effect.domain_p": {"low": 0}}}, "p-value"),
-        ({"levers": {THRESHOLD: [0.4, 0.6]}, "maximise": "effect.auc"}, "spoiling the control"),
-        ({"levers": {"classifier": ["logistic", "mlp"]}, "maximise": "swap_in"}, "spoiling"),
+        ({"unknowns": {MARGIN: UNIT}}, MARGIN, ""),
+        ({"unknowns": {"institution": [{}]}}, "unknowns", MARGIN),
+        ({"levers": {}}, "levers", ""),
+        ({"levers": {MARGIN: {"low": 0.1, "high": 0.1}}}, LEVER, "0.1"),
+        ({"levers": {MARGIN: []}}, LEVER, ""),
+        ({"levers": {MARGIN: 0.1}}, LEVER, "0.1"),
+        ({"levers": {MARGIN: {"low": 0}}}, LEVER, "high"),
+        ({"levers": {MARGIN: {"low": 0, "hihg": 1}}}, LEVER, "'high'"),
+        ({"levers": {MARGIN: {"low": 0, "high": math.inf}}}, f"{LEVER}.high", "inf"),
+        ({"levers": {MARGIN: {"low": 0, "high": 0.1, "step": 0}}}, f"{LEVER}.step", ""),
+        ({"levers": {MARGIN: [0.1, 0.1]}}, LEVER, "0.1"),
+        ({"levers": {"institution.margn": [0]}}, "institution", "'margin'"),
+        ({"levers": {"institution.disclose": [["incom"]]}}, "institution.disclose", "'income'"),
+        ({"unknowns": {UPTAKE: {"low": 0, "high": 2}}}, UPTAKE, f"{UPTAKE} = 2"),
+        ({"unknowns": {"metrics.names": [["auc"]]}}, "unknowns.metrics.names", ""),
+        ({"runs": 20}, "runs", "46"),
+        ({"runs": 10**6}, "runs", "20,000"),
+        ({"by": "median"}, "by", "'median'"),
+        ({"by": "worst", "draws": 5}, "draws", "10"),
+        ({"maximise": None}, "maximise", ""),
+        ({"minimise": "cost"}, "", "minimise"),
+        ({"maximise": "acept_rate"}, "maximise", "'accept_rate'"),
+        ({"maximise": "profit"}, "maximise", "[money]"),
+        ({"maximise": lambda model: 1}, "maximise", "custom"),
+        ({"limits": {"reliabilty": {"low": 0.9}}}, "limits", "'reliability'"),
+        ({"limits": {"cost": 2}}, "limits.cost", ""),
+        ({"limits": {"cost": {"low": 2, "high": 1}}}, "limits.cost", ""),
+        ({"limits": {"effect.domain_p": {"low": 0}}}, "limits", "domain_p"),
+        ({"levers": {THRESHOLD: [0.4, 0.6]}, "maximise": "effect.auc"}, "maximise", THRESHOLD),
+        (
+            {"levers": {"classifier": ["logistic", "mlp"]}, "maximise": "swap_in"},
+            "maximise",
+            "classifier",
+        ),
     ],
 )
-def test_a_mistake_is_refused_before_anything_is_written(changes, message, tmp_path):
-    with pytest.raises(ar.InputError, match=message):
+def test_a_mistake_is_refused_before_anything_is_written(changes, key, name, tmp_path):
+    with tiny.refused(key, name):
         ar.Decision(scenario(), **SOUND | changes).run(tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
@@ -83,7 +89,7 @@ def test_levers_that_contradict_each_other_cost_no_runs_and_never_win():
     chosen = ar.Decision(scenario(), levers=levers, maximise=seen, runs=120).run()
     assert chosen.best == {THRESHOLD: 0.9, MARGIN: 0} and chosen.failures.empty
     (refused,) = chosen.policies.dropna(subset="refused").itertuples()
-    assert "contradict" in refused.refused and refused.draws == 0
+    assert refused.refused and refused.draws == 0
 
 
 FILE = """
@@ -111,7 +117,7 @@ def test_a_file_may_choose_among_generators_and_sets_of_features(tmp_path):
     chosen = decision.run()
     assert len(chosen.policies.query("advice")) == 6 and chosen.failures.empty
     assert chosen.best["institution.disclose"] != ["savings"]  # more freedom is never dearer
-    assert "Without advice, cost" in chosen.findings() and chosen.regions.empty
+    assert chosen.manifest["chosen"]["no_advice"] is None and chosen.regions.empty
 
     (tmp_path / "again.toml").write_text(decision.to_toml())
     assert ar.Decision.from_file(tmp_path / "again.toml").to_toml() == decision.to_toml()
@@ -123,7 +129,7 @@ def test_a_file_may_choose_among_generators_and_sets_of_features(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("steps = 1", r"has no \[decide\] table"), ("[decide]\nmaximize = 'auc'", "mean 'maximise'")],
+    [("steps = 1", r"\[decide\]"), ("[decide]\nmaximize = 'auc'", "'maximise'")],
 )
 def test_a_file_with_a_mistake(text, message, tmp_path):
     (tmp_path / "decision.toml").write_text(text)

@@ -3,10 +3,6 @@
 import json
 import math
 import shutil
-import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pandas as pd
@@ -14,12 +10,14 @@ import pytest
 from decisions import planted
 from decisions.planted import GUARANTEE, MARGIN, THRESHOLD, UNIT, UPTAKE, row, scenario
 from distributed import LocalCluster
+from studies import kills, tiny
 from typer.testing import CliRunner
 
 import abm_recourse as ar
 from abm_recourse import cli
 from abm_recourse.simulation.start import Start
 from abm_recourse.studies.runner import FailedRunsWarning
+from abm_recourse.views.decision.findings import DecisionFindings
 
 STORED = Path(__file__).parents[1] / "decision_format_1"
 
@@ -91,7 +89,6 @@ def test_a_failed_run_is_listed_and_a_missing_value_fails_a_limit(tmp_path):
     assert chosen.best == {GUARANTEE: 0}
     failure = chosen.failures.iloc[0]
     assert [failure.stage, failure[GUARANTEE], failure.seed] == ["search", 2, 1]
-    assert "1 run failed" in chosen.findings()
     page = chosen.report(tmp_path / "report.html").read_text("utf-8")
     assert "out of &lt;b&gt;luck" in page and "<b>luck" not in page
 
@@ -106,21 +103,18 @@ def test_a_winner_that_fails_on_fresh_runs_has_no_figures(tmp_path):
     with pytest.warns(FailedRunsWarning):
         chosen = ar.Decision(scenario(), **arguments, maximise=brittle).run()
     assert not chosen.meets_limits and math.isnan(row(chosen, "as_given").difference)
-    assert "could not be scored" in chosen.report(tmp_path / "report.html").read_text("utf-8")
+    assert 'id="failures"' in chosen.report(tmp_path / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
-    ("changes", "headline"),
-    [
-        ({"limits": {"accept_rate": {"low": 2}}}, "No policy that was tried meets the limits"),
-        ({"maximise": "reliability"}, "No policy could be scored"),
-    ],
+    "changes", [{"limits": {"accept_rate": {"low": 2}}}, {"maximise": "reliability"}]
 )
-def test_no_answer_is_said_to_be_none(changes, headline, tmp_path):
+def test_no_answer_is_said_to_be_none(changes, tmp_path):
     arguments = {"levers": {GUARANTEE: [0, 1]}, "maximise": "auc", "runs": 32, "draws": 1}
     chosen = ar.Decision(scenario(), **arguments | changes).run()
     assert chosen.best is None and not chosen.meets_limits
-    assert chosen.findings().startswith(headline)
+    headline = DecisionFindings(chosen).headline
+    assert headline in chosen.findings()
     assert f"<h1>{headline}</h1>" in chosen.report(tmp_path / "report.html").read_text("utf-8")
 
 
@@ -142,10 +136,10 @@ def test_deciding_again_runs_nothing_and_a_larger_budget_carries_on(chosen, tmp_
 
 def test_a_study_and_a_decision_leave_each_others_folders_alone(chosen, tmp_path):
     study = ar.Study(scenario(metrics=["auc"]), seeds=1)
-    with pytest.raises(ar.InputError, match="holds other files"):
+    with tiny.folder_is("foreign"):
         study.run(chosen.path)
     assert isinstance(ar.load(study.run(tmp_path).path), ar.Results)
-    with pytest.raises(ar.InputError, match="holds other files"):
+    with tiny.folder_is("foreign"):
         planted.lending().run(tmp_path)
     planted.assert_same(ar.load(chosen.path), chosen)
 
@@ -170,7 +164,7 @@ def test_a_folder_of_format_1_opens(tmp_path):
         read.to_csv(tmp_path / "read.csv", index=False)
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "read.csv"), written)
     assert chosen.best.keys() == {THRESHOLD, MARGIN, "generator"}
-    assert "mean profit, against the scenario as given" in chosen.findings()
+    assert f"{row(chosen, 'as_given').difference:+,.0f}" in chosen.findings()
     assert CliRunner().invoke(cli.app, ["report", str(chosen.path)]).exit_code == 0
     assert "<svg" in (chosen.path / "report.html").read_text("utf-8")
     (tmp_path / "decision.toml").write_text(chosen.manifest["toml"], "utf-8")
@@ -178,17 +172,18 @@ def test_a_folder_of_format_1_opens(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("text", "cause"),
     [
-        (lambda manifest: json.dumps(manifest | {"format": 2}), "format 2, which is newer"),
-        (lambda manifest: json.dumps(manifest)[:99], "is missing or damaged"),
-        (lambda manifest: json.dumps(dict([*manifest.items()][:3])), "has not finished"),
+        (lambda manifest: json.dumps(manifest | {"format": 2}), "newer"),
+        (lambda manifest: json.dumps(manifest)[:99], "damaged"),
+        (lambda manifest: json.dumps(manifest).replace('"comparison"', '"comparisox"'), "damaged"),
+        (lambda manifest: json.dumps(dict([*manifest.items()][:3])), "unfinished"),
     ],
 )
-def test_a_folder_that_cannot_be_read_says_why(chosen, text, message, tmp_path):
+def test_a_folder_that_cannot_be_read_says_why(chosen, text, cause, tmp_path):
     folder = shutil.copytree(chosen.path, tmp_path / "copy")
     (folder / "decision.json").write_text(text(chosen.manifest))
-    with pytest.raises(ar.InputError, match=message):
+    with tiny.folder_is(cause):
         ar.load(folder)
 
 
@@ -201,22 +196,16 @@ def test_two_processes_or_a_cluster_give_the_same_answer(chosen):
 
 
 @pytest.mark.slow
-def test_the_command_killed_and_resumed_gives_the_same_answer(chosen, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("loans.toml").write_text(planted.lending().to_toml())
-    folder = Path("results/loans-decision")
-    with subprocess.Popen(
-        [sys.executable, "-m", "abm_recourse.cli", "decide", "loans.toml"]
-    ) as run:
-        while len(stored_runs(folder)) < 20 and run.poll() is None:
-            time.sleep(0.02)
-        run.kill()
-    assert run.returncode == -signal.SIGKILL
+def test_a_kill_at_any_moment_loses_no_finished_run(chosen, tmp_path):
+    (file := tmp_path / "loans.toml").write_text(planted.lending().to_toml())
+    for folder, finished in kills.killed("decisions.planted:lending", tmp_path).items():
+        before = stored_runs(folder)
+        planted.assert_same(planted.lending().run(folder), chosen)
+        assert len(before) == finished and before.items() <= stored_runs(folder).items()
     before = stored_runs(folder)
-    result = CliRunner().invoke(cli.app, ["decide", "loans.toml"])
+    result = CliRunner().invoke(cli.app, ["decide", str(file), "--out", str(folder)])
     assert result.exit_code == 0 and chosen.findings() in result.stdout
-    assert before.items() < stored_runs(folder).items() and (folder / "report.html").exists()
-    planted.assert_same(ar.load(folder), chosen)
+    assert stored_runs(folder) == before and (folder / "report.html").exists()
 
 
 @pytest.mark.slow

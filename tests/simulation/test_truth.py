@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 import abm_recourse as ar
 from abm_recourse.simulation import start
-from abm_recourse.studies.break_even import break_even
+from abm_recourse.studies.intervals import break_even
 
 
 def as_table(size, seed=0):
@@ -195,15 +195,7 @@ def test_the_break_evens_interval_covers_even_if_many_seeds_never_cross(zero):
     random, tried, found = np.random.default_rng(0), np.array([0, 0.5, 1]), []
     for _ in range(400):
         effects = (tried - zero) * random.normal(1, 0.3, (30, 1)) + random.normal(0, 0.6, (30, 1))
-        cells = [
-            SimpleNamespace(
-                values={"x": x},
-                effect_by_seed=lambda _, own=own: pd.Series(own),
-                resampled=SimpleNamespace(runs=[]),
-            )
-            for x, own in zip(tried.tolist(), effects.T, strict=True)
-        ]
-        row = break_even(cells, "any", "x").iloc[0]
+        row = SimpleNamespace(**break_even(tried, effects, np.full(effects.shape, np.nan)))
         if row.above:
             assert np.interp(row.break_even, tried, effects.mean(0)) == pytest.approx(0, abs=1e-9)
             at_low = [np.interp(row.low, tried, seed) for seed in effects]

@@ -9,6 +9,7 @@ from scipy.special import expit
 import abm_recourse as ar
 from abm_recourse.simulation.start import Start, prepared
 from abm_recourse.studies.intervals import interval
+from abm_recourse.views.findings import find
 
 ROWS = 400
 
@@ -78,8 +79,10 @@ def test_every_interval_of_a_study_has_the_tables_sampling_error(study):
         (study.summary("accept_rate")[["low", "mean", "high"]].iloc[1], accepted),
     ):
         assert_of_a_proportion(*row, share, 40)
-    low, high = 100 * study.curve("accept_rate")[["low", "high"]].iloc[1]
-    assert f"{low:+.1f} to {high:+.1f}" in study.findings()
+    (lead, *_) = find(study).leads
+    assert lead.readings[1].estimate.interval == "{:+.1f} to {:+.1f}".format(
+        *100 * study.curve("accept_rate")[["low", "high"]].iloc[1]
+    )
 
 
 def test_the_estimates_and_the_ledger_stay_those_of_the_table(study, tmp_path):

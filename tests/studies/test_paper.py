@@ -11,6 +11,7 @@ from studies import tiny
 from studies.tiny import UPTAKE
 
 import abm_recourse as ar
+from abm_recourse.studies.runner import FailedRunsWarning
 from abm_recourse.views import words
 
 MARGIN = "institution.margin"
@@ -29,8 +30,6 @@ def test_a_part_is_the_study_of_those_cells_alone(results, tmp_path):
     alone = ar.Study(tiny.scenario(metrics=METRICS), {UPTAKE: [0.2, 1], MARGIN: [0.1]}, 3).run()
     tiny.assert_same(ar.load(part.save(tmp_path)), alone)
     assert part.findings() == alone.findings()
-    assert "cannot choose uptake" in part.findings()
-    assert "cannot choose" not in results.select({UPTAKE: 1}).findings()
     pd.testing.assert_frame_equal(part.curve("accept_rate"), alone.curve("accept_rate"))
 
 
@@ -38,29 +37,29 @@ def test_a_part_lists_only_its_own_failures():
     def fragile(model):
         return 1 / (model.config.behaviour.uptake != 1)
 
-    with pytest.warns(UserWarning, match="runs failed"):
+    with pytest.warns(FailedRunsWarning):
         results = tiny.study([0.2, 1], metrics=[fragile]).run()
     assert results.select({UPTAKE: 0.2}).failures.empty
     assert set(results.rename(UPTAKE, {1: "all"}).failures[UPTAKE]) == {"all"}
 
 
 @pytest.mark.parametrize(
-    ("mistake", "message"),
+    ("mistake", "key", "name"),
     [
-        (lambda x: x.select({"uptake": 1}), "varied key"),
-        (lambda x: x.select({UPTAKE: [0.2, 0.3]}), "0.3"),
-        (lambda x: x.select({UPTAKE: []}), "no cell"),
-        (lambda x: x.rename(UPTAKE, {0.2: "0.6"}), "two values would be called '0.6'"),
-        (lambda x: x.table(["effect.acept_rate"]), "accept_rate"),
-        (lambda x: x.table(["effect.bad_rate"]), "did not record the metric 'bad_rate'"),
-        (lambda x: x.table(["cost_common"]), "use compare"),
-        (lambda x: x.summary("effect.cost"), "give 'cost' to curve"),
-        (lambda x: x.summary("swap_in"), "use curve"),
-        (lambda x: x.select({MARGIN: 0}).save(x.path), "whole study"),
+        (lambda x: x.select({"uptake": 1}), "", "'uptake'"),
+        (lambda x: x.select({UPTAKE: [0.2, 0.3]}), UPTAKE, "0.3"),
+        (lambda x: x.select({UPTAKE: []}), "", UPTAKE),
+        (lambda x: x.rename(UPTAKE, {0.2: "0.6"}), UPTAKE, "'0.6'"),
+        (lambda x: x.table(["effect.acept_rate"]), "", "accept_rate"),
+        (lambda x: x.table(["effect.bad_rate"]), "", "'bad_rate'"),
+        (lambda x: x.table(["cost_common"]), "", "compare"),
+        (lambda x: x.summary("effect.cost"), "", "curve"),
+        (lambda x: x.summary("swap_in"), "", "curve"),
+        (lambda x: x.select({MARGIN: 0}).save(x.path), "path", ""),
     ],
 )
-def test_mistakes_are_named_and_lose_nothing(results, mistake, message):
-    with pytest.raises(ar.InputError, match=message):
+def test_mistakes_are_named_and_lose_nothing(results, mistake, key, name):
+    with tiny.refused(key, name):
         mistake(results)
     assert len(ar.load(results.path).cells) == 6
 

@@ -1,13 +1,15 @@
 """A list of points in place of a grid, and what cells share."""
 
+from functools import partial
+
 import pandas as pd
 import pytest
 from studies import tiny
 
 import abm_recourse as ar
-from abm_recourse.studies.lean import LeanWork, only
-from abm_recourse.studies.temporary import temporary_folder
-from abm_recourse.studies.workers import Pool
+from abm_recourse.studies.manifest import STUDY
+from abm_recourse.studies.recording import only, record_end
+from abm_recourse.studies.runner import Runner
 
 MARGIN = "institution.margin"
 POINTS = [{tiny.UPTAKE: 0.5, MARGIN: 0}, {MARGIN: 0.1, tiny.UPTAKE: 1}, {tiny.UPTAKE: 1, MARGIN: 0}]
@@ -38,16 +40,16 @@ def test_points_in_a_file_or_a_frame(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("points", "message"),
+    ("points", "key"),
     [
-        ([], "vary: is an empty list"),
-        ([POINTS[0], {MARGIN: 0.1}], "vary.behaviour.uptake: only one of points 1 and 2"),
-        ([*POINTS, {tiny.UPTAKE: 1.0, MARGIN: 0}], "lists a point twice"),
-        ([{tiny.UPTAKE: 2}], "behaviour.uptake: .*in the cell"),
+        ([], "vary"),
+        ([POINTS[0], {MARGIN: 0.1}], "vary.behaviour.uptake"),
+        ([*POINTS, {tiny.UPTAKE: 1.0, MARGIN: 0}], "vary"),
+        ([{tiny.UPTAKE: 2}], "behaviour.uptake"),
     ],
 )
-def test_unsound_points_are_refused(points, message):
-    with pytest.raises(ar.InputError, match=message):
+def test_unsound_points_are_refused(points, key):
+    with tiny.refused(key):
         ar.Study(vary=points)
 
 
@@ -85,12 +87,9 @@ def test_a_lean_run_ends_as_a_full_one_does():
     model = ar.RecourseModel(scenario, 4)
     model.run_model()
     last = model.datacollector.get_model_vars_dataframe().iloc[-1].astype(float)
-    world = only(scenario, list(last.index)), False
-    (end,) = LeanWork(False, 4).ends([(world, 4, False)], claimed_folder(), Pool(), None, float)
-    pd.testing.assert_series_equal(pd.Series(end.metrics), last, check_names=False)
-
-
-def claimed_folder():
-    folder = temporary_folder()
-    with folder.claimed():
-        return folder
+    runner = Runner(STUDY, partial(record_end, False), 4)
+    unit = runner.keys.unit((only(scenario, list(last.index)), False))
+    with runner.open(None, 1, None, [unit]) as folder:
+        assert not runner.run([(unit, 4)], lambda done, total: None)
+    (end,) = folder.read(runner.keys.key(unit, 4), 0, "end").to_pylist()
+    pd.testing.assert_series_equal(pd.Series(end), last, check_names=False)

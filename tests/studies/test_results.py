@@ -10,7 +10,7 @@ from studies import tiny
 from studies.tiny import UPTAKE
 
 import abm_recourse as ar
-from abm_recourse.studies.effects import interval
+from abm_recourse.studies.intervals import interval
 
 METRICS = ["domain_mmd", "disagreement", "accept_rate", "reliability", "model_p"]
 
@@ -126,20 +126,20 @@ def test_the_largest_value_stops_at_the_first_breach_for_each_other_key():
 
 
 @pytest.mark.parametrize(
-    ("ask", "message"),
+    ("ask", "key", "name"),
     [
-        (lambda results: results.curve("domain_md"), "Did you mean 'domain_mmd'"),
-        (lambda results: results.curve("model_p"), "p-value"),
-        (lambda results: results.curve("domain_mmd", step=9), "from 0 to 2"),
-        (lambda results: results.summary("domain_mmd", world="twin"), "unknown world"),
-        (lambda results: results.compare({UPTAKE: 0.7}, {UPTAKE: 1}), "unknown value 0.7"),
-        (lambda results: results.panel({}), "3 cells fit"),
-        (lambda results: results.panel({UPTAKE: 1}, seed=9), "seed 9"),
-        (lambda results: results.largest_within("domain_mmd", 1, "steps"), "unknown varied key"),
+        (lambda results: results.curve("domain_md"), "", "'domain_mmd'"),
+        (lambda results: results.curve("model_p"), "metric", "model_p"),
+        (lambda results: results.curve("domain_mmd", step=9), "step", "2"),
+        (lambda results: results.summary("domain_mmd", world="twin"), "", "'twin'"),
+        (lambda results: results.compare({UPTAKE: 0.7}, {UPTAKE: 1}), UPTAKE, "0.7"),
+        (lambda results: results.panel({}), "", UPTAKE),
+        (lambda results: results.panel({UPTAKE: 1}, seed=9), "seed", "9"),
+        (lambda results: results.largest_within("domain_mmd", 1, "steps"), "over", "'steps'"),
     ],
 )
-def test_a_question_that_has_no_answer_says_why(results, ask, message):
-    with pytest.raises(ar.InputError, match=message):
+def test_a_question_that_has_no_answer_says_why(results, ask, key, name):
+    with tiny.refused(key, name):
         ask(results)
 
 

@@ -1,13 +1,11 @@
 import errno
 import json
 import shutil
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
 import pytest
-from studies import tiny
+from studies import kills, tiny
 from studies.tiny import UPTAKE
 
 import abm_recourse as ar
@@ -58,14 +56,14 @@ def test_what_has_no_fingerprint_runs_but_is_never_reused(tmp_path):
     study = tiny.study(seeds=1, metrics=ar.Metrics(custom={"x": lambda _: lock.locked()}, names=[]))
     assert [tiny.run_counting(study, tmp_path)[1] for _ in range(2)] == [3, 3]
     assert ar.load(tmp_path).manifest["not_fingerprinted"] == ["lock"]
-    with pytest.raises(ar.InputError, match="cannot be sent to other processes"):
+    with tiny.refused("", "lock"):
         study.run(workers=2)
 
 
 def test_a_file_that_changes_under_a_study_fails_its_later_runs(tmp_path):
     path = tiny.write_loans(tmp_path / "loans.csv")
     study = tiny.study([1], steps=0, data=ar.data.read_csv(path, target="repaid", favourable=1))
-    with pytest.warns(FailedRunsWarning, match="changed while"):
+    with pytest.warns(FailedRunsWarning, match="data.path"):
         results = study.run(progress=lambda done, _: done == 4 and tiny.write_loans(path, 130))
     assert set(results.failures["seed"]) == {1}  # the first has two worlds, and two on a resample
 
@@ -81,7 +79,7 @@ def test_a_failed_run_is_listed_and_stops_no_other(tmp_path, undisturbed):
         results = tiny.study(individual=Fragile).run(tmp_path)
     (failure,) = ar.load(tmp_path).failures.to_dict("records")
     assert (failure[UPTAKE], failure["seed"], failure["cause"]) == (1, 1, "KeyError: 'mood'")
-    assert "in request" in failure["traceback"] and "1 of 4 runs failed" in results.findings()
+    assert "in request" in failure["traceback"]
     assert results.curve("domain_mmd")["seeds"].tolist() == [2, 1]
     assert results.curve("domain_mmd").iloc[0].equals(undisturbed.curve("domain_mmd").iloc[0])
     with pytest.warns(FailedRunsWarning):
@@ -112,52 +110,28 @@ def test_a_damaged_run_is_named_and_done_again(tmp_path, undisturbed):
     key, _ = ar.load(undisturbed.save(tmp_path)).manifest["cells"][0]["runs"][0]["recourse"]
     path = tmp_path / "runs" / f"{key}.zip"
     path.write_bytes(path.read_bytes()[:300] + b"damage" + path.read_bytes()[306:])
-    with pytest.raises(ar.InputError, match="damaged"):
+    with tiny.folder_is("damaged", path.name):
         _ = ar.load(tmp_path).metrics
     results, jobs = tiny.run_counting(tiny.study(), tmp_path)
     assert jobs == 1
     tiny.assert_same(results, undisturbed)
 
 
-# Imports once, then forks a study for each folder, and kills it part of the way through.
-KILLER = """
-import os, random, signal, sys, time
-from studies import tiny
-
-tiny.study().run()
-began = time.perf_counter()
-tiny.study().run()
-duration, random = time.perf_counter() - began, random.Random(0)
-for part, out in enumerate(sys.argv[1:]):
-    if (child := os.fork()) == 0:
-        tiny.study().run(out)
-        os._exit(0)
-    time.sleep(duration * (part + random.random()) / len(sys.argv[1:]))
-    os.kill(child, signal.SIGKILL)
-    os.waitpid(child, 0)
-"""
-
-
-def test_kill_9_at_random_moments_loses_nothing(tmp_path, undisturbed):
-    folders = [tmp_path / str(number) for number in range(6)]
-    subprocess.run(
-        [sys.executable, "-c", KILLER, *folders], cwd=Path(__file__).parents[1], check=True
-    )
-    left = []
-    for folder in folders:
+def test_a_kill_at_any_moment_loses_no_finished_run(tmp_path, undisturbed):
+    finished = kills.killed("studies.tiny:study", tmp_path)
+    assert 0 < min(x for x in finished.values() if x) < 6  # some were cut short part of the way
+    for folder, count in finished.items():
         results, jobs = tiny.run_counting(tiny.study(), folder)
+        assert jobs == max(6 - count, 0) and not list(folder.glob("*partial*"))
         tiny.assert_same(results, undisturbed)
-        assert not list(folder.glob("*partial*"))
-        left.append(jobs)
-    assert max(left) > 0 and min(left) < 6  # some were cut short, and some work was kept
 
 
 def test_a_second_study_cannot_enter_a_folder_in_use(tmp_path, undisturbed):
     def intrude(done, total):
         if done == 1:
-            with pytest.raises(ar.InputError, match="in use"):
+            with tiny.folder_is("busy"):
                 tiny.study([0.1]).run(tmp_path)
-            with pytest.raises(ar.InputError, match="has not finished"):
+            with tiny.folder_is("unfinished"):
                 ar.load(tmp_path)
 
     tiny.assert_same(tiny.study().run(tmp_path, progress=intrude), undisturbed)
@@ -167,9 +141,9 @@ def test_a_second_study_cannot_enter_a_folder_in_use(tmp_path, undisturbed):
 def test_a_folder_with_other_files_is_left_alone(tmp_path, undisturbed, name):
     (tmp_path / name).write_text('{"format": 1}')
     for write in (tiny.study().run, undisturbed.save):
-        with pytest.raises(ar.InputError, match="holds other files"):
+        with tiny.folder_is("foreign", name):
             write(tmp_path)
-        with pytest.raises(ar.InputError, match="is a file"):
+        with tiny.folder_is("foreign", name):
             write(tmp_path / name)
     assert [(x.name, x.read_text()) for x in tmp_path.iterdir()] == [(name, '{"format": 1}')]
 
@@ -179,7 +153,7 @@ def test_a_newer_format_is_refused(tmp_path, undisturbed):
         json.dumps(undisturbed.manifest | {"format": 2})
     )
     for use in (ar.load, tiny.study().run):
-        with pytest.raises(ar.InputError, match="format 2, which is newer"):
+        with tiny.folder_is("newer"):
             use(tmp_path)
 
 

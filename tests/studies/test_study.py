@@ -10,7 +10,7 @@ from studies.tiny import UPTAKE
 import abm_recourse as ar
 from abm_recourse.classifiers import Logistic
 from abm_recourse.generators import DiceRandom, Probe, Wachter
-from abm_recourse.studies import files, grid
+from abm_recourse.studies import grid, toml_file
 
 
 def test_a_cell_and_its_shared_control_equal_models_run_by_hand():
@@ -76,31 +76,31 @@ def test_values_get_short_unique_labels(key, values, labels):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("arguments", "key", "name"),
     [
-        ({"vary": {"behaviour.uptak": [1]}}, "Did you mean 'uptake'"),
-        ({"vary": {UPTAKE: [0.5, 1.5]}}, r"uptake.*less than or equal to 1.*1\.5"),
-        ({"vary": {UPTAKE: 0.5}}, "should be a list"),
-        ({"vary": {UPTAKE: []}}, "empty"),
-        ({"vary": {UPTAKE: [1, 1.0]}}, "twice"),
-        ({"vary": {UPTAKE: [1], "behaviour": {"uptake": [0]}}}, "twice"),
-        ({"seeds": 0}, "seeds"),
-        ({"seeds": 2.5}, "seeds"),
-        ({"seeds": [1, -1]}, "seeds"),
-        ({"seeds": [1, 1]}, "twice"),
-        ({"seeds": 10**12}, "1,000,000,000,000 runs"),
-        ({"vary": {UPTAKE: range(10**9)}}, "1,000,000,000 values"),
-        ({"vary": {"steps": range(5000), "data.size": range(5000)}}, "250,000,000 runs"),
+        ({"vary": {"behaviour.uptak": [1]}}, "behaviour", "'uptake'"),
+        ({"vary": {UPTAKE: [0.5, 1.5]}}, UPTAKE, "1.5"),
+        ({"vary": {UPTAKE: 0.5}}, f"vary.{UPTAKE}", "0.5"),
+        ({"vary": {UPTAKE: []}}, f"vary.{UPTAKE}", ""),
+        ({"vary": {UPTAKE: [1, 1.0]}}, f"vary.{UPTAKE}", "1"),
+        ({"vary": {UPTAKE: [1], "behaviour": {"uptake": [0]}}}, f"vary.{UPTAKE}", ""),
+        ({"seeds": 0}, "seeds", ""),
+        ({"seeds": 2.5}, "seeds", "2.5"),
+        ({"seeds": [1, -1]}, "seeds", "-1"),
+        ({"seeds": [1, 1]}, "seeds", ""),
+        ({"seeds": 10**12}, "", "1,000,000,000,000"),
+        ({"vary": {UPTAKE: range(10**9)}}, f"vary.{UPTAKE}", "1,000,000,000"),
+        ({"vary": {"steps": range(5000), "data.size": range(5000)}}, "", "250,000,000"),
     ],
 )
-def test_a_bad_study_is_refused(arguments, message):
-    with pytest.raises(ar.InputError, match=message):
+def test_a_bad_study_is_refused(arguments, key, name):
+    with tiny.refused(key, name):
         ar.Study(**arguments)
 
 
 def test_the_last_cell_is_checked_before_the_first_runs(tmp_path):
     study = ar.Study(tiny.scenario(), {"population.drift": [{"income": 1}, {"incom": 1}]})
-    with pytest.raises(ar.InputError, match=r"'income'.*in the cell"):
+    with pytest.raises(ar.InputError, match="'income'"):
         study.run(tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
@@ -134,7 +134,7 @@ def test_toml_round_trips_or_names_the_python_object(tmp_path):
     again = ar.Study.from_file(tmp_path / "study.toml")
     assert (again.seeds, again.matched) == ((4, 2), True)
     assert [vars(cell) for cell in again._cells] == [vars(cell) for cell in study._cells]
-    with pytest.raises(ar.InputError, match="individual: holds a Python object"):
+    with tiny.refused("individual"):
         tiny.study(individual=ar.Individual).to_toml()
 
 
@@ -168,7 +168,7 @@ def test_a_study_for_other_people_runs_beside_the_data(tmp_path, names):
         tiny.write_loans(path, size)
     data = ar.data.Data(path=paths[0], target="repaid", favourable=1)
     results = ar.Study(tiny.scenario(data=data, steps=0), {"data.path": paths}, 1).run()
-    shared = files.beside_data(results.manifest)
+    shared = toml_file.beside_data(results.manifest)
     assert "author" in results.manifest["toml"] and "author" not in json.dumps(shared)
 
     elsewhere = (tmp_path / "author").rename(tmp_path / "reader")
@@ -194,5 +194,5 @@ def test_the_manifest_spells_out_what_was_left_to_defaults():
     assert manifest == results.manifest and manifest["format"] == 1
     assert cell["label_rule"] == cell["settings"]["labels"] == "truth"
     assert cell["settings"]["data"]["target"] == "repaid" and not cell["data"]["fixed"]
-    assert {x["name"]: x["rule"] for x in cell["data"]["features"]}["group"] == "frozen"
+    assert not {x["name"]: x["mutable"] for x in cell["data"]["features"]}["group"]
     assert ar.Study(ar.Scenario(**cell["settings"]), seeds=1).run().metrics.equals(results.metrics)

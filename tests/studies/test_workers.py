@@ -5,11 +5,12 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import wait
 from pathlib import Path
 
 import pytest
 import torch
-from distributed import Client
+from distributed import Client, LocalCluster
 from studies import tiny
 from threadpoolctl import threadpool_info
 
@@ -105,7 +106,7 @@ def test_a_worker_that_dies_fails_only_its_own_run():
             os.kill(os.getpid(), signal.SIGKILL)
         return os.getpid()
 
-    with pytest.warns(FailedRunsWarning, match="worker was lost"):
+    with pytest.warns(FailedRunsWarning):
         results = tiny.study([0.2, 1], seeds=3, metrics=[fatal]).run(workers=2)
     assert results.failures.iloc[:, :3].to_numpy().tolist() == [[1, 2, "recourse"]]
     assert results.metrics["fatal"].nunique() >= 2 and os.getpid() not in set(
@@ -122,11 +123,30 @@ def test_a_cluster_gives_the_same_tables_even_if_it_loses_a_worker(study, cluste
     assert first.wait() == -signal.SIGKILL and second.poll() is None
 
 
+def test_a_job_that_kills_its_dask_worker_fails_no_job_that_is_queued_behind_it():
+    def dies():
+        time.sleep(0.5)
+        os._exit(1)
+
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    with (
+        LocalCluster(
+            n_workers=1, threads_per_worker=1, scheduler_kwargs={"allowed_failures": 0}, **local
+        ) as own,
+        workers.pool(1, own.scheduler_address, {__name__}, None) as pool,
+    ):
+        jobs = [pool.submit(dies), pool.submit(bytes, 1)]
+        wait(jobs)
+        assert all(map(workers.was_lost, jobs))
+        fatal, sound = map(pool.result, jobs)
+    assert isinstance(fatal, workers.Failure) and sound == bytes(1)
+
+
 def test_a_worker_with_another_version_gives_no_results(cluster, monkeypatch):
     monkeypatch.setattr(manifest, "package_digest", lambda: "another")
-    with pytest.warns(FailedRunsWarning, match="another version"):
+    with pytest.warns(FailedRunsWarning):
         results = tiny.study(seeds=1).run(scheduler=cluster[0])
-    assert results.metrics.empty and results.findings().startswith("2 of 2 runs failed")
+    assert results.metrics.empty and len(results.failures) == 4
     assert results.curve("domain_mmd")["seeds"].tolist() == [0, 0]
 
 
@@ -148,8 +168,8 @@ def test_a_scheduler_that_is_not_there_is_one_message(monkeypatch, tmp_path):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
-        with pytest.raises(ar.InputError, match="no Dask scheduler answers"):
+        with tiny.refused("scheduler", address):
             tiny.study().run(tmp_path / "out", scheduler=address)
-        with pytest.raises(ar.InputError, match="contradict"):
+        with tiny.refused("", "workers"):
             tiny.study().run(workers=2, scheduler=address)
     assert not (tmp_path / "out").exists()

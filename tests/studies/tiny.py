@@ -1,8 +1,12 @@
 """Studies that take a moment."""
 
+from contextlib import contextmanager
+
 import pandas as pd
+import pytest
 
 import abm_recourse as ar
+from abm_recourse.studies.folder import FolderError
 
 UPTAKE = "behaviour.uptake"
 TABLES = ("metrics", "features", "effects", "groups", "calibration", "ledger")
@@ -30,6 +34,21 @@ def run_counting(study, out, **options):
     calls = []
     results = study.run(out, progress=lambda done, total: calls.append(total - done), **options)
     return results, calls[0]
+
+
+@contextmanager
+def refused(key, name=""):
+    """An InputError under this key, which gives this name or value."""
+    with pytest.raises(ar.InputError) as caught:
+        yield
+    assert caught.value.key == key and name in caught.value.problem
+
+
+@contextmanager
+def folder_is(cause, name=""):
+    with pytest.raises(FolderError) as caught:
+        yield
+    assert caught.value.cause == cause and name in caught.value.problem
 
 
 def assert_same(first, second):

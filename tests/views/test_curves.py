@@ -91,15 +91,15 @@ def test_promises_match_the_ledger(results):
     assert np.count_nonzero(expected) > 1
     assert [bars[0].get_width() for bars in ax.containers] == pytest.approx(expected)
     assert [bars[0].get_x() for bars in ax.containers[1:]] == pytest.approx(np.cumsum(expected)[:3])
-    assert sum(text.get_text() == "no finished move" for text in ax.texts) == 2
+    assert sum(not any(bars[at].get_width() for bars in ax.containers) for at in range(6)) == 2
 
 
 def test_nothing_varied_is_one_bar_and_nothing_measured_says_so():
     results = ar.Study(SMALL, seeds=1).run()
     (bar,) = ar.plots.metric_curve(results, "cost", axes()).patches
     assert bar.get_height() == results.metrics.query("world == 'recourse'")["cost"].iloc[-1]
-    (text,) = ar.plots.effect_curve(results, "cost", axes()).texts  # a control gives no advice
-    assert text.get_text() == "Nothing to measure"
+    empty = ar.plots.effect_curve(results, "cost", axes())  # a control gives no advice
+    assert len(empty.texts) == 1 and not len(empty.get_yticks())
 
 
 @pytest.mark.parametrize("plot", ["effect_curve", "metric_curve", "over_time"])

@@ -5,23 +5,25 @@ from scipy import stats
 
 import abm_recourse as ar
 from abm_recourse.views.report import acceptance, groups
-from abm_recourse.views.report.scope import Scope
+from abm_recourse.views.report.outline import Outline
 
 SEEDS = 60
 
 
 def test_a_gap_is_one_mean_less_the_other_even_if_a_group_is_seen_in_one_seed():
-    def unresampled(*values):
-        return np.array([values, [np.nan] * 3])
+    cell = study_of_a_file(0, "pq", seeds=1).focus  # it has no resamples
 
-    first = unresampled(1, 2 / 3, 1)
-    lone = groups.gap(unresampled(0.5, np.nan, np.nan), first)
+    def seeds(*values):
+        return lambda cell: pd.Series(values)
+
+    first = seeds(1, 2 / 3, 1)
+    lone = cell.gap(seeds(0.5, np.nan, np.nan), first)
     assert lone["effect"] == pytest.approx(0.5 - 8 / 9)
     assert lone["seeds"] == 1 and np.isnan(lone["low"])
 
-    other = unresampled(0.5, 0.4, 0.7)
-    paired = groups.gap(other, first)
-    expected = stats.ttest_rel(other[0], first[0]).confidence_interval()
+    other = seeds(0.5, 0.4, 0.7)
+    paired = cell.gap(other, first)
+    expected = stats.ttest_rel(other(cell), first(cell)).confidence_interval()
     assert (paired["low"], paired["high"]) == pytest.approx(expected)
 
 
@@ -40,19 +42,19 @@ def study_of_a_file(seed, levels, seeds, handicap=0):
         metrics=["people"],
         steps=4,
     )
-    return Scope.of(ar.Study(scenario, seeds=seeds).run())
+    return Outline.of(ar.Study(scenario, seeds=seeds).run())
 
 
 def test_a_real_gap_is_found():
-    scope = study_of_a_file(0, "pq", seeds=4, handicap=2)
-    accepted = groups.table(scope)["rows"][1]["gaps"][0]
+    outline = study_of_a_file(0, "pq", seeds=4, handicap=2)
+    accepted = groups.table(outline)["rows"][1]["gaps"][0]
     assert accepted.clear and accepted.value > 0.2
 
 
-def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people():
-    scope = study_of_a_file(1, "qp", seeds=1, handicap=2)
-    (row,) = acceptance.table(scope)
-    rates = scope.focus.groups.query("step == 4").set_index(["world", "group"])["accept_rate"]
+def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people(monkeypatch):
+    outline = study_of_a_file(1, "qp", seeds=1, handicap=2)
+    (row,) = acceptance.table(outline)
+    rates = outline.focus.groups.query("step == 4").set_index(["world", "group"])["accept_rate"]
     ratios = rates[:, "q"] / rates[:, "p"]
     gaps = rates[:, "q"] - rates[:, "p"]
     assert [low for _, low in row["ratios"]] == (ratios[["control", "recourse"]] < 0.8).tolist()
@@ -74,18 +76,15 @@ def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people()
         metrics=["people"],
         steps=2,
     )
-    (row,) = acceptance.table(Scope.of(ar.Study(scenario, seeds=SEEDS).run()))
+    outline = Outline.of(ar.Study(scenario, seeds=SEEDS).run())
+    monkeypatch.setattr(acceptance, "estimate", lambda row, *words, **digits: row)
+    (row,) = acceptance.table(outline)
     drawn = [random.choice(table["x"][at::2], (4_000, 300)) for at in (0, 1)]
     (p1, p0), (q1, q0) = ([(x > cut).mean(axis=1) for cut in (-0.49, 0)] for x in drawn)
-    expected = {
-        row["gaps"][1]: 100 * (q1 - p1 - q0 + p0),
-        row["ratios"][1][0]: q1 / p1,
-        row["effect"]: q1 / p1 - q0 / p0,
-    }
     error = (2 * SEEDS) ** -0.5  # of a standard deviation from so many resamples
-    for found, draws in expected.items():
-        low, high = map(float, found.interval.replace("−", "-").split(" to "))
-        assert (high - low) / 2 == pytest.approx(1.96 * draws.std(), rel=3 * error)
+    for found, draws in ((row["gaps"][1], q1 - p1 - q0 + p0), (row["effect"], q1 / p1 - q0 / p0)):
+        half = (found["high"] - found["low"]) / 2
+        assert half == pytest.approx(1.96 * draws.std(), rel=3 * error)
 
 
 @pytest.mark.slow

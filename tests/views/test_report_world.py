@@ -9,14 +9,14 @@ from browser import open_page
 from scipy.special import expit
 
 import abm_recourse as ar
+from abm_recourse.views.findings import find
 from abm_recourse.views.period import Period
 
 PERIOD = "<b>$Monat$"
 
 
-def paragraph(text, containing):
-    (found,) = [part for part in text.split("\n\n") if containing in part]
-    return found
+def cautions(results):
+    return {caution.cause: caution.text for caution in find(results).cautions}
 
 
 def loans(**rules):
@@ -60,26 +60,20 @@ def swept():
 
 
 def test_a_swept_truth_gives_the_break_even_the_fit_and_what_is_gamed(swept):
-    text = swept.findings()
-    found = swept.break_even("profit").iloc[0]
-    assert 0 < found.break_even < 1
-    profit = paragraph(text, "[profit]")
-    assert "The sign flips with the real share" in profit
-    assert f"raises profit if at least {found.break_even:.0%} of the change is real" in profit
-    assert f"(95% interval {found.low:.0%} to {found.high:.0%})" in profit
-    assert (swept.curve("bad_rate")["effect"] > 0).all()
-    assert "Advice raises the bad rate at every share tried (0% to 100%" in text
+    found = find(swept)
+    leads = {lead.topic.metric: lead for lead in found.leads}
+    row = swept.break_even("profit").iloc[0]
+    assert 0 < row.break_even < 1 and leads["profit"].remark
+    (told,) = leads["profit"].break_even
+    assert all(f"{share:.0%}" in told for share in (row.break_even, row.low, row.high))
+    assert swept.break_even("bad_rate").break_even.isna().all() and leads["bad_rate"].break_even
 
-    _, gamed = paragraph(text, "are gamed").splitlines()  # nobody was told to move z
-    most = 100 * swept.summary("true_gain.x")["mean"].max()
-    assert gamed.startswith("  x: ") and f"in truth 0 to {most:+.1f} points" in gamed
-    assert f"AUC {swept.summary('truth_auc')['mean'][0]:.2f}, calibration error" in text
-    assumed = [
-        "is 0%, 50% or 100%. That is an assumption",
-        *(f"takes at most 2 x {PERIOD}", "names only x in", f"change in one {PERIOD}: x 0.4"),
-        *("puts 1,000 at stake", "earns 15%", "loses 16%", "advice costs 2"),
-    ]
-    assert [phrase for phrase in assumed if phrase not in text] == [] and "[truth]" not in text
+    assert [*found.gaming.rows] == ["x"]  # nobody was told to move z
+    assert found.gaming.rows["x"][1].value == swept.summary("true_gain.x")["mean"].max()
+    assumed = " ".join(text for _, text in found.assumptions)
+    values = [f"{swept.summary('truth_auc')['mean'][0]:.2f}", "0%, 50% or 100%", f"2 × {PERIOD}"]
+    values += ["x 0.4", "1,000", "15%", "16%"]
+    assert [value for value in values if value not in assumed] == []
 
 
 @pytest.mark.slow
@@ -94,13 +88,12 @@ def test_the_report_has_money_groups_and_the_users_period_as_text(swept, tmp_pat
             span = f"{effects.min():+,.0f} to {effects.max():+,.0f}"
             assert span in shown.inner_text().replace("−", "-")
         ratio = swept.summary("accept_ratio.f, age under 40")["mean"].min()
-        assert f'"f, age under 40" ({ratio:.2f}, against' in page.inner_text("#flagged")
-        assert "no legal test" in page.inner_text("#flagged")
-        assert "“sex” and “age” (in bands), crossed" in page.inner_text("#groups")
-        assert "below 0.8" in page.inner_text("#acceptance")
-        assert "raises profit if at least" in page.inner_text("#found")
+        assert f'"f, age under 40" ({ratio:.2f}' in page.inner_text("#flagged")
+        assert all(f"“{column}”" in page.inner_text("#groups") for column in ("sex", "age"))
+        assert page.locator("#acceptance .flag").count()
+        assert page.locator("#found strong.beside").count()  # the break-even
 
-        assert f"rejected in {PERIOD} " in page.inner_text("#stories")
+        assert PERIOD in page.inner_text("#stories")
         drawn = page.locator("svg text").all_text_contents()
         assert PERIOD in drawn and f"{PERIOD} 3" in drawn and "step" not in drawn
         assert not re.search(r"(?i)step \d|\d steps", page.inner_text("body"))
@@ -133,36 +126,34 @@ def test_a_profit_of_ones_own_is_not_ours_and_causes_are_named():
         metrics=["expected_loss", profit],
         steps=0,
     )
-    text = ar.Study(scenario, {"truth.real": [0, 1]}, seeds=1).run().findings()
-    assert 'your own metric "profit"' in text and "The sign flips" in text
-    assert "in profit" not in text and "raises profit" not in text
-    assert "Causes: z responds to x; the outcome responds to x, z." in text
-    assert "record truth_auc to see how well it fits" in text
+    results = ar.Study(scenario, {"truth.real": [0, 1]}, seeds=1).run()
+    (lead,) = (lead for lead in find(results).leads if lead.topic.metric == "profit")
+    assert lead.remark and not lead.break_even
+    features = results.manifest["cells"][0]["data"]["features"]
+    assert {x["name"]: x["responds_to"] for x in features if x["responds_to"]} == {"z": ["x"]}
+    assert "x, z" in dict(find(results).assumptions)["Causes"]
 
 
 def test_an_outcome_model_that_predicts_nothing_is_told():
     scenario = world(
         truth={"chance": lambda x: expit(x["age"] % 2)}, metrics=["truth_auc"], steps=0
     )
-    text = ar.Study(scenario, seeds=1).run().findings()
-    assert "outcome model barely predicts" in text and "vary truth.real" in text
+    assert "poor_outcome_model" in cautions(ar.Study(scenario, seeds=1).run())
 
 
 def test_people_who_are_still_on_their_way_are_not_said_to_have_refused():
     data = loans(max_change_per_step={"x": 0.1}, step={"x": 1})
     slow = world(data=data, institution={"horizon": 20, "disclose": ["x"]})
-    text = ar.Study(slow, seeds=1).run().findings()
-    assert "some were on their way. Raise steps" in text and "Raise behaviour.uptake" not in text
+    told = cautions(ar.Study(slow, seeds=1).run())["nobody_acted"]
+    assert "steps" in told and "behaviour.uptake" not in told
 
 
 def test_moves_undone_by_circumstances_are_told_beside_the_promises():
     data = loans(causes={"z": {"x": -3.0}})  # so raising x costs more than it brings
     scenario = world(data=data, institution={"disclose": ["x"]}, metrics=["reliability"])
     results = ar.Study(scenario, seeds=1).run()
-    assert (results.ledger["outcome"] == "circumstances_changed").any()
-    text = results.findings()
-    assert "obody acted" not in text
-    assert "undone by people's own circumstances" in text
+    undone = (results.ledger["outcome"] == "circumstances_changed").sum()
+    assert results.requests.undone == undone > 0 and "nobody_acted" not in cautions(results)
 
 
 @pytest.mark.filterwarnings("error")

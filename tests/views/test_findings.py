@@ -1,5 +1,5 @@
-import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +12,22 @@ from studies import tiny
 from studies.tiny import UPTAKE
 
 import abm_recourse as ar
+from abm_recourse.studies.results import CostWarning
+from abm_recourse.views.findings import find
 
 LEAN = {"generator": "exact", "steps": 1, "metrics": ["people"]}
 
 
-def paragraph(results, containing):
-    (found,) = [part for part in results.findings().split("\n\n") if containing in part]
-    return found
+def leads(results):
+    return {lead.topic.metric: lead for lead in find(results).leads}
+
+
+def cautions_of(results):
+    return {caution.cause: caution for caution in find(results).cautions}
 
 
 def cautions(vary=None, seeds=1, **changes):
-    scenario = tiny.scenario(**LEAN).updated(changes)
-    return paragraph(ar.Study(scenario, vary, seeds).run(), "Take care")
+    return cautions_of(ar.Study(tiny.scenario(**LEAN).updated(changes), vary, seeds).run())
 
 
 def table(good=0.5, rows=100):
@@ -44,15 +48,14 @@ def labelled():
 
 
 def test_a_varied_assumption_leads_with_the_range_and_each_interval(labelled):
-    curve = 100 * labelled.curve("accept_rate")[["effect", "low", "high"]]
-    heading, *lines = paragraph(labelled, "[accept_rate]").splitlines()
-    assert heading.startswith(f"{curve.effect.min():+.1f} to {curve.effect.max():+.1f} points")
-    for line, row in zip(lines, curve.itertuples(), strict=True):
-        assert f"(95% interval {row.low:+.1f} to {row.high:+.1f}" in line
-        assert ("clear" in line) == (row.low > 0 or row.high < 0)
-    text = labelled.findings()
-    assert "the lender cannot choose labels" in text and "too few seeds" not in text
-    assert "[accuracy]" not in text and "sampling error" not in text and text.isascii()
+    curve = labelled.curve("accept_rate")
+    lead = leads(labelled)["accept_rate"]
+    assert [end.estimate.value for end in lead.ends] == sorted(curve.effect)
+    for reading, row in zip(lead.readings, curve.itertuples(), strict=True):
+        assert reading.estimate.interval == f"{100 * row.low:+.1f} to {100 * row.high:+.1f}"
+        assert reading.estimate.clear == (row.low > 0 or row.high < 0)
+    assert "few_seeds" not in cautions_of(labelled)
+    assert lead.figure in labelled.findings() and labelled.findings().isascii()
 
 
 def test_promises_are_counted_apart_from_people(labelled):
@@ -60,14 +63,17 @@ def test_promises_are_counted_apart_from_people(labelled):
     people = (done.outcome == "kept").groupby([done.seed, done.person]).any().mean()
     promises = labelled.summary("reliability")["mean"][1]
     assert people > promises + 0.05
-    heading, _, line = paragraph(labelled, "[reliability]").splitlines()
-    assert "of promises were kept" in heading
-    assert f": {promises:.1%} (" in line and f"{people:.1%} of those people" in line
+    _, reading = leads(labelled)["reliability"].readings
+    requests = reading.cell.requests
+    assert (reading.estimate.value, requests.with_one_kept / requests.promised) == (
+        promises,
+        people,
+    )
 
 
 def test_a_distance_is_never_clear(labelled):
     assert labelled.curve("domain_mmd")["low"][0] > 0
-    assert "clear" not in paragraph(labelled, "[domain_mmd]")
+    assert not any(x.estimate.clear for x in leads(labelled)["domain_mmd"].readings)
 
 
 def test_the_findings_say_which_key_flips_a_sign_and_one_value_for_all_seeds_is_not_clear():
@@ -77,36 +83,46 @@ def test_the_findings_say_which_key_flips_a_sign_and_one_value_for_all_seeds_is_
 
     vary = {UPTAKE: [0, 1], "labels": ["assumed", "unchanged"]}
     results = ar.Study(tiny.scenario(steps=0, metrics=[swing]), vary, seeds=2).run()
-    heading, steady, _, varying, _ = paragraph(results, "[swing]").splitlines()
-    assert heading.startswith("-10 to +10") and heading.endswith("The sign flips with labels.")
-    assert "the same in every run" in steady and "clear" in varying
+    lead = leads(results)["swing"]
+    assert [x.estimate.clear for x in lead.readings] == [False, False, True, True]
+    assert "labels" in lead.remark and "uptake" not in lead.remark
 
 
 def test_few_rejected_names_the_setting_to_change():
-    nobody = cautions(data=data(table(good=0.9).assign(x=np.arange(100) % 2)))
-    assert "Nobody was rejected" in nobody and "institution.accept_rate" in nobody
-    few = cautions({"institution.accept_rate": [0.5, 0.99]})
-    assert "With accept_rate 0.99, only 0.8% of people were rejected" in few
-    assert "Lower institution.accept_rate" in few
+    nobody = cautions(data=data(table(good=0.9).assign(x=np.arange(100) % 2)))["few_rejected"]
+    assert nobody.size == 0 and "institution.threshold" in nobody.text
+    few = cautions({"institution.accept_rate": [0.5, 0.99]})["few_rejected"]
+    assert few.cells == ({"institution.accept_rate": 0.99},) and few.size == pytest.approx(-1 / 120)
+    assert "institution.accept_rate" in few.text
 
 
 def test_nobody_acted_but_uptake_0_in_a_sweep_is_no_slip():
-    assert "Raise behaviour.request" in cautions(**{"behaviour.request": 0})
-    assert "or ease behaviour.budget" in cautions(**{"behaviour.budget": 0})
-    assert "Nobody acted" in cautions(**{UPTAKE: 0})
-    quiet = cautions({UPTAKE: [0, 1]}, **{"data.holdout": 0})
-    assert len(quiet.splitlines()) == 2 and "too few seeds" in quiet
+    for key in ("behaviour.request", "behaviour.budget", UPTAKE):
+        assert key in cautions(**{key: 0})["nobody_acted"].text
+    assert cautions({UPTAKE: [0, 1]}, **{"data.holdout": 0}).keys() == {"few_seeds"}
 
 
-@pytest.mark.filterwarnings("ignore:The model is worse than chance")
+class Backwards(ar.classifiers.Logistic):
+    def fit(self, training, previous=None):
+        return super().fit(replace(training, labels=1 - training.labels), previous)
+
+
 @pytest.mark.parametrize("metrics", [["people"], ["auc"]])
 def test_a_backwards_classifier_is_worse_than_chance(metrics):
     frame = table()
-    changes = {"data": data(frame), "generator": "dice_random", "metrics": metrics}
-    text = cautions(classifier=lambda people: expit(-people.x), **changes)
-    auc = float(re.search(r"worse than chance \(AUC ([\d.]+)\)", text)[1])
+    found = cautions(classifier=Backwards(), data=data(frame), generator="wachter", metrics=metrics)
     whole_file = roc_auc_score(frame.y, -frame.x)
-    assert auc == pytest.approx(whole_file, abs=0.005 if metrics == ["people"] else 0.2)
+    error = 0.005 if metrics == ["people"] else 0.2
+    assert -found["worse_than_chance"].size == pytest.approx(whole_file, abs=error)
+
+
+def test_a_backwards_model_of_ones_own_is_told_once():
+    changes = {"data": data(table()), "generator": "dice_random"}
+    with pytest.warns(UserWarning, match="AUC"):
+        results = ar.Study(
+            tiny.scenario(**LEAN | changes, classifier=lambda people: expit(-people.x)), seeds=1
+        ).run()
+    assert sum("AUC" in caution.text for caution in find(results).cautions) == 1
 
 
 def test_a_control_that_retraining_moves_is_told_with_or_without_the_metric():
@@ -114,8 +130,8 @@ def test_a_control_that_retraining_moves_is_told_with_or_without_the_metric():
     scenario = tiny.scenario(**LEAN).updated(drifting | {"metrics": ["disagreement"]})
     results = ar.Study(scenario, seeds=1).run()
     moved = results.summary("disagreement", world="control")["mean"][0]
-    sentence = f"Retraining alone, with no advice, changed {moved:.1%}"
-    assert sentence in results.findings() and sentence in cautions(**drifting)
+    told = cautions_of(results), cautions(**drifting)
+    assert [x["control_moved"].size for x in told] == pytest.approx([moved, moved])
 
 
 @pytest.mark.filterwarnings("ignore:runs failed")
@@ -123,8 +139,8 @@ def test_nothing_is_claimed_of_settings_in_which_every_run_failed():
     def fragile(model):
         return 1 / (not model.config.behaviour.uptake or model.control)
 
-    text = cautions({UPTAKE: [0, 0.5, 1]}, metrics=[fragile])
-    assert "Every run failed with uptake 0.5; uptake 1: nothing is known about them" in text
+    failed = cautions({UPTAKE: [0, 0.5, 1]}, metrics=[fragile])["failed"]
+    assert failed.cells == ({UPTAKE: 0.5}, {UPTAKE: 1})
 
 
 def test_every_setting_off_its_default_is_named_as_assumed():
@@ -137,23 +153,23 @@ def test_every_setting_off_its_default_is_named_as_assumed():
         population={"entrants": 7},
         changes=[{"step": 4, "institution.margin": 0.1}],
     )
-    text = paragraph(ar.Study(scenario, seeds=1).run(), "What was assumed")
-    expected = [
-        "classifier is logistic, and its generator dice_random (count: 2)",
-        *("places for 40", "guarantee of 3", "retrains every 2 steps"),
-        *("(A: 60%, B: 30%) are willing", "budget is 2.5", "80% of the way", "noise of 0.05"),
-        *("pace = 0.25", "entrants = 7", "from step 4, institution.margin = 0.1"),
-    ]
-    assert [phrase for phrase in expected if phrase not in text] == []
+    text = " ".join(text for _, text in find(ar.Study(scenario, seeds=1).run()).assumptions)
+    expected = ["logistic", "dice_random", "count: 2", "40", "A: 60%", "B: 30%", "2.5", "80%"]
+    expected += ["0.05", "pace = 0.25", "entrants = 7", "institution.margin = 0.1"]
+    assert [value for value in expected if value not in text] == []
     assert "delay" not in text and "50%" not in text
 
 
 def test_a_released_folder_falls_back_to_what_it_stored(tmp_path):
     stored = Path(__file__).parents[1] / "format_1"
-    text = ar.load(shutil.copytree(stored, tmp_path / "stored")).findings()
-    leads = ["accept_rate", "default_rate", "reliability", "domain_mmd", "twin_disagreement"]
-    assert re.findall(r"\[(\w+)\]", text) == leads
-    assert "not held out" in text
+    found = leads(ar.load(shutil.copytree(stored, tmp_path / "stored")))
+    assert [*found] == [
+        "accept_rate",
+        "default_rate",
+        "reliability",
+        "domain_mmd",
+        "twin_disagreement",
+    ]
 
 
 def test_the_leads_come_in_order_each_beside_its_control_floor_or_yardstick():
@@ -161,19 +177,24 @@ def test_the_leads_come_in_order_each_beside_its_control_floor_or_yardstick():
     metrics += ["domain_excess", "domain_mmd", "refit_disagreement"]
     scenario = tiny.scenario(metrics=metrics, generator="exact")
     results = ar.Study(scenario, seeds=2).run()
-    text = results.findings()
-    leads = ["accept_rate", "bad_rate", "reliability", "domain_excess", "twin_tightening"]
-    assert re.findall(r"\[(\w+)\]", text) == leads and "held out" not in text
+    beside = {metric: lead.readings[0].beside for metric, lead in leads(results).items()}
+    assert [*beside] == [
+        "accept_rate",
+        "bad_rate",
+        "reliability",
+        "domain_excess",
+        "twin_tightening",
+    ]
 
     ours, control = (
         results.summary("bad_rate", world=x)["mean"][0] for x in ("recourse", "control")
     )
-    assert f"{ours:.1%}, against {control:.1%} without" in paragraph(results, "[bad_rate]")
+    assert f"{ours:.1%}" in beside["bad_rate"] and f"{control:.1%}" in beside["bad_rate"]
     last = results.metrics.query("step == 2 and world == 'recourse'")
     floor = np.sqrt(np.mean(last.domain_mmd**2 - last.domain_excess))
-    assert f"sampling alone gives {floor:.2g}" in paragraph(results, "[domain_excess]")
+    assert f"{floor:.2g}" in beside["domain_excess"]
     refit = results.summary("refit_disagreement", world="control")["mean"][0]
-    assert f"with no recourse, changes {refit:.1%}" in paragraph(results, "[twin_tightening]")
+    assert f"{refit:.1%}" in beside["twin_tightening"]
 
 
 def fresh_draws(data, offset, seeds):
@@ -192,7 +213,7 @@ def fresh_draws(data, offset, seeds):
         metrics=["domain_excess"],
         steps=1,
     )
-    return paragraph(ar.Study(scenario, seeds=seeds).run(), "[domain_excess]")
+    return leads(ar.Study(scenario, seeds=seeds).run())["domain_excess"].readings[0].estimate
 
 
 DRAWN = ar.data.Data(name="linearly_separable", size=300)
@@ -200,14 +221,14 @@ DRAWN = ar.data.Data(name="linearly_separable", size=300)
 
 def test_a_planted_shift_is_found():
     planted = fresh_draws(DRAWN, 2, seeds=4)
-    assert "clear" in planted
+    assert planted.clear
 
 
 @pytest.mark.slow
 def test_advice_that_cannot_shift_anything_is_seldom_said_to():
     """benchmarks/false_shifts.py has the full count. The plain distance was always called clear."""
     studies = [fresh_draws(DRAWN, 0, range(3 * n, 3 * n + 3)) for n in range(20)]
-    assert sum("clear" in text for text in studies) <= stats.binom(20, 0.05).ppf(0.975)
+    assert sum(found.clear for found in studies) <= stats.binom(20, 0.05).ppf(0.975)
 
 
 def test_a_metric_of_ones_own_is_not_described_as_the_built_in_one_of_its_name():
@@ -216,10 +237,10 @@ def test_a_metric_of_ones_own_is_not_described_as_the_built_in_one_of_its_name()
 
     own = ar.Metrics(names=["accept_rate"], custom={"bad_rate": asked, "twin_tightening": asked})
     results = tiny.study(steps=1, metrics=own).run()
-    text, effect = results.findings(), results.curve("bad_rate")["effect"][0]
-    leads = ["accept_rate", "twin_disagreement", "bad_rate", "twin_tightening"]
-    assert re.findall(r"\[(\w+)\]", text) == leads
-    assert f'+{effect:,.0f} in your own metric "bad_rate"' in text
+    found = leads(results)
+    assert [*found] == ["accept_rate", "twin_disagreement", "bad_rate", "twin_tightening"]
+    effect = results.curve("bad_rate")["effect"][0]
+    assert found["bad_rate"].readings[0].estimate.text == f"+{effect:,.0f}"  # and is no share
     compared = results.compare({UPTAKE: 1}, {UPTAKE: 0.5})["metric"].tolist()
     assert compared.count("twin_tightening") == 1
 
@@ -242,7 +263,7 @@ def test_a_generator_that_answers_only_easy_requests_is_dearer_on_the_common_one
     )
     for step, until in ((1, 1), (None, 2)):
         common = costs.dropna().query(f"step <= {until}").groupby("seed").mean()
-        with pytest.warns(UserWarning, match="costs are not comparable"):
+        with pytest.warns(CostWarning):
             found = rivals.compare({"generator": "easiest"}, {"generator": "exact"}, step)
         found = found.set_index("metric")
         of_seeds = stats.ttest_rel(common["easiest"], common["exact"]).confidence_interval()
@@ -251,21 +272,21 @@ def test_a_generator_that_answers_only_easy_requests_is_dearer_on_the_common_one
         assert low <= of_seeds.low + 1e-9 and high >= of_seeds.high - 1e-9
     assert found["difference"]["cost"] < 0 < found["difference"]["cost_common"]
 
-    line = paragraph(rivals, "Generators compared").splitlines()[-1]
-    ours, theirs = map(float, re.search(r"answered, ([\d.]+) against ([\d.]+)", line).groups())
-    assert [ours, theirs] == pytest.approx(common[["easiest", "exact"]].mean().tolist(), abs=0.006)
-    answered = costs["easiest"].notna().mean()
-    text = paragraph(rivals, "Take care")
-    assert f"{1 - answered:.1%} of requests got no advice" in text
-    assert f"{answered:.1%} of requests were answered, against 100.0%" in text
+    ours, theirs, _ = find(rivals).generators[-1].common_costs
+    assert [ours.value, theirs.value] == pytest.approx(common[["easiest", "exact"]].mean().tolist())
+    unanswered, found = costs["easiest"].isna().mean(), cautions_of(rivals)
+    assert [found[x].size for x in ("no_advice", "unequal_success")] == pytest.approx(
+        [unanswered] * 2
+    )
 
 
 def test_unmatched_generators_have_no_common_cost_and_are_told_to_match():
     scenario = tiny.scenario(data=data(table()), metrics=["cost"], steps=1)
     results = ar.Study(scenario, {"generator": ["exact", easiest]}, seeds=1).run()
-    with pytest.warns(UserWarning, match="Set matched = true"):
+    with pytest.warns(CostWarning, match="matched"):
         found = results.compare({"generator": "easiest"}, {"generator": "exact"})
-    assert "cost_common" not in set(found["metric"]) and "also answered" not in results.findings()
+    assert "cost_common" not in set(found["metric"])
+    assert not any(pair.common_costs for pair in find(results).generators)
 
 
 def test_a_quota_and_a_profit_that_must_rest_on_assumed_labels_are_named():
@@ -276,8 +297,9 @@ def test_a_quota_and_a_profit_that_must_rest_on_assumed_labels_are_named():
         institution={"accept_rate": 0.5},
         metrics=["accept_rate"],
     )
-    text = ar.Study(scenario, {"labels": [None, "unchanged"]}, seeds=1).run().findings()
-    assert "With labels none, profit assumes" in text and "institution.accept_rate" in text
+    results = ar.Study(scenario, {"labels": [None, "unchanged"]}, seeds=1).run()
+    assert cautions_of(results)["rosy_profit"].cells == ({"labels": "none"},)
+    assert "institution.accept_rate" in leads(results)["accept_rate"].readings[0].beside
     question = {"levers": {"institution.margin": [0, 0.1]}, "maximise": "profit", "draws": 2}
     chosen = ar.Decision(scenario, **question, runs=34).run()
     assert len(chosen.manifest["scenario"]["notes"]) == 1
