@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.reading.long_table import LongTable
+from abm_recourse.drafting.doubts import doubts
 from abm_recourse.settings import InputError
 from abm_recourse.simulation import start
 from abm_recourse.simulation.config.scenario import Scenario
@@ -56,7 +57,8 @@ class Preflight:
     def notes(self, scenario: Scenario) -> list[str]:
         """Warnings about a checked scenario. A worker's would reach nobody."""
         dataset = self.sample(scenario.data)
-        return [*scenario.cautions(dataset), *self._try_model(scenario)]
+        slips = map(str, doubts(scenario.data, dataset))
+        return [*slips, *scenario.cautions(dataset), *self._try_model(scenario)]
 
     def _try_model(self, scenario: Scenario) -> list[str]:
         with _trying():
