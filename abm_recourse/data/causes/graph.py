@@ -35,7 +35,12 @@ def _hold(equation: object) -> UserObject:
 
 
 class Given(Settings):
-    """A child's parents, with a function of them or an estimator to fit to them."""
+    """A child's parents, with a function of them or an estimator to fit to them.
+
+    Args:
+        parents: The features that cause it, in the order in which `equation` takes them.
+        equation: A function of their arrays, or a scikit-learn estimator to fit.
+    """
 
     parents: Names
     equation: Annotated[UserObject, BeforeValidator(_hold)]
