@@ -13,7 +13,7 @@ from abm_recourse.classifiers.base import Differentiable, Fitted, Training
 from abm_recourse.classifiers.fitted_estimator import LOGISTIC, FittedEstimator
 from abm_recourse.classifiers.libraries import inspection
 from abm_recourse.classifiers.model_inputs import ModelInputs
-from abm_recourse.classifiers.unreadable import Unreadable, reading
+from abm_recourse.classifiers.unreadable import Unreadable, trying_to_read
 
 # Parts that keep a score linear in each number and in each category's levels.
 LINEAR = LOGISTIC | {
@@ -69,7 +69,7 @@ class FittedLinear(FittedEstimator, Differentiable):
     @cached_property
     def _line(self) -> _Weights | Unreadable:
         try:
-            with reading():
+            with trying_to_read():
                 return self._read()
         except Unreadable as error:
             return error

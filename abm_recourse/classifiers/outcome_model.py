@@ -15,7 +15,7 @@ from abm_recourse.arrays import Floats, Ints, Mask, compiled, spaced
 from abm_recourse.classifiers.base import Fitted, Training
 from abm_recourse.classifiers.reading import sklearn_trees
 from abm_recourse.classifiers.trees import Boosting, FittedTrees
-from abm_recourse.classifiers.unreadable import Unreadable, reading
+from abm_recourse.classifiers.unreadable import Unreadable, trying_to_read
 from abm_recourse.settings import Count
 
 _SPLITS = 7  # of a full tree. Node n has the children 2n + 1 and 2n + 2
@@ -43,7 +43,7 @@ class ShallowTrees(Boosting):
             self._grow_narrow(training),
             training.rows[spaced(len(training.rows), _CHECKED)],
         )
-        with suppress(Unreadable), reading():
+        with suppress(Unreadable), trying_to_read():
             unrolled = _Unrolled(training, grown)
             if np.allclose(expit(unrolled.score(rows)), expit(grown.score(rows)), atol=1e-9):
                 return unrolled

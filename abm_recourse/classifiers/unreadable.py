@@ -25,7 +25,7 @@ def first_line(error: Exception) -> str:
 
 
 @contextmanager
-def reading() -> Iterator[None]:
+def trying_to_read() -> Iterator[None]:
     """A model may fail on a made-up row, and its library may have moved a private part."""
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

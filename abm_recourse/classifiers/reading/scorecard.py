@@ -11,7 +11,7 @@ from abm_recourse.classifiers.fitted_linear import LINEAR
 from abm_recourse.classifiers.libraries import inspection
 from abm_recourse.classifiers.libraries.adapters import Regression
 from abm_recourse.classifiers.reading.cut_points import cut_points, probes
-from abm_recourse.classifiers.unreadable import Unreadable, reading
+from abm_recourse.classifiers.unreadable import Unreadable, trying_to_read
 
 _SAME = 1e-6  # in log-odds: nearer scores are those of one bin
 _MOST_BINS = 300  # a curve has a score for every value
@@ -43,7 +43,7 @@ class Terms(NamedTuple):
     bins: dict[int, Bins]
 
 
-@reading()
+@trying_to_read()
 def read_terms(fitted: Fitted, people: Floats, moving: Mask) -> Terms:
     """The terms of the `moving` features; the others may enter in any way. Raises `Unreadable`."""
     encoding, schema = fitted.encoding, fitted.encoding.schema

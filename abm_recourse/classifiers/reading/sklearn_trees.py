@@ -21,7 +21,7 @@ from abm_recourse.classifiers.reading.tree_model import (
     dense,
     from_log_odds,
 )
-from abm_recourse.classifiers.unreadable import Unreadable, reading
+from abm_recourse.classifiers.unreadable import Unreadable, trying_to_read
 
 
 def obstacle(model: Any) -> str | None:
@@ -152,7 +152,7 @@ def knows_binned_boosting() -> bool:
     inputs = np.arange(60.0)[:, None]
     model = HistGradientBoostingClassifier(max_iter=1, max_depth=1, random_state=0)
     model.fit(inputs, inputs[:, 0] > 25)
-    with suppress(Unreadable), reading():
+    with suppress(Unreadable), trying_to_read():
         found = read(model)
         (tree,) = found.trees
         goes_left = found.columns(inputs)[:, tree.column[0]] <= tree.threshold[0]

@@ -16,7 +16,7 @@ from abm_recourse.classifiers.reading.cut_points import cut_points, probes, side
 from abm_recourse.classifiers.reading.leaves import Column, Joint, Leaves, lay_out
 from abm_recourse.classifiers.reading.tree_model import TreeModel
 from abm_recourse.classifiers.trees import Boosting, FittedTrees, Forest
-from abm_recourse.classifiers.unreadable import Unreadable, reading
+from abm_recourse.classifiers.unreadable import Unreadable, trying_to_read
 from abm_recourse.data.features.schema import Schema
 
 _CHECKED = 100  # rows
@@ -33,7 +33,7 @@ def obstacle(classifier: Classifier) -> str | None:
     return None if isinstance(classifier, Forest | Boosting) else "it has no trees"
 
 
-@reading()
+@trying_to_read()
 def read_leaves(fitted: Fitted, rows: Floats, gaps: Mask) -> Leaves:
     """Raises `Unreadable`. `rows` are some people's; `gaps` marks what can be missing."""
     if not isinstance(fitted, FittedEstimator | FittedTrees):
