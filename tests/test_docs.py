@@ -109,10 +109,11 @@ def test_every_setting_is_described_in_a_generated_table():
     # A base class is shown through its children, which may be the ones to describe its keys.
     bases = {base for x in every for base in x.__mro__[1:]}
     shown = (every - bases) | (every & set(tabled))
-    undescribed = [
-        f"{x.__name__}.{key}" for x in shown for key in x.model_fields.keys() - x.descriptions()
-    ]
-    assert (sorted(undescribed), sorted(x.__name__ for x in shown - set(tabled))) == ([], [])
+    undescribed = {
+        f"{x.__name__}.{k}" for x in shown for k in x.model_fields.keys() - x.descriptions()
+    }
+    undescribed -= {f"PersonType.{key}" for key in ar.Behaviour.descriptions()}  # the same keys
+    assert sorted(undescribed | {x.__name__ for x in shown - set(tabled)}) == []
 
 
 def test_every_metric_is_in_a_generated_table():
