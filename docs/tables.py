@@ -3,6 +3,7 @@
 A page asks for a table with one of these lines, and closes it with `<!-- end -->`:
 
     <!-- settings: simulation.config.behaviour.Behaviour -->    a class's keys
+    <!-- arguments: studies.study.Study -->                     a constructor's arguments
     <!-- kinds: generators.Generator -->                        a family's parts, with their keys
     <!-- metrics: simulation.measures.domain -->                a module's metrics
 """
@@ -41,6 +42,17 @@ def settings(owner):
     return table(["key", "default", "meaning"], rows)
 
 
+def arguments(owner):
+    """For a class that is no Settings. Its docstring has the same form."""
+    section = inspect.getdoc(owner).partition("Args:\n")[2]
+    parameters, rows = inspect.signature(owner).parameters, []
+    for key, text in re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", section, re.M):
+        value = parameters[key].default
+        shown = "" if value is None else f"`{tomlkit.item(value).as_string()}`"
+        rows.append([f"`{key}`", shown, " ".join(text.split())])
+    return table(["key", "default", "meaning"], rows)
+
+
 def kinds(family):
     """A key is described with the part that adds it. One that comes from an abstract parent has a
     table of its own, and is listed only where its default differs."""
@@ -76,7 +88,9 @@ def metrics(module):
 def filled(text):
     def fill(request):
         opening, kind, name, closing = request.groups()
-        make = {"settings": settings, "kinds": kinds, "metrics": metrics}[kind]
+        make = {"settings": settings, "arguments": arguments, "kinds": kinds, "metrics": metrics}[
+            kind
+        ]
         return opening + make(resolve_name(f"abm_recourse.{name}")) + closing
 
     return REQUEST.sub(fill, text)
