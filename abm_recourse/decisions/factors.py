@@ -1,7 +1,7 @@
 """Levers and unknowns: dotted keys, each with a range or a list of choices."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -101,25 +101,17 @@ def at_quantile(factor: Factor, quantile: float) -> int:
 
 
 def flattened(table: Any, where: str) -> dict[Any, Any]:
-    """By dotted key. TOML reads an unquoted `behaviour.uptake` as a nested table."""
+    """By dotted key."""
     if not isinstance(table, Mapping):
         raise InputError(f"should be a table of keys, not {table!r:.80}", where)
 
-    def entries(inner: Mapping[Any, Any], prefix: str) -> Iterator[tuple[Any, Any]]:
-        for name, value in inner.items():
-            key = name if callable(name) else f"{prefix}{name}"
-            nested = isinstance(value, Mapping) and not value.keys() & {"low", "high"}
-            if nested and value and not any(map(is_number, value.values())):
-                yield from entries(value, f"{key}.")
-            else:
-                yield key, value
+    def is_range(inner: Mapping[Any, Any]) -> bool:
+        """Or is meant as one, so that its mistakes are told as a range's."""
+        return (
+            not inner or bool(inner.keys() & {"low", "high"}) or any(map(is_number, inner.values()))
+        )
 
-    flat = {}
-    for key, value in entries(table, ""):
-        if key in flat:
-            raise InputError("is given twice", f"{where}.{key}")
-        flat[key] = value
-    return flat
+    return grid.by_dotted_key(table, where, is_range)
 
 
 def bounds(table: Mapping[str, Any], known: tuple[str, ...], where: str) -> dict[str, Any]:

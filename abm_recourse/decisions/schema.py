@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from abm_recourse.studies.schema import ByName, Manifest, Stored, StoredData, require
+from abm_recourse.studies.schema import ByName, Manifest, Stored, StoredData, Toml, require
 
 Real = float | None
 By = Literal["mean", "worst"]
@@ -37,7 +37,7 @@ class _StoredScenario(Stored):
 class _StoredWinner(Stored):
     values: ByName
     changed: list[str]
-    toml: str | None
+    toml: Toml
     policy: int
     no_advice: int | None
 
@@ -131,6 +131,8 @@ class DecisionManifest(Manifest):
             require(question.levers, [row.lever for row in fresh.levers])
             require(goals, [row.metric for row in (*fresh.comparison, *fresh.levers)])
             require(question.unknowns, [key for row in fresh.regions for key in row.where])
+            if fresh.sensitivity:
+                require([row.unknown for row in fresh.sensitivity], [*question.unknowns, "seed"])
             for values in fresh.values.values():
                 require([name for name, x in values.items() if len(x) == len(fresh.draws)], goals)
             for draw in fresh.draws:

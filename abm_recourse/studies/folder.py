@@ -54,7 +54,8 @@ class FolderKind:
 
 def pack(worlds: Sequence[Tables]) -> bytes:
     """One run as it is stored: a zip file of Arrow tables, `0/metrics.arrow` and so on."""
-    content, options = io.BytesIO(), pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    codec = pa.Codec("zstd", -5)  # twice as fast as its default, for a tenth more bytes
+    content, options = io.BytesIO(), pa.ipc.IpcWriteOptions(compression=codec, use_threads=False)
     with zipfile.ZipFile(content, "w") as archive:
         for position, tables in enumerate(worlds):
             for name, table in tables.items():
@@ -67,7 +68,12 @@ def pack(worlds: Sequence[Tables]) -> bytes:
 
 def arrow_table(columns: Mapping[str, Any]) -> pa.Table:
     """NaN is stored as null, as pandas would."""
-    return pa.table({name: pa.array(x, from_pandas=True) for name, x in columns.items()})
+    return pa.table(
+        {
+            name: x if isinstance(x, pa.Array) else pa.array(x, from_pandas=True)
+            for name, x in columns.items()
+        }
+    )
 
 
 @contextmanager

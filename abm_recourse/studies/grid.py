@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import PurePath
@@ -49,7 +49,8 @@ def listed(values: Any, key: str) -> list[Any]:
 
 def read_vary(vary: Any) -> Vary:
     if isinstance(vary, Mapping):
-        return _read_axes(vary)
+        axes = by_dotted_key(vary, "vary", lambda table: False)
+        return {key: listed(values, f"vary.{key}") for key, values in axes.items()}
     if isinstance(vary, pd.DataFrame):
         vary = vary.to_dict("records")
     points: list[Any] = listed(vary, "vary") if _is_list(vary) else [None]
@@ -63,17 +64,17 @@ def read_vary(vary: Any) -> Vary:
     return [{str(key): _python(point[key]) for key in points[0]} for point in points]
 
 
-def _read_axes(vary: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
-    """Lists by dotted key. TOML reads an unquoted `behaviour.uptake` as a nested table."""
-    flat: dict[str, list[Any]] = {}
-    for name, values in vary.items():
-        key = f"{prefix}{name}"
-        if isinstance(values, Mapping):
-            found = _read_axes(values, f"{key}.")
-        else:
-            found = {key: listed(values, f"vary.{key}")}
+def by_dotted_key(
+    table: Mapping[Any, Any], where: str, is_value: Callable[[Any], bool], prefix: str = ""
+) -> dict[Any, Any]:
+    """TOML reads an unquoted `behaviour.uptake` as a nested table. Some tables are values."""
+    flat: dict[Any, Any] = {}
+    for name, value in table.items():
+        key = name if callable(name) else f"{prefix}{name}"
+        nested = isinstance(value, Mapping) and not is_value(value)
+        found = by_dotted_key(value, where, is_value, f"{key}.") if nested else {key: value}
         for twice in found.keys() & flat.keys():
-            raise InputError("is given twice", f"vary.{twice}")
+            raise InputError("is given twice", f"{where}.{twice}")
         flat |= found
     return flat
 

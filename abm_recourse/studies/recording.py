@@ -76,7 +76,7 @@ class _Recorder:
         self._groups: list[dict[str, Any]] = []
         self._decisions: list[twin.Trace] = []
         self._features: dict[int, Floats] = {}  # by step, from `_moments`
-        self._panel: list[dict[str, Any]] = []
+        self._panel = _PanelRecorder(model)
         self._version = -1
 
     def record(self) -> None:
@@ -93,7 +93,7 @@ class _Recorder:
             self._moments = _moments(model)
         self._features[step] = self._moments
         if not model.running or step % math.ceil(model.config.steps / PANEL_STEPS) == 0:
-            self._panel.append(_panel_step(model, self._panel[-1] if self._panel else None))
+            self._panel.record()
 
     def tables(self, seconds: float) -> Tables:
         model = self._model
@@ -112,7 +112,7 @@ class _Recorder:
             "features": _features(model, self._features),
             "timings": pa.Table.from_pylist([timings]),
             "calibration": _calibration(model),
-            "panel": _panel(model, self._panel),
+            "panel": self._panel.table(),
             "groups": _from_rows(self._groups),
             "decisions": _from_rows(self._decisions),
         }
@@ -163,12 +163,14 @@ def _moments(model: RecourseModel) -> Floats:
         members = people.rows.compress(people.present & (people.labels == code), axis=0)
         columns = np.ascontiguousarray(schema.without_codes(members).T)
         missing = np.isnan(columns)
-        counts = len(members) - np.count_nonzero(missing, axis=1)
+        counts = len(members) - np.array([*map(np.count_nonzero, missing)])
         with np.errstate(divide="ignore", invalid="ignore"):
             freedom = np.where(counts > 1, counts - 1, np.nan)
-            means = np.where(missing, 0, columns).sum(axis=1) / counts
-            squares = np.where(missing, 0, columns - means[:, None]) ** 2
-            deviations = np.sqrt(squares.sum(axis=1) / freedom)
+            known = np.where(missing, 0, columns) if missing.any() else columns
+            means = known.sum(axis=1) / counts
+            gaps = known - means[:, None]
+            gaps[missing] = 0
+            deviations = np.sqrt((gaps * gaps).sum(axis=1) / freedom)
             for at, feature in enumerate(schema.features):
                 if not feature.levels:
                     rows.append((len(members), means[at], deviations[at]))
@@ -197,37 +199,54 @@ def _features(model: RecourseModel, by_step: dict[int, Floats]) -> pa.Table:
     return arrow_table(columns | {"level": level, "mean": means, "sd": deviations})
 
 
-def _panel_step(model: RecourseModel, before: dict[str, Any] | None) -> dict[str, Any]:
-    people, members = model.people, model.observer.panel.members()
-    rows = people.rows.take(members, axis=0)
-    present = np.flatnonzero(people.present)
-    # Retraining has moved the scores since the decision, and with them a threshold set by rank.
-    scores = model.institution.scores_of(present)
-    _, threshold = model.institution.rule_for(scores)
-    first, moved = np.empty(len(rows)), np.ones(len(rows), dtype=bool)
-    if before and before["rows"].shape == rows.shape:  # most rows need not be scored again
-        first, moved = before["first_probability"].copy(), (before["rows"] != rows).any(axis=1)
-    if moved.any():
-        first[moved] = expit(model.start.classifier.score(rows[moved]))
-    return {
-        "step": np.full(len(members), model.now),
-        "person": members,
-        "state": model.states(members),
-        "favourable": model.dataset.favourable[people.labels[members]],
-        "threshold": np.full(len(members), expit(threshold)),
-        "probability": expit(scores[np.searchsorted(present, members)]),
-        "first_probability": first,
-        "rows": rows,
-    }
+class _PanelRecorder:
+    """Most people keep their row from step to step, so only new rows are scored and converted."""
 
+    def __init__(self, model: RecourseModel) -> None:
+        self._model = model
+        self._steps: list[dict[str, Any]] = []
+        self._new_rows: list[Floats] = []
+        self._rows = np.empty((0, 0))  # at the latest step
 
-def _panel(model: RecourseModel, steps: list[dict[str, Any]]) -> pa.Table:
-    columns: dict[str, Any] = {x: np.concatenate([step[x] for step in steps]) for x in steps[0]}
-    columns["state"] = pa.DictionaryArray.from_arrays(columns["state"].astype(np.int8), STATES)
-    by_feature = np.ascontiguousarray(columns.pop("rows").T)
-    for feature, values in zip(model.dataset.schema.features, by_feature, strict=True):
-        columns[f"x.{feature.name}"] = _in_users_terms(feature, values)
-    return arrow_table(columns)
+    def record(self) -> None:
+        model = self._model
+        people, members = model.people, model.observer.panel.members()
+        rows = people.rows.take(members, axis=0)
+        source, new = np.empty(len(rows), dtype=int), np.arange(len(rows))
+        if rows.shape == self._rows.shape:
+            source = self._steps[-1]["source"].copy()
+            new = np.unique(np.flatnonzero(rows != self._rows) // rows.shape[1])
+        source[new] = sum(map(len, self._new_rows)) + np.arange(len(new))
+        self._new_rows.append(rows[new])
+        self._rows = rows
+        present = np.flatnonzero(people.present)
+        # Retraining has moved the scores since the decision, and with them a threshold set by rank.
+        scores = model.institution.scores_of(present)
+        _, threshold = model.institution.rule_for(scores)
+        if len(members) < len(present):
+            scores = scores[np.searchsorted(present, members)]
+        self._steps.append(
+            {
+                "step": np.full(len(members), model.now),
+                "person": members,
+                "state": model.states(members).astype(np.int8),
+                "favourable": model.dataset.favourable[people.labels[members]],
+                "threshold": np.full(len(members), expit(threshold)),
+                "probability": expit(scores),
+                "source": source,  # each row's position among the new ones
+            }
+        )
+
+    def table(self) -> pa.Table:
+        model, steps, rows = self._model, self._steps, np.concatenate(self._new_rows)
+        columns: dict[str, Any] = {x: np.concatenate([step[x] for step in steps]) for x in steps[0]}
+        columns["state"] = pa.DictionaryArray.from_arrays(columns["state"], STATES)
+        first = model.start.classifier.score(rows) if len(rows) else np.empty(0)
+        by_row = {"first_probability": expit(first)}
+        for feature, values in zip(model.dataset.schema.features, rows.T, strict=True):
+            by_row[f"x.{feature.name}"] = _in_users_terms(feature, values)
+        repeated = arrow_table(by_row).take(columns.pop("source"))
+        return arrow_table(columns | {name: repeated[name].combine_chunks() for name in by_row})
 
 
 def _in_users_terms(feature: Feature, values: Floats) -> Any:

@@ -1,9 +1,19 @@
 """What a stored manifest must hold for its readers. Only these models check it; they read dicts."""
 
+import tomllib
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from abm_recourse.simulation.config.labels import LABEL_RULES
+
+
+def _parses(text: str) -> str:
+    tomllib.loads(text)
+    return text
+
+
+Toml = Annotated[str, AfterValidator(_parses)] | None
 Key = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Place = Annotated[tuple[Key, Annotated[int, Field(ge=0)]], Field(strict=False)] | None
 ByName = dict[str, Any]
@@ -25,7 +35,7 @@ class Manifest(Stored):
     """Of any kind of folder."""
 
     versions: dict[str, str]
-    toml: str | None
+    toml: Toml
     not_fingerprinted: list[str]
     failures: list[StoredFailure]
 
@@ -76,12 +86,17 @@ class _CellSettings(Stored):
     changes: list[ByName]
     metrics: ByName
     steps: int
+    money: ByName | None = None
 
     @model_validator(mode="after")
     def _has_what_is_read(self) -> Self:
         require(self.classifier.keys() & self.generator.keys(), ["kind"])
         require(self.metrics, ["custom", "panel"])
         require(self.behaviour, ["uptake"])
+        if self.money:
+            require(self.money, ["amount", "gain", "loss", "advice_cost"])
+        for change in self.changes:
+            require(change, ["step"])
         return self
 
 
@@ -103,6 +118,12 @@ class _CellEntry(Stored):
     metrics: list[str]
     runs: list[_StoredRun]
     effects: Key
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        require(LABEL_RULES, [self.label_rule])
+        require(self.settings.data, ["group"] if self.data.groups else [])
+        return self
 
 
 class StudyManifest(Manifest):

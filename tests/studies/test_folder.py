@@ -29,6 +29,8 @@ def sound():
         lambda text: bytes(len(text)),
         lambda text: text.replace(b'"format": 1', b'"format": 0'),
         lambda text: text.replace(b'"format"', b'"formau"'),
+        lambda text: text.replace(b"seeds = ", b"seeds < "),
+        lambda text: text.replace(b'"truth"', b'"trutx"'),
         lambda text: text.replace(b'"cells"', b'"cellt"'),
         lambda text: text.replace(b'"effects": "', b'"effects": "../'),
         lambda text: text.replace(b"abm-recourse", b"abm-recourSe"),

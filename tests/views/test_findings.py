@@ -52,7 +52,8 @@ def test_a_varied_assumption_leads_with_the_range_and_each_interval(labelled):
     lead = leads(labelled)["accept_rate"]
     assert [end.estimate.value for end in lead.ends] == sorted(curve.effect)
     for reading, row in zip(lead.readings, curve.itertuples(), strict=True):
-        assert reading.estimate.interval == f"{100 * row.low:+.1f} to {100 * row.high:+.1f}"
+        expected = f"{100 * row.low:+.1f} to {100 * row.high:+.1f}".replace("-", "−")
+        assert reading.estimate.interval == expected
         assert reading.estimate.clear == (row.low > 0 or row.high < 0)
     assert "few_seeds" not in cautions_of(labelled)
     assert lead.figure in labelled.findings() and labelled.findings().isascii()
