@@ -206,7 +206,7 @@ class _PanelRecorder:
         self._model = model
         self._steps: list[dict[str, Any]] = []
         self._new_rows: list[Floats] = []
-        self._rows = np.empty((0, 0))  # at the latest step
+        self._rows: Floats = np.empty((0, 0))  # at the latest step
 
     def record(self) -> None:
         model = self._model
