@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from abm_recourse.views.report.scope import Scope
 from generators.asking import pose
 from refusing import refused
 from sklearn.linear_model import LogisticRegression
@@ -13,7 +14,6 @@ from abm_recourse.drafting.doubts import doubts
 from abm_recourse.generators.base import advise
 from abm_recourse.views.plots.recording import Recording
 from abm_recourse.views.report import people
-from abm_recourse.views.report.scope import Scope
 
 
 def table(no_record=-9):

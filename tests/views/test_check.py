@@ -3,6 +3,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from abm_recourse.views.report.scope import Scope
 from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
@@ -10,7 +11,6 @@ import abm_recourse as ar
 from abm_recourse.cli import app
 from abm_recourse.views.advice import asked
 from abm_recourse.views.report import advice
-from abm_recourse.views.report.scope import Scope
 
 SIZE = 1_500
 
