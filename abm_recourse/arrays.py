@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -32,6 +33,8 @@ def spaced(count: int, most: int) -> slice:
 def compiled(function: Function, **options: Any) -> Function:
     """Compile with numba, keeping the function's type for the checker."""
     options |= {"nogil": True, "error_model": "numpy"}
+    # numba names a cache after the function, and fails on an old one whose types have since moved.
+    function.__qualname__ += f"_{int(Path(function.__code__.co_filename).stat().st_mtime)}"
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # there is nowhere to write a cache, so each process compiles anew

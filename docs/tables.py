@@ -15,6 +15,8 @@ from pkgutil import resolve_name
 
 import tomlkit
 
+from abm_recourse.data import Data
+from abm_recourse.data.reading.files import FileOptions
 from abm_recourse.settings import Settings, plain
 
 PAGES = sorted(Path(__file__).parent.rglob("*.md"))
@@ -38,7 +40,10 @@ def default(owner, key):
 
 
 def settings(owner):
-    rows = [[f"`{key}`", default(owner, key), text] for key, text in owner.descriptions().items()]
+    described = owner.descriptions()
+    if issubclass(owner, FileOptions) and owner is not Data:  # whose table has those keys
+        described = {key: x for key, x in described.items() if key not in FileOptions.model_fields}
+    rows = [[f"`{key}`", default(owner, key), text] for key, text in described.items()]
     return table(["key", "default", "meaning"], rows)
 
 

@@ -108,11 +108,12 @@ def test_every_setting_is_described_in_a_generated_table():
     every = {x for x in package_classes() if issubclass(x, Settings) and x.model_fields}
     # A base class is shown through its children, which may be the ones to describe its keys.
     bases = {base for x in every for base in x.__mro__[1:]}
-    shown = (every - bases) | (every & set(tabled))
+    # These wrap a user's function, share another's keys, or are no user's to set.
+    inner = {"AdviceFunction", "ScoringFunction", "PersonType", "ShallowTrees"}
+    shown = {x for x in every - bases if x.__name__ not in inner} | (every & set(tabled))
     undescribed = {
         f"{x.__name__}.{k}" for x in shown for k in x.model_fields.keys() - x.descriptions()
     }
-    undescribed -= {f"PersonType.{key}" for key in ar.Behaviour.descriptions()}  # the same keys
     assert sorted(undescribed | {x.__name__ for x in shown - set(tabled)}) == []
 
 

@@ -64,11 +64,11 @@ def weighted_sums(
     return from_device(sums)[:count]
 
 
-def merged(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def merged(rows: Floats, weights: Floats | Ints) -> tuple[Floats, Floats]:
     """The distinct rows, each with the sum of its weights. None whose sums are all 0."""
     used = weights.any(axis=1)
     if not used.any():
-        return rows[:0], weights[:0]
+        return rows[:0], np.empty((0, weights.shape[1]))
     first, copy_of = distinct(rows[used])
     sums = np.column_stack([np.bincount(copy_of, column) for column in weights[used].T])
     kept = sums.any(axis=1)

@@ -42,11 +42,7 @@ class Conduct(Settings):
 
 
 class PersonType(Conduct):
-    """A share of the population, and the settings in which it differs from the rest.
-
-    Args:
-        share: Of the population.
-    """
+    """A share of the population, and the settings in which it differs from the rest."""
 
     share: Share
 

@@ -22,6 +22,7 @@ _ACCEPT_RATIO = Metric(
     "A group's acceptance rate over the reference group's. Below 0.8 is the usual flag, though it "
     "is no legal test.",
 )
+METRICS = (_ACCEPT_RATIO,)  # the gaps are other metrics, by group
 
 
 def _accept_rates(now: Snapshot) -> Values:

@@ -16,9 +16,9 @@ from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.simulation.start import Start, limited_threads
 from abm_recourse.studies.recording import only
 
-# The page shows no others, and they would take most of a step.
+# The page and its download have no others, which would take most of a step.
 METRICS = (
-    *("accept_rate", "bad_rate", "reliability", "domain_excess"),
+    *("accept_rate", "bad_rate", "reliability", "domain_excess", "domain_mmd", "disagreement"),
     *("advised", "applied", "retrained"),
 )
 _ASKING = {"behaviour.request", "behaviour.requests_per_step"}  # each displaces the other
