@@ -14,7 +14,8 @@ from abm_recourse.testing import check_classifier, check_generator
 
 def built_in(family):
     kinds = family.kinds().items()
-    return [name for name, kind in kinds if kind.__module__.startswith("abm_recourse.")]
+    ours = [name for name, kind in kinds if kind.__module__.startswith("abm_recourse.")]
+    return [name for name in ours if name != "model_file"]  # it is checked with its files
 
 
 @pytest.mark.parametrize("kind", built_in(Classifier))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 from abm_recourse.arrays import Floats, Ints, Mask, pieces
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.encoding import Encoding
-from abm_recourse.settings import Count, Part
+from abm_recourse.settings import Count, InputError, Part
 
 _BATCH = 16_384  # rows scored at once, so that a network's layers stay in the processor's cache
 TRIAL_ROWS = 20_000  # the most people that a user's model is checked on
@@ -36,6 +37,12 @@ def log_chances(chances: Floats) -> Floats:
     return np.asarray(np.log(np.maximum(chances, 1e-12)))
 
 
+def _check_shape(method: str, found: tuple[int, ...], right: tuple[int, ...], what: str) -> None:
+    if found != right:
+        problem = f"{method} gave the shape {found}, and should give {right}: {what}"
+        raise InputError(problem, "classifier")
+
+
 class Fitted(ABC):
     """A classifier at one moment. It never changes: retraining makes a new one."""
 
@@ -49,16 +56,25 @@ class Fitted(ABC):
 
     @abstractmethod
     def logits(self, rows: Floats) -> Floats:
-        """Each class's log-probability, up to a constant for each row."""
+        """Log-probabilities as (person, label), up to a constant for each person."""
 
     def score(self, rows: Floats) -> Floats:
         """The log-odds of the favourable classes."""
-        logits = self.logits(rows)
+        logits = np.asarray(self.logits(rows))
+        right = len(rows), len(self.favourable)
+        _check_shape(
+            "logits", logits.shape, right, "a row for each person, a column for each label"
+        )
         if len(self.favourable) == 2:
             at = self.favourable.argmax()
             return np.asarray(logits[:, at] - logits[:, 1 - at])
         good, bad = logits[:, self.favourable], logits[:, ~self.favourable]
         return np.asarray(logsumexp(good, axis=1) - logsumexp(bad, axis=1))
+
+    @property
+    def for_advice(self) -> "Fitted":
+        """What a search among its bins should read. That never scores anyone higher."""
+        return self
 
     def is_best_for(self, task: str | None, training: Training) -> bool:
         """Whether fitting again would change nothing, as in most control worlds at every step."""
@@ -78,7 +94,13 @@ class Differentiable(Fitted):
 
     @abstractmethod
     def forward(self, encoded: Tensor) -> Tensor:
-        """`score` of a matrix of encoded rows, with gradients."""
+        """`score` as (person,), with gradients, from rows as (person, encoded column)."""
+
+    def logits(self, rows: Floats) -> Floats:
+        """From the score, unless overridden: the labels on either side share its chance evenly."""
+        good = self.favourable
+        sharing = np.where(good, good.sum(), (~good).sum())
+        return np.asarray(np.outer(Differentiable.score(self, rows), good) - np.log(sharing))
 
     def _score_of(self, logits: Tensor) -> Tensor:
         """`score`, from logits whose second axis is the class."""
@@ -93,7 +115,9 @@ class Differentiable(Fitted):
         with torch.no_grad():
             for piece in pieces(len(rows), self.encoding.width, _BATCH):
                 encoded = self.tensor(self.encoding.encode(rows[piece]))
-                scores[piece] = self.forward(encoded).cpu().numpy()
+                given = self.forward(encoded).cpu().numpy()
+                _check_shape("forward", given.shape, (len(encoded),), "one score for each person")
+                scores[piece] = given
         return scores
 
 
@@ -122,23 +146,19 @@ class Classifier(Part):
 
     max_rows: Count | None = None
 
+    # A subclass sets these, or makes them properties.
+    differentiable: ClassVar[bool] = False  # whether `fit` returns a `Differentiable`
+    linear: ClassVar[bool] = False  # whether, with two labels, its score is linear in scaled units
+    retrainable: ClassVar[bool] = True
+
     @abstractmethod
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
         """A new classifier. With `previous`, carry on from its weights, leaving it unchanged."""
 
     @property
-    def differentiable(self) -> bool:
-        """Whether `fit` returns a `Differentiable`."""
+    def has_cut_off(self) -> bool:
+        """Whether the model makes decisions of its own, which the lender then follows."""
         return False
-
-    @property
-    def linear(self) -> bool:
-        """Whether, with two classes, its score is linear in scaled units."""
-        return False
-
-    @property
-    def retrainable(self) -> bool:
-        return True
 
     def pretrained(self, retrained: bool = False) -> bool:
         """Whether the first classifier, or a `retrained` one, holds what was learned elsewhere.

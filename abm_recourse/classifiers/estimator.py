@@ -2,7 +2,7 @@
 
 import inspect
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from copy import deepcopy
 from typing import Annotated, Any, ClassVar
 
@@ -22,8 +22,13 @@ from abm_recourse.classifiers.fitted_estimator import (
 from abm_recourse.classifiers.fitted_linear import FittedLinear, ignores_seeds, is_linear
 from abm_recourse.classifiers.frames import with_numbers
 from abm_recourse.classifiers.libraries import adapters, inspection
-from abm_recourse.classifiers.libraries.refitting import grouped_splitters, refitted
-from abm_recourse.classifiers.model_inputs import ModelInputs
+from abm_recourse.classifiers.libraries.refitting import (
+    grouped_splitters,
+    has_lost_settings,
+    refitted,
+)
+from abm_recourse.classifiers.libraries.saved import Saved
+from abm_recourse.classifiers.model_inputs import ModelInputs, matched_columns
 from abm_recourse.classifiers.unreadable import first_line
 from abm_recourse.data.source import HeldFrame, hold_frame
 from abm_recourse.fingerprint import Fingerprints
@@ -57,8 +62,25 @@ def _usable(model: Any) -> Any:
     return model
 
 
-def _hold(model: Any) -> UserObject:
-    if isinstance(model, UserObject):
+class HeldModel(UserObject):
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self.settings_lost = has_lost_settings(model)
+        self._is_file = False
+
+    def came_from(self, file: Saved) -> None:
+        self.settings_lost, self.digest, self._is_file = file.settings_lost, file.digest, True
+        self.__name__ = f"{self.name} {self.digest[:12]}"
+
+    def __fingerprint__(self) -> Any:
+        """A file counts by its bytes, and by the library that reads them."""
+        if self._is_file:
+            return self.digest, type(getattr(self.value, "model", self.value))
+        return self.value
+
+
+def hold_model(model: Any) -> HeldModel:
+    if isinstance(model, HeldModel):
         return model
     model = _usable(model)
     try:
@@ -71,7 +93,7 @@ def _hold(model: Any) -> UserObject:
     for part in inspection.parts(model):
         if inspection.library(part) == "lightgbm" and getattr(part, "n_jobs", 0) is None:
             part.n_jobs = 0  # unset, it takes every core; 0 heeds the scenario's `threads`
-    return UserObject(model)
+    return HeldModel(model)
 
 
 def _dtype_names(dtypes: Any) -> Any:
@@ -103,7 +125,7 @@ class Estimator(Classifier):
             model. It does all training in our place, and gets a `seed` if it has that parameter.
     """
 
-    model: Annotated[Any, BeforeValidator(_hold)]
+    model: Annotated[Any, BeforeValidator(hold_model)]
     dtypes: Annotated[dict[str, str], BeforeValidator(_dtype_names)] = {}  # noqa: RUF012
     weight: str | None = None
     groups: str | None = None
@@ -114,19 +136,35 @@ class Estimator(Classifier):
     in_files: ClassVar[bool] = False
     _exclusive = (("train", "weight"), ("train", "groups"))  # the function has those columns
 
+    def feature_names(self, columns: Collection[str] = ()) -> list[str] | None:
+        """The columns that the model reads, spelt as in `columns`. None if it keeps no names."""
+        model = self.model.value
+        found = matched_columns(model, list(columns)) if inspection.own_columns(model) else None
+        return None if found is None else [name or own for own, name in found.items()]
+
+    def _in_force(self) -> dict[str, Any]:
+        """A manifest then says why the model was never retrained."""
+        lost = self.model.settings_lost and self.train is None
+        return super()._in_force() | ({"settings_lost": True} if lost else {})
+
     @property
-    def linear(self) -> bool:
+    def has_cut_off(self) -> bool:
+        return True
+
+    @property
+    def linear(self) -> bool:  # type: ignore[override]
         return is_linear(self.model.value)
 
     @property
-    def differentiable(self) -> bool:
+    def differentiable(self) -> bool:  # type: ignore[override]
         return self.linear
 
     @property
-    def retrainable(self) -> bool:
+    def retrainable(self) -> bool:  # type: ignore[override]
         model = self.model.value
         refits = isinstance(model, adapters.Adapter) or hasattr(model, "get_params")
-        return self.train is not None or (refits and not inspection.is_frozen(model))
+        frozen = self.model.settings_lost or inspection.is_frozen(model)
+        return self.train is not None or (refits and not frozen)
 
     def pretrained(self, retrained: bool = False) -> bool:
         model = self.model.value
@@ -157,7 +195,7 @@ class Estimator(Classifier):
             feed = ModelInputs.of(model, training.dataset, self.dtypes)
         first = training.step == 0 and previous is None
         if inspection.is_fitted(model) and (first or not self.retrainable):
-            return as_it_stands(model, feed, training)
+            return as_it_stands(model, feed, training, self._places(training.dataset.classes))
         frame, labels = training_table.records(training, self._extra(training, feed))
         if len(np.unique(labels)) == 1:
             return Certain(training, labels[0])
@@ -165,6 +203,10 @@ class Estimator(Classifier):
             return self._refit(training, feed, frame, labels)
         model = _trained(self.train, with_numbers(training.dataset.schema, frame), training.seed)
         return as_it_stands(model, ModelInputs.of(model, training.dataset, self.dtypes), training)
+
+    def _places(self, classes: Sequence[Hashable]) -> Ints:
+        """Where each of the fitted model's labels stands among the data's."""
+        return label_places(inspection.own_labels(self.model.value) or list(classes), classes)
 
     def _extra(self, training: Training, feed: ModelInputs) -> pd.DataFrame | None:
         if self.extra_rows is None:
@@ -180,15 +222,16 @@ class Estimator(Classifier):
     ) -> Fitted:
         model, classes = self.model.value, training.dataset.classes
         present, codes = np.unique(labels, return_inverse=True)
-        names = list(classes)
-        if inspection.is_fitted(model) and (own := inspection.own_labels(model)):
-            names = [own[at] for at in label_places(own, classes).argsort()]
-        names = [names[at] for at in present]
+        own, ranks = list(classes), present  # the model's labels, and the places of those present
+        if inspection.is_fitted(model):
+            own = inspection.own_labels(model) or own
+            ranks = self._places(classes).argsort()[present]
+        names = [own[at] for at in ranks]
         by_number = {"xgboost", "optbinning"} & set(
             map(inspection.library, inspection.layers(model))
         )
         if by_number or isinstance(model, adapters.Adapter):  # these take only 0, 1, ...
-            names = list(range(len(present)))
+            own, names = list(range(len(present))), ranks.argsort().argsort().tolist()
         weights = training_table.weights(frame, self.weight) if self.weight else None
         groups = self._groups(training, frame)
         try:
@@ -198,7 +241,7 @@ class Estimator(Classifier):
             raise failure(
                 f"{self.model.name} could not be fitted", error, feed, REMEDIES
             ) from error
-        order = label_places(inspection.own_labels(fresh) or names, names)
+        order = label_places(inspection.own_labels(fresh) or [x for x in own if x in names], names)
         return FittedEstimator(training, fresh, feed, present[order])
 
     def _groups(self, training: Training, frame: pd.DataFrame) -> Ints | None:

@@ -84,10 +84,13 @@ def label_places(own: list[Any], classes: Sequence[Hashable]) -> Ints:
     return np.array(places)
 
 
-def as_it_stands(model: Any, feed: ModelInputs, training: Training) -> FittedEstimator:
+def as_it_stands(
+    model: Any, feed: ModelInputs, training: Training, places: Ints | None = None
+) -> FittedEstimator:
     """Refuses a fitted model that cannot score this data, or needs a column that it lacks."""
     classes = training.dataset.classes
-    places = label_places(own_labels(model) or list(classes), classes)
+    if places is None:
+        places = label_places(own_labels(model) or list(classes), classes)
     fitted, inputs = FittedEstimator(training, model, feed, places), feed(training.rows[:1000])
     try:
         logits = fitted.own_logits(inputs.drop(columns=feed.absent) if feed.absent else inputs)

@@ -32,13 +32,8 @@ class Logistic(Classifier):
     penalty: Positive = 1.0
     max_rows: Count | None = 200_000
 
-    @property
-    def differentiable(self) -> bool:
-        return True
-
-    @property
-    def linear(self) -> bool:
-        return True
+    differentiable = True
+    linear = True
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
         task = Fingerprints()((self.penalty, training.rows, training.labels))

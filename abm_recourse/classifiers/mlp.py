@@ -56,14 +56,12 @@ class MLP(Classifier):
     iterations: Count = 150
     max_rows: Count | None = 50_000
 
+    differentiable = True
+
     @model_validator(mode="after")
     def _check_size(self) -> Self:
         check_weights([1, *self.hidden, 2], self._members())  # on the narrowest data
         return self
-
-    @property
-    def differentiable(self) -> bool:
-        return True
 
     def _members(self) -> int:
         return 1

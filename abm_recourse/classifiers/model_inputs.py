@@ -36,11 +36,13 @@ class ModelInputs:
         sample = raw_frame(dataset.schema, dataset.people.rows[:1000])
         names = list(sample.columns)
         everything: dict[str, str | None] = {name: name for name in names}
-        columns = _columns(model, names) if is_fitted(model) else everything
+        columns = matched_columns(model, names) if is_fitted(model) else everything
         chosen: dict[Any, Any] = {} if dataset.table is None else dataset.table.dtypes.to_dict()
         levels = {f.name: pd.Index(f.levels) for f in dataset.schema.features if f.levels}
         text = [name for name in levels if name in names and infer_dtype(levels[name]) == "string"]
-        categories = _recorded_categories(model, columns) + text * _wants_categories(model)
+        typed = [name for name, dtype in chosen.items() if isinstance(dtype, pd.CategoricalDtype)]
+        categories = _recorded_categories(model, columns, sample, {*text, *typed})
+        categories += text * _wants_categories(model)
         for name, dtype in (dict.fromkeys(categories, "category") | dtypes).items():
             if dtype != "category":
                 chosen[name] = pandas_dtype(dtype)
@@ -100,7 +102,7 @@ def as_type(column: pd.Series, dtype: Any) -> pd.Series:
     return column.astype(dtype) if dtype.kind in "fOU" else column
 
 
-def _columns(model: Any, names: list[str]) -> dict[str, str | None] | None:
+def matched_columns(model: Any, names: list[str]) -> dict[str, str | None] | None:
     """The data's column behind each of a fitted model's. None if it was fitted on an array."""
 
     def key(name: str) -> str:
@@ -117,8 +119,10 @@ def _columns(model: Any, names: list[str]) -> dict[str, str | None] | None:
     return {name: name if name in names else by_key.get(key(name)) for name in own}
 
 
-def _recorded_categories(model: Any, columns: dict[str, str | None] | None) -> list[str]:
-    """The columns that a fitted booster remembers as pandas categories."""
+def _recorded_categories(
+    model: Any, columns: dict[str, str | None] | None, sample: pd.DataFrame, known: set[str]
+) -> list[str]:
+    """The columns that a fitted booster remembers as pandas categories. The `known` ones are."""
     first = layers(model, step=0)[-1]
     if columns is None or not is_fitted(first):
         return []
@@ -129,9 +133,30 @@ def _recorded_categories(model: Any, columns: dict[str, str | None] | None) -> l
         positions = [at for at, x in enumerate(booster.feature_types or ()) if x == "c"]
     elif library(booster) == "lightgbm":
         booster = getattr(booster, "booster_", booster)
-        if len(lightgbm_categories(booster)) == len(booster.pandas_categorical or ()):
-            positions = lightgbm_categories(booster)
+        positions = _lightgbm_pandas_categories(booster, list(columns.values()), sample, known)
     return [name for at, name in enumerate(columns.values()) if at in positions and name]
+
+
+def _lightgbm_pandas_categories(
+    booster: Any, names: list[str | None], sample: pd.DataFrame, known: set[str]
+) -> list[int]:
+    """LightGBM keeps each pandas category's levels in order, but not whose they are.
+
+    Nor need those be the columns that it splits as categories, which may be plain whole numbers.
+    """
+    waiting, split_so = list(booster.pandas_categorical or ()), lightgbm_categories(booster)
+    seen = booster.dump_model(num_iteration=1)["feature_infos"] if waiting else {}
+    positions = []
+    for at, (name, own) in enumerate(zip(names, booster.feature_name(), strict=False)):
+        spare = len(waiting) > len(known.intersection(names[at:]))
+        fits = name in known
+        if spare and name and not fits and at in split_so:
+            is_position = seen.get(own, {}).get("max_value", 0) < len(waiting[0])
+            fits = is_position and sample[name].dropna().isin(waiting[0]).mean() > 0.5
+        if fits and waiting:
+            positions.append(at)
+            waiting.pop(0)
+    return positions
 
 
 def _wants_categories(model: Any) -> bool:

@@ -23,10 +23,7 @@ class ScoringFunction(Classifier):
     function: Annotated[Any, BeforeValidator(hold_function)]
 
     in_files: ClassVar[bool] = False
-
-    @property
-    def retrainable(self) -> bool:
-        return False
+    retrainable = False
 
     def pretrained(self, retrained: bool = False) -> bool:
         return not self.function.is_only_code

@@ -48,13 +48,10 @@ class TorchModule(Classifier):
     max_rows: Count | None = 50_000
 
     in_files: ClassVar[bool] = False
+    differentiable = True
 
     @property
-    def differentiable(self) -> bool:
-        return True
-
-    @property
-    def retrainable(self) -> bool:
+    def retrainable(self) -> bool:  # type: ignore[override]
         return any(part.requires_grad for part in self.model.value.parameters())
 
     def pretrained(self, retrained: bool = False) -> bool:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from abm_recourse.arrays import Floats, pieces
 from abm_recourse.classifiers.base import Certain, Classifier, Fitted, Training, log_chances
+from abm_recourse.classifiers.monotone import MonotoneInputs
 from abm_recourse.settings import Count, InputError, Positive, Rounds
 
 _MOST_CELLS = 200_000_000  # of the encoded records, which scikit-learn needs in full
@@ -34,13 +35,17 @@ class _Trees(Classifier):
                 "categories with the most levels",
                 "classifier.max_rows",
             )
-        return self._grow(
-            training, training.encoding.encode(training.rows), training.encoding.encode
-        )
+        return self._fit(training)
+
+    def _fit(self, training: Training) -> "FittedTrees":
+        encode = training.encoding.encode
+        return self._grow(training, encode(training.rows), encode)
+
+    def _seeded(self, training: Training) -> Any:
+        return self._estimator(len(training.rows)).set_params(random_state=training.seed % 2**31)
 
     def _grow(self, training: Training, inputs: Floats, feed: Encoder) -> "FittedTrees":
-        model = self._estimator(len(inputs)).set_params(random_state=training.seed % 2**31)
-        return FittedTrees(training, model.fit(inputs, training.labels), feed)
+        return FittedTrees(training, self._seeded(training).fit(inputs, training.labels), feed)
 
 
 class Forest(_Trees):
@@ -75,12 +80,22 @@ class Boosting(_Trees):
         min_leaf: The fewest records in a leaf.
         rate: The learning rate.
         leaves: The most that a tree has.
+        monotone: The score never falls as a feature moves in its one permitted direction.
     """
 
     trees: Rounds = 60
     rate: Positive = 0.1
     leaves: Annotated[int, Field(ge=2)] = 12
+    monotone: bool = False
     max_rows: Count | None = 200_000
+
+    def _fit(self, training: Training) -> "FittedTrees":
+        good = training.dataset.favourable[training.labels]
+        if not self.monotone or good.all() or not good.any():  # the score is then constant
+            return super()._fit(training)
+        feed = MonotoneInputs(training.encoding, training.dataset.people.rows)
+        model = self._seeded(training).set_params(monotonic_cst=feed.signs)
+        return _FittedSides(training, model.fit(feed(training.rows), good), feed)
 
     def _estimator(self, records: int) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier
@@ -105,3 +120,17 @@ class FittedTrees(Fitted):
         for piece in pieces(len(rows), self.encoding.width):
             chances[piece, self.classes] = self.model.predict_proba(self.feed(rows[piece]))
         return log_chances(chances)
+
+
+class _FittedSides(FittedTrees):
+    """Trees that only tell favourable from not. Each side's labels share its chance as they did."""
+
+    def __init__(self, training: Training, model: Any, feed: Encoder) -> None:
+        super().__init__(training, model, feed)
+        self._sides = self.favourable.astype(int)
+        self.classes = np.array([self._sides.argmin(), self._sides.argmax()])  # one of each side
+        counts = np.bincount(training.labels, minlength=len(self._sides))
+        self._shares = log_chances(counts / np.bincount(self._sides, counts)[self._sides])
+
+    def logits(self, rows: Floats) -> Floats:
+        return np.asarray(super().logits(rows)[:, self.classes[self._sides]] + self._shares)

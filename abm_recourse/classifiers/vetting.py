@@ -1,5 +1,6 @@
 """Whether a user's model works here as it does at home."""
 
+import json
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +18,7 @@ from abm_recourse.classifiers.fitted_estimator import FittedEstimator
 from abm_recourse.classifiers.frames import raw_frame, with_numbers
 from abm_recourse.classifiers.libraries.adapters import AS_A_FUNCTION
 from abm_recourse.classifiers.libraries.inspection import is_fitted
+from abm_recourse.classifiers.model_file import FittedTable, ModelFile
 from abm_recourse.classifiers.unreadable import first_line
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.settings import InputError
@@ -91,9 +93,17 @@ def doubts(
     if np.isnan(scores).any():
         raise nan_error(fitted, rows, scores)
     check_scores_each_alone(fitted, rows)
-    yield from _backwards(scores, dataset.favourable[dataset.people.labels[some]], dataset)
-    if not isinstance(classifier, Estimator) or not isinstance(fitted, FittedEstimator):
+    backwards = [*_backwards(scores, dataset.favourable[dataset.people.labels[some]], dataset)]
+    if (
+        isinstance(fitted, FittedTable)
+        or not isinstance(classifier, Estimator)
+        or not isinstance(fitted, FittedEstimator)
+    ):
+        yield from backwards
         return
+    if backwards and isinstance(classifier, ModelFile) and len(dataset.classes) == 2:
+        _expect_predicts(classifier, dataset.classes[fitted.classes[0]], backwards[0])
+    yield from backwards
     inputs = fitted.feed(rows)
     if is_fitted(classifier.model.value) and (dataset.table is not None or file):
         try:
@@ -101,6 +111,9 @@ def doubts(
             assert table is not None
             table = table.iloc[: len(dataset.people.rows)].iloc[some]
             dtypes = {name: dtype for name, dtype in classifier.dtypes.items() if name in table}
+            if isinstance(classifier, ModelFile):  # nobody read its table, so categories are ours
+                wanted = [x for x, dtype in fitted.feed.dtypes.items() if dtype == "category"]
+                dtypes = {name: "category" for name in wanted if name in table} | dtypes
             at_home, own = _at_home(fitted, table.astype(dtypes))
             difference = _difference(expit(scores), own)
         except Exception as error:  # each library has its own
@@ -138,12 +151,21 @@ def _backwards(scores: Floats, good: Mask, dataset: Dataset) -> Iterator[Doubt]:
         )
 
 
+def _expect_predicts(file: ModelFile, other: object, doubt: Doubt) -> None:
+    """A file seldom says what its 1 stands for, and the data has shown our guess to be wrong."""
+    if file.predicts is None:
+        line = f"predicts = {json.dumps(other, ensure_ascii=False, default=str)}"
+        raise InputError(f"{doubt} If so, add beside path: {line}", "classifier.predicts")
+
+
 def _as_pandas_reads(file: Path) -> pd.DataFrame:
     file = file.expanduser()
     if file.suffix.lower() == ".parquet":
         return pd.read_parquet(file)
+    if file.suffix.lower().startswith((".xls", ".ods")):
+        return pd.read_excel(file, engine="calamine")
     if ".csv" not in map(str.lower, file.suffixes):
-        raise ValueError("only a CSV or Parquet file is compared")
+        raise ValueError("only a CSV, Excel or Parquet file is compared")
     return pd.read_csv(file)
 
 

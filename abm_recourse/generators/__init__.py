@@ -1,7 +1,6 @@
 """Generators of counterfactual advice."""
 
 from abm_recourse.classifiers.base import Classifier
-from abm_recourse.classifiers.estimator import Estimator
 from abm_recourse.classifiers.reading import tree_reader
 from abm_recourse.classifiers.reading.scorecard import may_be_additive
 from abm_recourse.generators.advice_function import AdviceFunction
@@ -69,6 +68,6 @@ def best_first(classifier: Classifier) -> list[Generator]:
         found.append(Trees())
     if classifier.differentiable:  # on a linear score it nears the optimum, far faster than exact
         found.append(Wachter())
-    if isinstance(classifier, Estimator) and may_be_additive(classifier.model.value):
-        found.append(Exact())
+    if may_be_additive(classifier):
+        found += [Exact(), Trees()]  # only the second follows a ratio or a history
     return [*found, GrowingSpheres()]

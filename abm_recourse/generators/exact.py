@@ -1,20 +1,26 @@
 """The cheapest advice for a linear or binned score, after Ustun, Spangher and Liu (2019)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers.base import Classifier, Fitted
-from abm_recourse.classifiers.estimator import Estimator
-from abm_recourse.classifiers.reading.scorecard import Bins, Terms, may_be_additive, read_terms
+from abm_recourse.classifiers.reading.scorecard import (
+    Bins,
+    Terms,
+    may_be_additive,
+    moving_features,
+    read_terms,
+)
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.links import Link
-from abm_recourse.data.features.schema import Schema
 from abm_recourse.generators.base import Generator, Proposal
 from abm_recourse.generators.problem import MARGIN, SAFE, Problem
+from abm_recourse.generators.scorecard import cheapest_bins
 from abm_recourse.generators.solver_output import silenced
 from abm_recourse.generators.trees.options import finest, stepped
 
@@ -24,19 +30,19 @@ _INFEASIBLE = 2  # milp's status
 class Exact(Generator):
     """The optimum, or proof that there is none (after Ustun et al. 2019).
 
-    It solves one mixed-integer programme a person. The paper has a grid of actions and a cost in
-    percentiles; ours has the rules and the cost that every generator here has. The optimum is exact
-    to 0.01% of its cost. The score must be a sum over the features, each linear or in bins.
+    The score must be a sum over the features, each linear or in bins. Bins alone take a dynamic
+    programme. Any slope takes a mixed-integer programme for each person, whose optimum is exact to
+    0.01% of its cost. The paper has a grid of actions and a cost in percentiles; ours has the rules
+    and the cost that every generator here has.
     """
 
     def _obstacle(self, classifier: Classifier, dataset: Dataset) -> str | None:
-        is_card = isinstance(classifier, Estimator) and may_be_additive(classifier.model.value)
-        if not classifier.linear and not is_card:
+        if not classifier.linear and not may_be_additive(classifier):
             return f"needs a linear classifier or a scorecard, and {classifier.kind} is neither"
         if len(dataset.classes) > 2:
             return "needs a target with two labels, as the score of more is not linear"
         schema = dataset.schema
-        moving = _moving(schema)
+        moving = moving_features(schema)
         for link in schema.links:
             if moving[link.feature] and not link.linear:
                 name = schema.names[link.feature]
@@ -46,10 +52,13 @@ class Exact(Generator):
         return None
 
     def _try(self, fitted: Fitted, rows: Floats) -> None:
-        read_terms(fitted, rows, _moving(fitted.encoding.schema))
+        read_terms(fitted, rows, fitted.encoding.schema)
 
     def propose(self, problem: Problem) -> Proposal:
-        terms = read_terms(problem.classifier, problem.reference.rows, _moving(problem.schema))
+        problem = replace(problem, classifier=problem.classifier.for_advice)
+        terms = read_terms(problem.classifier, problem.reference.rows, problem.schema)
+        if terms.leaves and (proposal := cheapest_bins(terms.leaves, problem)):
+            return proposal
         margins, known = problem.margin(problem.rows), problem.known
         low, high = problem.schema.box(problem.rows)
         rows, infeasible = problem.rows.copy(), np.zeros(len(margins), dtype=bool)
@@ -66,14 +75,6 @@ class Exact(Generator):
                             row[move.feature] = move.goal
                     break
         return Proposal(rows, infeasible)
-
-
-def _moving(schema: Schema) -> Mask:
-    """The features that people act on, and those that follow them."""
-    moving = schema.mutable.copy()
-    for link in schema.links:
-        moving[link.feature] = moving[list(link.sources)].any()
-    return moving
 
 
 class _Move(NamedTuple):

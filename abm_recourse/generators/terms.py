@@ -12,13 +12,17 @@ from abm_recourse.classifiers.base import Differentiable
 from abm_recourse.classifiers.network import Network
 from abm_recourse.data.features.links import consequences
 from abm_recourse.generators.problem import Problem
+from abm_recourse.settings import InputError
 
 
 class Ground:
     """A problem as tensors, in scaled units."""
 
     def __init__(self, problem: Problem) -> None:
-        assert isinstance(problem.classifier, Differentiable)
+        if not isinstance(problem.classifier, Differentiable):
+            raise InputError(
+                "is differentiable, so its fit should return a Differentiable", "classifier"
+            )
         self.problem = problem
         self.classifier = problem.classifier
         self.tensor = self.classifier.tensor

@@ -31,17 +31,15 @@ class ThesisNetwork(Classifier):
     epochs: Rounds = 10
     rate: Positive = 0.01
 
+    differentiable = True
+
     @model_validator(mode="after")
     def _check_size(self) -> Self:
         check_weights([1, *self.hidden, 2])  # on the narrowest data
         return self
 
     @property
-    def differentiable(self) -> bool:
-        return True
-
-    @property
-    def linear(self) -> bool:
+    def linear(self) -> bool:  # type: ignore[override]
         return not self.hidden
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:

@@ -122,6 +122,10 @@ MODELS = {
     "xgboost": lambda: xgb(enable_categorical=True),
     "xgboost sparse": lambda: behind(xgb(), sparse=True),
     "xgboost dart": lambda: behind(xgb(booster="dart", rate_drop=0.3, missing=-9)),
+    "xgboost pruned": lambda: behind(xgb(tree_method="exact", gamma=5)),
+    "xgboost with a fraction for missing": lambda: behind(
+        xgb(missing=-999.9), SimpleImputer(strategy="constant", fill_value=-999.9)
+    ),
     "xgboost native": lambda: native_xgb,
     "xgboost stopped": lambda: stopped_xgb,
     "lightgbm": lgb,
@@ -135,6 +139,9 @@ MODELS = {
     "calibrated": lambda: CalibratedClassifierCV(boosted(), cv=2),
     "calibrated forest": lambda: behind(CalibratedClassifierCV(forest(), cv=2)),
     "isotonic": lambda: behind(CalibratedClassifierCV(lgb(), method="isotonic", cv=2)),
+    "calibrated lightgbm forest": lambda: behind(
+        CalibratedClassifierCV(lgb(boosting_type="rf", subsample=0.7, subsample_freq=1), cv=2)
+    ),
     "calibrated catboost": lambda: (
         lambda x, y: CalibratedClassifierCV(
             FrozenEstimator(cat(cat_features=tuple(LEVELS)).fit(x, y))

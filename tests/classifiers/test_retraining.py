@@ -1,5 +1,6 @@
 """Retraining a user's estimator with their weights, groups, rows or function."""
 
+import inspect
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from lightgbm import LGBMClassifier
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
@@ -156,3 +158,74 @@ def test_mistakes_are_named(settings, key, named):
     with refused(key, named):
         wrapped = Estimator(**{"model": pipeline(LogisticRegression())} | settings)
         chances(wrapped, weighted_table()[-1])
+
+
+def mixed_table(size=600, seed=0):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame({"a": random.normal(size=size), "code": random.integers(1, 7, size)})
+    frame["k"] = pd.Categorical(random.choice(list("pqrst"), size), ordered=True)
+    signal = frame.a + 2 * frame.code.isin([2, 5]) + 2 * frame.k.isin(["q", "s"]) - 1.5
+    return frame, (signal + random.logistic(size=size) > 0).astype(int)
+
+
+def lightgbm_with(categories, **dtypes):
+    def fit(frame, labels):
+        frame = frame.astype(dtypes)
+        model = LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1, random_state=0)
+        return model.fit(frame, labels, categorical_feature=categories), frame
+
+    return fit
+
+
+def stopped_catboost(frame, labels):
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier(
+        learning_rate=0.3, depth=3, verbose=0, thread_count=1, allow_writing_files=False
+    )
+    return model.fit(
+        frame, labels, ["k", "code"], eval_set=mixed_table(200, 1), early_stopping_rounds=5
+    ), frame
+
+
+def stopped_histograms(given, **settings):
+    def fit(frame, labels):
+        model = HistGradientBoostingClassifier(
+            early_stopping=True, n_iter_no_change=3, random_state=0, **settings
+        )
+        if given and "X_val" not in inspect.signature(model.fit).parameters:
+            return stopped_histograms(False)(frame, labels)  # before scikit-learn 1.7
+        others = dict(zip(("X_val", "y_val"), mixed_table(200, 1), strict=True)) if given else {}
+        return model.fit(frame, labels, **others), frame
+
+    return fit
+
+
+SETTLED_IN_FIT = {
+    "an ordered category, split as one": lightgbm_with(["k"]),
+    "whole numbers, split as a category": lightgbm_with(["code"]),
+    "a category, split as a number": lightgbm_with([], code="category"),
+    "catboost, stopped early": stopped_catboost,
+    "histograms, stopped on other records": stopped_histograms(True),
+    "histograms, with no share set aside": stopped_histograms(True, validation_fraction=None),
+    "histograms, stopped on a share": stopped_histograms(False),
+}
+
+
+@pytest.mark.parametrize("name", SETTLED_IN_FIT)
+def test_the_same_records_give_the_same_model(name):
+    frame, labels = mixed_table()
+    model, frame = SETTLED_IN_FIT[name](frame, labels)
+    for step in (0, 1):
+        given = chances(model, as_data(frame, labels, 1), step=step)
+        assert given == pytest.approx(model.predict_proba(frame)[:, 1], abs=1e-9)
+
+
+def test_xgboost_that_was_loaded_from_a_file_is_not_retrained_with_the_defaults():
+    from xgboost import Booster, XGBClassifier
+
+    frame, labels = mixed_table()
+    model, loaded = XGBClassifier(n_jobs=1).fit(frame[["a"]], labels), XGBClassifier()
+    loaded.load_model(saved := model.get_booster().save_raw("json"))
+    models = model, model.get_booster(), loaded, Booster(model_file=saved)
+    assert [Estimator(model=x).retrainable for x in models] == [True, True, False, False]

@@ -1,10 +1,12 @@
 """A user's linear pipelines and scorecards, with `exact` and with the gradient generators."""
 
 import ctypes
+import itertools
 import os
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from generators.asking import pose
 from generators.plain_rules import as_person, faults
@@ -54,6 +56,14 @@ def source(frame=None, **rules):
 CARDS = {
     "bins": lambda: card(bins("onehot-dense")),
     "evidence": lambda: card(bins("ordinal"), preprocessing.TargetEncoder()),
+    "bins and slopes": lambda: make_pipeline(
+        make_column_transformer(
+            (preprocessing.OneHotEncoder(), ["town"]),
+            (bins("onehot-dense"), ["years", "age"]),
+            remainder="passthrough",
+        ),
+        LogisticRegression(C=10),
+    ),
     "a number as levels": lambda: pipeline(["town", "years"]),
     "optbinning": optbinning,
 }
@@ -68,6 +78,7 @@ FROZEN_AGE = {"immutable": ["age"]}
         ("evidence", FROZEN_AGE),
         ("evidence", {"rises_with": {"age": "owed"}, "max_features": 2}),
         ("a number as levels", FROZEN_AGE),
+        ("bins and slopes", {"rises_with": {"age": "years"}}),
         pytest.param("optbinning", FROZEN_AGE, marks=pytest.mark.slow),
         pytest.param("optbinning", {"rises_with": {"age": "years"}}, marks=pytest.mark.slow),
     ],
@@ -81,6 +92,35 @@ def test_exact_gives_the_optimum_or_proves_that_there_is_none(name, more):
     assert advice.costs[:, 0] == pytest.approx(optimum, rel=1e-4)
     assert advice.found.any()
     assert {list(REASONS.values())[r] for r in advice.reasons[~advice.found]} <= {"infeasible"}
+
+
+@pytest.mark.parametrize("most", [None, 2])
+def test_a_sum_of_bins_needs_no_solver_to_match_trying_every_row(most, monkeypatch):
+    monkeypatch.setattr("abm_recourse.generators.exact.milp", None)
+    random = np.random.default_rng(0)
+    values, points = random.integers(0, 5, (900, 6)), random.normal(size=(6, 5))
+    good = points[np.arange(6), values].sum(axis=1) + random.logistic(size=900) > 0
+    frame = pd.DataFrame(values, columns=list("abcdef")).assign(good=good)
+    prices = dict(zip("abcdef", random.uniform(0.5, 2, 6), strict=True))
+    model = make_pipeline(preprocessing.OneHotEncoder(), LogisticRegression())
+    problem = replace(pose(source(frame, cost=prices, max_features=most), model), bar=3.0)
+    rows = np.array([*itertools.product(range(5), repeat=6)], dtype=float)
+    rows = rows[problem.margin(rows) >= SAFE]
+    costs = problem.encoding.cost(problem.rows[:, None], rows[None])
+    costs[(problem.rows[:, None] != rows).sum(axis=2) > (most or 6)] = np.inf
+    assert np.isfinite(costs).any(axis=1).sum() > 10
+    assert advise(Exact(), problem).costs[:, 0] == pytest.approx(costs.min(axis=1), rel=1e-12)
+
+
+def test_advice_on_a_users_model_keeps_a_special_code():
+    frame = table()
+    frame.loc[::4, "years"] = -9
+    model = card(preprocessing.StandardScaler()).fit(frame.drop(columns="good"), frame.good)
+    problem = pose(source(frame, codes={"years": [-9]}), model)
+    had_code = problem.rows[:, 0] == -9
+    for generator in (Exact(), Wachter()):
+        years = advise(generator, problem).rows[:, 0, 0]
+        assert had_code.any() and (years[had_code] == -9).all() and (years[~had_code] >= 0).all()
 
 
 def test_exact_stops_just_inside_a_bin_of_a_continuous_number():

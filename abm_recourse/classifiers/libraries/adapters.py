@@ -57,12 +57,20 @@ class LightGBMBooster(Adapter):
     def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> Adapter:
         import lightgbm
 
-        # The rounds and the categories are set below, and the threads by the scenario.
+        # The rounds and the categories are set below, and where it runs by the scenario.
         stopping = ("early_stopping", "n_iter_no_change")
-        elsewhere = (*stopping, "categorical_", "cat_column", "num_thread", "nthread", "n_jobs")
+        elsewhere: tuple[str, ...] = (
+            *stopping,
+            "categorical_",
+            "cat_column",
+            "num_thread",
+            "nthread",
+            "n_jobs",
+        )
+        elsewhere += ("machine", "num_machine", "tree_learner", "device")
         settings = {k: v for k, v in self.model.params.items() if not k.startswith(elsewhere)}
         rounds = max(self.model.best_iteration, 0) or self.model.current_iteration()
-        categories = lightgbm_categories(self.model) or "auto"
+        categories = lightgbm_categories(self.model)
         records = lightgbm.Dataset(inputs, labels, weight=weights, categorical_feature=categories)
         return LightGBMBooster(lightgbm.train(settings | {"num_iterations": rounds}, records))
 
@@ -98,11 +106,8 @@ class XGBoostBooster(Adapter):
         super().__init__(model)
         self.feature_names_in_ = model.feature_names
         self.n_features_in_ = model.num_features()
-        objective = self._learner()["objective"]["name"]
+        objective = xgboost_config(model)["objective"]["name"]
         _expect_chances(objective, ("binary:logistic", "reg:logistic", "multi:softprob"))
-
-    def _learner(self) -> Any:
-        return json.loads(self.model.save_config())["learner"]
 
     def _chances(self, inputs: Any) -> Any:
         import xgboost
@@ -112,12 +117,16 @@ class XGBoostBooster(Adapter):
     def refitted(self, inputs: Any, labels: Ints, weights: Floats | None) -> Adapter:
         import xgboost
 
-        learner = self._learner()
+        learner = xgboost_config(self.model)
         settings = _training_settings(learner) | {"seed": learner["generic_param"]["seed"]}
         if learner["learner_model_param"]["boost_from_average"] == "0":  # the user set it
             settings["base_score"] = learner["learner_model_param"]["base_score"]
         records = xgboost.DMatrix(inputs, labels, weight=weights, enable_categorical=True)
         return XGBoostBooster(xgboost.train(settings, records, self.model.num_boosted_rounds()))
+
+
+def xgboost_config(booster: Any) -> Any:
+    return json.loads(booster.save_config())["learner"]
 
 
 def _training_settings(config: dict[str, Any], section: str = "") -> dict[str, Any]:

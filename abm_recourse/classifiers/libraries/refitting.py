@@ -1,13 +1,14 @@
 """Fitting a user's estimator again, as nearly as we can tell how it was first fitted."""
 
 import copy
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
 import torch
 
 from abm_recourse.arrays import Floats
-from abm_recourse.classifiers.libraries.adapters import Adapter, lightgbm_categories
+from abm_recourse.classifiers.libraries.adapters import Adapter, lightgbm_categories, xgboost_config
 from abm_recourse.classifiers.libraries.inspection import (
     THRESHOLD_WRAPPERS,
     is_fitted,
@@ -33,10 +34,29 @@ def refitted(
     alike = [part for part in parts(fresh, frozen_too=False) if type(part) is type(old)]
     if alike and library(old) in _CARRIERS and is_fitted(old):
         arguments |= _CARRIERS[library(old)](old, alike[-1])
+    elif alike and getattr(old, "do_early_stopping_", False) and _fits_once(model):
+        _carry_binned_boosting(old, alike[-1], len(labels))
     _fit(fresh, inputs, labels, arguments, groups)
+    if "categorical_feature" in arguments:
+        _check_same_categories(old, _learner(fresh))
     if alike and library(old) == "catboost" and old.is_fitted() and len(old.classes_) == 2:
         _learner(fresh).set_probability_threshold(old.get_probability_threshold())
     return fresh
+
+
+def has_lost_settings(model: Any) -> bool:
+    """Whether it is XGBoost loaded from a file, which would retrain with the default settings.
+
+    Training gives a booster a metric, and a file keeps none.
+    """
+    learner = _learner(model.model if isinstance(model, Adapter) else model)
+    if library(learner) != "xgboost" or not is_fitted(learner):
+        return False
+    if any(getattr(learner, key, None) for key in ("n_estimators", "max_depth", "learning_rate")):
+        return False  # they were given again
+    config = xgboost_config(learner.get_booster() if hasattr(learner, "get_booster") else learner)
+    switched_off = config["learner_train_param"]["disable_default_eval_metric"] != "0"
+    return not (config["metrics"] or switched_off)
 
 
 def _learner(model: Any) -> Any:
@@ -47,6 +67,12 @@ def _learner(model: Any) -> Any:
 def _passes_on(layer: Any) -> bool:
     wrappers = ("Pipeline", "CalibratedClassifierCV", "RFE", "RFECV", *THRESHOLD_WRAPPERS)
     return kind(layer) in wrappers or _is_search(layer)
+
+
+def _fits_once(model: Any) -> bool:
+    """Whether its learner gets all the records, and no folds of them."""
+    wrappers = takewhile(_passes_on, layers(model))
+    return all(kind(layer) in ("Pipeline", "FixedThresholdClassifier") for layer in wrappers)
 
 
 def _is_search(layer: Any) -> bool:
@@ -91,8 +117,31 @@ def _carry_lightgbm(old: Any, new: Any) -> dict[str, Any]:
         new.set_params(**{key: 0 for key in stops if key in given})
         new.set_params(**{k: old.best_iteration_ for k in ("n_estimators", *rounds) if k in given})
     categories = lightgbm_categories(old.booster_)
-    told_by_dtype = len(categories) == len(old.booster_.pandas_categorical or ())
-    return {} if told_by_dtype else {"categorical_feature": categories}
+    # Left alone, it would take every unordered pandas category, and nothing else.
+    return (
+        {"categorical_feature": categories} if categories or old.booster_.pandas_categorical else {}
+    )
+
+
+def _check_same_categories(old: Any, new: Any) -> None:
+    """LightGBM is told them by position, and an encoder before it may now make fewer columns."""
+    was, now = (
+        [model.feature_name_[at] for at in lightgbm_categories(model.booster_)]
+        for model in (old, new)
+    )
+    if was != now:
+        raise ValueError(f"its categorical columns would be {now}, and were {was}")
+
+
+def _carry_binned_boosting(old: Any, new: Any, records: int) -> None:
+    """It does not say whether it set records aside to stop on, or was given others as `X_val`.
+
+    If its first tree saw as many as there are now, it set none aside.
+    """
+    new.set_params(max_iter=old.n_iter_, n_iter_no_change=old.n_iter_ + 1)
+    with suppress(AttributeError, LookupError, TypeError, ValueError):  # its trees are private
+        if old._predictors[0][0].nodes[0]["count"] == records:
+            new.set_params(early_stopping=False)
 
 
 def _carry_catboost(old: Any, new: Any) -> dict[str, Any]:
@@ -104,6 +153,10 @@ def _carry_catboost(old: Any, new: Any) -> dict[str, Any]:
         rounds = ("n_estimators", "num_boost_round", "num_trees", "eta")
         settings = {k: v for k, v in settings.items() if not k.startswith((*stopping, *rounds))}
         settings |= {"iterations": old.tree_count_, "learning_rate": old.learning_rate_}
+        # It chooses these by the number of rounds, which is now smaller.
+        chosen = old.get_all_params()
+        by_rounds = ("max_ctr_complexity", "leaf_estimation_iterations", "boosting_type")
+        settings |= {key: chosen[key] for key in by_rounds if key in chosen}
     new.__init__(**settings)  # `set_params` cannot take a setting away
     return {}
 

@@ -56,7 +56,7 @@ def read_xgboost(model: Any) -> TreeModel:
     if "c" in (booster.feature_types or ()) and body.get("cats", {}).get("enc"):
         stored = booster.get_categories(export_to_arrow=True).to_arrow()
         levels = [known.to_pylist() for _, known in stored if known is not None]
-    missing = model.missing if wrapped else np.nan
+    missing = np.float32(model.missing if wrapped else np.nan)
 
     def columns(inputs: Any) -> Floats:
         values = dense(_coded(inputs, levels), np.float32)
@@ -128,7 +128,10 @@ def read_lightgbm(model: Any) -> TreeModel:
         from_nested(tree["tree_structure"], read, at % outputs)
         for at, tree in enumerate(dump["tree_info"])
     ]
-    return TreeModel(trees, np.zeros(outputs), booster.num_feature(), columns, chances)
+    # A forest's chances come from the mean of its trees, and its `decision_function` is their sum.
+    return TreeModel(
+        trees, np.zeros(outputs), booster.num_feature(), columns, chances, decision_scale=1 / share
+    )
 
 
 def read_catboost(model: Any) -> TreeModel:

@@ -118,7 +118,9 @@ def lay_out(
     turned = turned[np.argsort(turned[:, 0], kind="stable")]
     of_node = np.searchsorted(turned[:, 0], np.arange(len(left) + 1))
 
-    leaves = np.flatnonzero(left < 0)
+    in_tree = parent >= 0  # XGBoost keeps the nodes that it has pruned away
+    in_tree[starts] = True
+    leaves = np.flatnonzero((left < 0) & in_tree)
     leaf, cell, sign = _edges(leaves, parent, is_left, feature, first, of_node, turned).T
     values = np.zeros((len(left), outputs))
     for start, tree in zip(starts, trees, strict=True):

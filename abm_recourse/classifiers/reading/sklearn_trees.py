@@ -175,7 +175,7 @@ def _calibrated(fold: Any) -> TreeModel:
         if hasattr(fold.estimator, "decision_function"):
 
             def decision_function(self, sums: Floats) -> Floats:
-                return sums[:, 0] if sums.shape[1] == 1 else sums
+                return tree_model.decision_scale * (sums[:, 0] if sums.shape[1] == 1 else sums)
 
     calibration = copy(fold)
     calibration.estimator = StandIn()

@@ -43,6 +43,7 @@ class TreeModel:
     chances: Callable[[Floats], Floats]
     tests: tuple[JointTest, ...] = ()
     paths: Callable[[Any], Ints] = lambda inputs: np.empty((inputs.shape[0], 0), dtype=int)
+    decision_scale: float = 1.0  # from the sums to the model's `decision_function`
 
     def behind(self, transform: Callable[[Any], Any]) -> "TreeModel":
         return replace(

@@ -1,6 +1,7 @@
 """Advice from a tree model's own cut points."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -9,12 +10,16 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints, Mask, spaced
 from abm_recourse.classifiers.base import Certain, Classifier, Fitted
+from abm_recourse.classifiers.fitted_estimator import FittedEstimator
 from abm_recourse.classifiers.reading import tree_reader
 from abm_recourse.classifiers.reading.leaves import Leaves
+from abm_recourse.classifiers.reading.scorecard import is_additive_kind, may_be_additive, read_terms
+from abm_recourse.classifiers.unreadable import Unreadable
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.features.schema import Schema
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import MARGIN, SAFE, Problem
-from abm_recourse.generators.trees.options import prepare
+from abm_recourse.generators.trees.options import people_for, prepare
 from abm_recourse.generators.trees.position import nowhere
 from abm_recourse.generators.trees.search import Board, blank, search_each
 from abm_recourse.settings import Rounds
@@ -29,8 +34,8 @@ _LOWER = (0.95, 0.85, 0.7)  # shares of a rise that was enough, which are also t
 class Trees(Generator):
     """The cheapest accepted row that a search among the model's own cut points finds.
 
-    It reads forests and boosted trees, also behind encoders, scalers and calibration. The search
-    proves nothing, but mostly ends at the optimum.
+    It reads forests and boosted trees, also behind encoders, scalers and calibration, and
+    scorecards. The search proves nothing, but mostly ends at the optimum.
 
     Args:
         patience: Fresh starts in a row that bring nothing cheaper, before a person's search ends.
@@ -40,16 +45,22 @@ class Trees(Generator):
     patience: Rounds = 10
 
     def _obstacle(self, classifier: Classifier, dataset: Dataset) -> str | None:
+        if may_be_additive(classifier) and not classifier.linear and len(dataset.classes) == 2:
+            return None
         obstacle = tree_reader.obstacle(classifier)
         return obstacle and f"cannot read the classifier {classifier.kind}, as {obstacle}"
 
     def _try(self, fitted: Fitted, rows: Floats) -> None:
-        if not isinstance(fitted, Certain):
+        if _is_scorecard(fitted):
+            _read_scorecard(fitted, rows, fitted.encoding.schema)
+        elif not isinstance(fitted, Certain):
             _read(fitted, rows, rows)
 
     def propose(self, problem: Problem) -> Floats:
         if isinstance(problem.classifier, Certain):
             return problem.rows
+        if _is_scorecard(problem.classifier):
+            return self._on_scorecard(replace(problem, classifier=problem.classifier.for_advice))
         model = _read(problem.classifier, problem.reference.rows, problem.rows)
         if model.leaves.values.shape[1] == 1:
             (merger,) = model.mergers
@@ -63,6 +74,12 @@ class Trees(Generator):
                 better = cost < costs[who]
                 best[who[better]], costs[who[better]] = rows[better], cost[better]
         return best
+
+    def _on_scorecard(self, problem: Problem) -> Floats:
+        leaves = _read_scorecard(problem.classifier, problem.reference.rows, problem.schema)
+        cheapest = _searcher(leaves, _Merger(np.ones(1), np.ones(1)), problem, self.patience)
+        own = leaves.sums(problem.rows)[:, 0]
+        return cheapest(problem, own + SAFE - problem.margin(problem.rows))
 
     def _accepted(
         self, leaves: Leaves, merger: "_Merger", problem: Problem
@@ -122,18 +139,23 @@ def _searcher(
     board = Board(own, links, units, options, position, lifts, most)
 
     def cheapest(part: Problem, needs: Floats) -> Floats:
-        rows = part.rows.copy()
-        far = 1e14 * units.fine  # steps are counted in floats
-        low, high = np.clip(part.schema.box(rows), rows - far, rows + far)
-        # The compiler would start anew for an array of another layout.
-        layout = np.ascontiguousarray
-        people = rows, layout(part.known), layout(leaves.cells(rows)), layout(low), layout(high)
+        people = people_for(leaves, units, part)
         whole = np.ceil((needs * unit).clip(-2 * _UNIT, 2 * _UNIT)).astype(np.int64)
         seeds = (part.uniform("trees") * 2**53).astype(np.int64)
         search_each(board, blank(board), edges, people, whole, seeds, patience)
-        return rows
+        return people[0]
 
     return cheapest
+
+
+def _is_scorecard(fitted: Fitted) -> bool:
+    return isinstance(fitted, FittedEstimator) and is_additive_kind(fitted.model)
+
+
+def _read_scorecard(fitted: Fitted, reference: Floats, rules: Schema) -> Leaves:
+    if (leaves := read_terms(fitted, reference, rules).leaves) is None:
+        raise Unreadable.because("it has no trees, and not every number in it has bins")
+    return leaves
 
 
 class _Model(NamedTuple):

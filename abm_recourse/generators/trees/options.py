@@ -10,6 +10,7 @@ from abm_recourse.data.features.calendar import PassedThrough
 from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.data.features.links import Ratio, RisesWith
 from abm_recourse.data.features.schema import on_grid
+from abm_recourse.generators.problem import Problem
 from abm_recourse.generators.trees.compiling import compiled_inner
 
 _RATIO, _RISE, _PASSED, _JOINT = range(4)
@@ -117,6 +118,17 @@ def prepare(leaves: Leaves, encoding: Encoding) -> tuple[Links, Units, Options]:
         nearest=np.full(first[-1], -1),
     )
     return links, units, options
+
+
+def people_for(
+    leaves: Leaves, units: Units, problem: Problem
+) -> tuple[Floats, Mask, Ints, Floats, Floats]:
+    """A copy of their rows, which values are amounts, their cells, and the ends of their range."""
+    rows = problem.rows.copy()
+    far = 1e14 * units.fine  # steps are counted in floats
+    low, high = np.clip(problem.schema.box(rows), rows - far, rows + far)
+    layout = np.ascontiguousarray  # the compiler would start anew for an array of another layout
+    return rows, layout(problem.known), layout(leaves.cells(rows)), layout(low), layout(high)
 
 
 @compiled_inner

@@ -75,7 +75,7 @@ def _following(policy: Policy, classifier: Classifier) -> Policy:
     if all(given.get(key) is None for key in _RETRAINING):
         values["retrain_every"] = int(classifier.retrainable)
     if "threshold" not in given:
-        has_cut_off = isinstance(classifier, Estimator) and not policy.by_rank
+        has_cut_off = classifier.has_cut_off and not policy.by_rank
         values["threshold"] = "model" if has_cut_off else Policy().threshold
     return type(policy).model_construct(set(given), **values)
 

@@ -99,7 +99,8 @@ def _part(family: type[Part], settings: dict[str, Any]) -> str:
     kind = family.kinds().get(settings["kind"])
     fields = kind.model_fields if kind else {}
     defaults = {key: plain(field.default) for key, field in fields.items()}
-    own = {key: x for key, x in settings.items() if key != "kind" and x != defaults.get(key, {})}
+    own = {key: x for key, x in settings.items() if x != defaults.get(key, {})}
+    own = {key: x for key, x in own.items() if key not in ("kind", "settings_lost")}
     return f"{settings['kind']} {_written(own)}" if own else str(settings["kind"])
 
 
@@ -108,6 +109,8 @@ def _lender(cells: list[Results]) -> str:
     generators = _any_of(_part(Generator, cell.settings["generator"]) for cell in cells)
     policy = "; ".join(_clauses(cells, "institution"))
     text = f"Its classifier is {classifiers}, and its generator {generators}. It {policy}."
+    if any(cell.settings["classifier"].get("settings_lost") for cell in cells):
+        text += " The model's file does not hold all its training settings, so it is not retrained."
     if any(cell.entry.get("saw_held_out") for cell in cells):
         text += (
             " The model came fitted, perhaps on the held-out people, so it is not scored on them. "
