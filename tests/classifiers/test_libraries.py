@@ -196,6 +196,8 @@ def stopped_catboost(frame, labels, rounds=None):
 
     settings = {"learning_rate": 0.6, "cat_features": ["housing"], **QUIET}
     if rounds:
+        # Its defaults for 1,000 rounds, which the stopped model had; for a few, both are 1.
+        settings |= {"max_ctr_complexity": 4, "leaf_estimation_iterations": 10}
         return CatBoostClassifier(iterations=rounds, **settings).fit(frame, labels)
     model = CatBoostClassifier(early_stopping_rounds=2, use_best_model=True, **settings)
     model.fit(frame[:300], labels[:300], eval_set=(frame[300:], labels[300:]))
