@@ -32,7 +32,7 @@ lint: $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/lint-imports
 
 # One after the other, on an otherwise idle machine. Most need ABM_RECOURSE_DATA.
-BENCHMARKS ?= peers release scale natural truth trees growth studies decisions thesis dashboard \
+BENCHMARKS ?= peers release loans loan_timing scale natural truth trees growth studies decisions thesis dashboard \
 	survey refusals false_shifts intervals
 bench: $(VENV)/.with-test
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done

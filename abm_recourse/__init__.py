@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from abm_recourse.loading import load
     from abm_recourse.settings import InputError
     from abm_recourse.simulation.config.behaviour import Behaviour
+    from abm_recourse.simulation.config.loans import Loans
     from abm_recourse.simulation.config.metrics import Metrics
     from abm_recourse.simulation.config.money import Money
     from abm_recourse.simulation.config.policy import Policy
@@ -38,6 +39,7 @@ __all__ = [
     "Individual",
     "InputError",
     "Institution",
+    "Loans",
     "Metrics",
     "Money",
     "Policy",
@@ -75,6 +77,7 @@ _MEMBERS = {
     "Individual": "simulation.people.individual",
     "InputError": "settings",
     "Institution": "simulation.lender.institution",
+    "Loans": "simulation.config.loans",
     "Metrics": "simulation.config.metrics",
     "Money": "simulation.config.money",
     "Policy": "simulation.config.policy",

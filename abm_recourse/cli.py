@@ -131,18 +131,19 @@ def demo(
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Sweep uptake over two years of a built-in lending population."""
+    """Ask what advice is worth to a built-in lender, as uptake and its real share vary."""
     with _plain_errors(_RESUMABLE):
         from joblib import cpu_count
         from matplotlib.figure import Figure
 
         from abm_recourse.views.demo import scenario
 
-        study = ar.Study(scenario(), {"behaviour.uptake": [0, 0.25, 0.5, 1]}, seeds or 5)
+        vary = {"behaviour.uptake": [0.05, 0.15, 0.3], "truth.real": [0, 1]}
+        study = ar.Study(scenario(), vary, seeds or 5)
         available = 1 if scheduler else min(cpu_count(), _DEMO_WORKERS)
         results = _run(study, out, workers or available, scheduler)
         figure = Figure(figsize=(10, 7), layout="constrained")
-        leads = ("accept_rate", "bad_rate", "domain_excess", "twin_tightening")
+        leads = ("booked", "profit", "domain_excess", "twin_tightening")
         for ax, metric in zip(figure.subplots(2, 2).flat, leads, strict=True):
             ar.plots.effect_curve(results, metric, ax=ax)
         figure.savefig(results.path / "uptake.png", dpi=130)

@@ -64,14 +64,16 @@ class Streams:
 
 
 class Draws(dict[str, Floats]):
-    """The uniform draws of people 0 to `count - 1`, by name, each made on first use."""
+    """Uniform draws by name and then by person, each made on first use for `people` alone."""
 
-    def __init__(self, streams: Streams, count: int, step: int | None = None) -> None:
+    def __init__(self, streams: Streams, people: Ints, step: int | None = None) -> None:
         self._streams = streams
-        self._count = count
+        self._people = people
         self._step = step
 
     def __missing__(self, name: str) -> Floats:
         # The prefix keeps whatever name a user chooses apart from the world's own draws.
-        self[name] = self._streams.uniform(f"person: {name}", np.arange(self._count), self._step)
+        draws = self._streams.uniform(f"person: {name}", self._people, self._step)
+        self[name] = np.zeros(self._people.max(initial=0) + 1)
+        self[name][self._people] = draws
         return self[name]

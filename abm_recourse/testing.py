@@ -155,7 +155,8 @@ def _check_settings(part: Part) -> None:
 def _training(data: Data | None, seed: int, max_rows: int | None) -> Training:
     data = data or _awkward(seed)
     dataset = data.build(seed)
-    rows, labels = dataset.people.rows, dataset.people.labels
+    known = dataset.has_outcome
+    rows, labels = dataset.people.rows[known], dataset.people.labels[known]
     chosen = Streams(seed).sample("check", np.arange(len(rows)), min(max_rows or 2000, 2000))
     encoding = Encoding.fit(dataset.schema, rows, data.scaling)
     return Training(rows[chosen], labels[chosen], dataset, encoding, seed, origins=chosen)

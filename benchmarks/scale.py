@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 import abm_recourse as ar
+from abm_recourse.simulation.per_person import SharedRows
 
 EVERYTHING = {
     "behaviour": {
@@ -51,7 +52,8 @@ def held(model):
     """Megabytes in the arrays that may grow during a run."""
 
     def size(values):
-        return sum(x.nbytes for x in values if isinstance(x, np.ndarray)) / 1e6
+        parts = (y for x in values for y in (vars(x).values() if type(x) is SharedRows else [x]))
+        return sum(x.nbytes for x in parts if isinstance(x, np.ndarray)) / 1e6
 
     records = model.institution._records
     folders = [array for folder in (*records._waiting, *records._replaced) for array in folder]

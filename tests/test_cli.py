@@ -81,12 +81,12 @@ def test_init_then_run_then_report(folder, brief_report):
 
 
 def test_the_demo_ends_in_findings_a_plot_and_a_report(folder, monkeypatch, brief_report):
-    metrics = ["accept_rate", "bad_rate", "domain_excess"]
-    smaller = {"data.size": 100, "steps": 1, "metrics": metrics}
+    metrics = ["profit", "domain_excess"]
+    smaller = {"data.size": 100, "population.entrants": 50, "steps": 1, "metrics": metrics}
     small = demo.scenario().updated(smaller)
     monkeypatch.setattr(demo, "scenario", lambda: small)
     ran = command("demo", "--seeds", 2, "--workers", 1)
-    assert ran.exit_code == 0 and "behaviour.uptake = 0.25" in ran.stdout
+    assert ran.exit_code == 0 and "behaviour.uptake = 0.15" in ran.stdout
     assert (folder / "results/demo/uptake.png").read_bytes().startswith(b"\x89PNG")
     assert (folder / "results/demo/report.html").exists()
 

@@ -80,6 +80,14 @@ def test_card_lender(public_data, script):
     assert script.draws(*profit)
 
 
+def test_whom_to_advise(public_data, script):
+    funnel, bad = script.names["funnel"]["mean"], script.names["bad"].effect
+    for real in (0, 1):
+        assert 0 < funnel[real, "near misses", "extra"] < funnel[real, "everyone", "extra"]
+    assert bad[1, "everyone"] < bad[0, "near misses"] < bad[0, "everyone"]
+    assert script.draws(*script.names["profit"].effect)
+
+
 def test_cost_sensitive_uptake(script):
     waiting = script.means("never_accepted")[1]
     assert waiting["wachter"] < waiting["dice_random"]

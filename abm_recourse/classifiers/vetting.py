@@ -93,7 +93,9 @@ def doubts(
     if np.isnan(scores).any():
         raise nan_error(fitted, rows, scores)
     check_scores_each_alone(fitted, rows)
-    backwards = [*_backwards(scores, dataset.favourable[dataset.people.labels[some]], dataset)]
+    known = dataset.has_outcome[some]
+    favourable = dataset.favourable[dataset.people.labels[some]]
+    backwards = [*_backwards(scores[known], favourable[known], dataset)]
     if (
         isinstance(fitted, FittedTable)
         or not isinstance(classifier, Estimator)

@@ -40,8 +40,15 @@ class Dataset:
     truth_is_fitted: bool = False  # an outcome model stands in for an equation
     identifiers: pd.Series | None = None  # the column that `data.identifier` names, as text
     held_out: Mask | None = None  # if a column says who
+    unknown: Mask | None = None  # rows with no outcome, if there are any; their labels mean nothing
+    # A column of the user's table that is no feature, if it holds numbers. It is read on demand.
+    other_numbers: Callable[[str], Floats | None] | None = None
     copy_of: Ints | None = None  # where some people are copies: each one's row in the user's table
     resampled: bool = False  # whether it stands for another table that could have been drawn
+
+    @property
+    def has_outcome(self) -> Mask:
+        return np.ones(len(self.people.rows), dtype=bool) if self.unknown is None else ~self.unknown
 
     @property
     def originals(self) -> Ints:

@@ -28,6 +28,7 @@ def bootstrapped(dataset: Dataset, streams: Streams) -> Dataset:
     """
     places = np.arange(len(dataset.people.labels))
     learnt = np.ones(len(places), dtype=bool) if dataset.held_out is None else ~dataset.held_out
+    learnt = learnt & dataset.has_outcome
     good = dataset.favourable[dataset.people.labels]
     for attempt in count():
         random = streams.generator("bootstrap", attempt)
@@ -49,5 +50,6 @@ def _taken(dataset: Dataset, chosen: Ints) -> Dataset:
         if identifiers is None
         else identifiers.take(chosen).reset_index(drop=True),
         held_out=None if held_out is None else held_out[chosen],
+        unknown=None if dataset.unknown is None else dataset.unknown[chosen],
         copy_of=dataset.originals[chosen],
     )

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -14,6 +14,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from abm_recourse import notebook
+from abm_recourse.arrays import Floats
 from abm_recourse.data import limits
 from abm_recourse.data.causes import graph
 from abm_recourse.data.causes.equations import drawn, hold_equations
@@ -178,7 +179,7 @@ class Data(Layout, FileOptions):
                 dataset = bootstrapped(dataset, streams)
             if data.size:
                 dataset = resized(dataset, data.size, streams)
-        if len(np.unique(dataset.favourable[dataset.people.labels])) < 2:
+        if len(np.unique(dataset.favourable[dataset.people.labels[dataset.has_outcome]])) < 2:
             raise InputError(f"is too small: with seed {seed} only one class is drawn", "size")
         for array in (*dataset.people, dataset.favourable):
             array.setflags(write=False)
@@ -205,6 +206,8 @@ class Data(Layout, FileOptions):
         dataset = self.build(seed)
         table = dataset.schema.frame(dataset.people.rows)
         table[dataset.target] = pd.Series(dataset.classes).take(dataset.people.labels).array
+        if dataset.unknown is not None:
+            table[dataset.target] = table[dataset.target].mask(dataset.unknown)
         return table
 
     def rules(self, seed: int = 0) -> pd.DataFrame:
@@ -264,18 +267,28 @@ def _tabled(data: Data, file: FileVersion | None) -> Dataset:
     else:
         table, notes = file_table(data)
         dataset = understand(table, data)
-    return replace(dataset, notes=notes + dataset.notes)
+    return replace(
+        dataset, notes=notes + dataset.notes, other_numbers=partial(_numbers, data, file)
+    )
 
 
-def file_table(data: Data) -> tuple[pd.DataFrame, tuple[Note, ...]]:
-    """The typed columns of a user's file, and notes on how they were read."""
+@lru_cache(maxsize=8)
+def _numbers(data: Data, file: FileVersion | None, name: str) -> Floats | None:
+    table = file_table(data, also=[name])[0] if file else _tabled(data, file).table
+    if table is None or name not in table or name == data.target:
+        return None
+    return pd.to_numeric(table[name], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+
+
+def file_table(data: Data, also: Collection[str] = ()) -> tuple[pd.DataFrame, tuple[Note, ...]]:
+    """The typed columns of a user's file, and notes on them. Of the ignored, only `also`."""
     options = FileOptions(**{key: getattr(data, key) for key in FileOptions.model_fields})
     as_levels: dict[str, Collection[Hashable]] = dict.fromkeys(data.categorical, ())
     as_levels |= {**(data.ordered or {}), str(data.target): data.favourable or ()}
     unread = {*data.ignore, *data.bookkeeping.values()} - {*data.group_columns}
     cells = _cells(data._file(), options, data.target)
     cells, left_out = without_surplus(cells, str(data.target), unread)
-    table, notes = typed(cells, options, as_levels, unread)
+    table, notes = typed(cells, options, as_levels, unread - {*also})
     return table, left_out + notes
 
 

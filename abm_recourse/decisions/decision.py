@@ -130,7 +130,7 @@ class Decision:
             except InputError as error:
                 if error.key != "metrics.names":
                     raise
-                unpriced = given.money is None and goal.metric.startswith(_MONEY)
+                unpriced = not given.has_money and goal.metric.startswith(_MONEY)
                 problem = f"{name} needs a [money] table" if unpriced else error.problem
                 where = question.direction if name == question.objective else "limits"
                 raise InputError(problem, where) from None

@@ -32,7 +32,8 @@ class Yardsticks:
 
     def __init__(self, dataset: Dataset, groups: Collection[str] = ()) -> None:
         self._groups = groups  # the columns by which results are given
-        chosen = Streams(0).sample("usual", np.arange(len(dataset.people.rows)), _PEOPLE)
+        known = np.flatnonzero(dataset.has_outcome)
+        chosen = known[Streams(0).sample("usual", known, _PEOPLE)]
         self._schema = dataset.schema
         self._rows = dataset.schema.without_codes(dataset.people.rows[chosen])
         self._favourable: Mask = dataset.favourable[dataset.people.labels[chosen]]

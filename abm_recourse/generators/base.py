@@ -1,6 +1,7 @@
 """The generator protocol, and the one check that all advice passes."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -93,28 +94,41 @@ class Counterfactuals:
     def found(self) -> Mask:
         return np.asarray(self.reasons == FOUND)
 
+    def __getitem__(self, people: Ints | slice) -> "Counterfactuals":
+        return Counterfactuals(
+            self.rows[people], self.costs[people], self.scores[people], self.reasons[people]
+        )
+
+
+def assembled(
+    rows: Floats, parts: Sequence[tuple[Ints | slice, Counterfactuals]]
+) -> Counterfactuals:
+    """The advice for people at `rows`, from parts that each have it for some rising positions."""
+    if len(parts) == 1:
+        return parts[0][1]
+    count, options = len(rows), max((part.costs.shape[1] for _, part in parts), default=1)
+    whole = Counterfactuals(
+        np.repeat(rows[:, None], options, axis=1),
+        np.full((count, options), np.inf),
+        np.full((count, options), np.nan),
+        np.empty(count, dtype=np.int8),
+    )
+    for people, part in parts:
+        place = people, slice(part.costs.shape[1])
+        whole.rows[place], whole.reasons[people] = part.rows, part.reasons
+        whole.costs[place], whole.scores[place] = part.costs, part.scores
+    return whole
+
 
 def advise(generator: Generator, problem: Problem) -> Counterfactuals:
     """Ask a generator, and keep only the advice that obeys every rule and is accepted."""
     count = len(problem.rows)
-    if not count:
-        nothing = np.empty((0, 1))
-        return Counterfactuals(problem.rows[:, None], nothing, nothing, np.empty(0, dtype=np.int8))
-    size = generator.batch_size(problem.encoding.width) or count
-    parts = [problem.subset(slice(start, start + size)) for start in range(0, count, size)]
-    checked = [_check(part, generator.propose(part), generator) for part in parts]
-    options = max(part.costs.shape[1] for part in checked)
-    whole = Counterfactuals(
-        np.repeat(problem.rows[:, None], options, axis=1),
-        np.full((count, options), np.inf),
-        np.full((count, options), np.nan),
-        np.concatenate([part.reasons for part in checked]),
-    )
-    for start, part in zip(range(0, count, size), checked, strict=True):
-        place = np.s_[start : start + size, : part.costs.shape[1]]
-        whole.rows[place] = part.rows
-        whole.costs[place], whole.scores[place] = part.costs, part.scores
-    return whole
+    size = generator.batch_size(problem.encoding.width) or max(count, 1)
+    checked = []
+    for start in range(0, count, size):
+        part = problem.subset(people := slice(start, start + size))
+        checked.append((people, _check(part, generator.propose(part), generator)))
+    return assembled(problem.rows, checked)
 
 
 def _check(problem: Problem, proposal: Floats | Proposal, generator: Generator) -> Counterfactuals:

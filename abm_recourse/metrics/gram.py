@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,10 +14,11 @@ from abm_recourse.arrays import Floats, Ints, compiled
 
 STRIP = 128  # columns of the kernel matrix handled at once
 _FAR = 30.0  # bandwidths from the centre, past which |x|² + |y|² - 2xy loses too many digits
-_FLOOR = -50.0  # the kernel is nil below this exponent, and underflow is slow
+_FLOOR = -50.0  # the kernel is nil below this exponent
+_SERIES = tuple(1 / math.factorial(n) for n in range(12, 0, -1))  # of exp(x) - 1
 _BELOW_DIAGONAL = np.tri(STRIP, k=-1)
 
-Array = Any  # numpy's on the CPU, where its exponential is twice as fast; otherwise torch's
+Array = Any  # numpy's on the CPU, and otherwise torch's
 
 
 def to_device(array: Floats | Ints, device: str) -> Array:
@@ -45,10 +47,23 @@ def strips(rows: Floats, bandwidth: float, device: str) -> Iterator[tuple[int, A
             strip[far[:, None] - start, here - start] = to_device(exact, device)
             far = far[len(here) :]
         if device == "cpu":
-            np.exp(strip.clip(_FLOOR, 0, out=strip), out=strip)
+            _exponentiate(strip.ravel())
         else:
             strip.clamp_(_FLOOR, 0).exp_()
         yield start, below_diagonal(strip, device)
+
+
+@partial(compiled, fastmath={"contract"})
+def _exponentiate(values: Floats) -> None:
+    """In place, as exp(x / 64) to the 64th power. Unlike numpy's, it runs on several at once."""
+    for i in range(len(values)):
+        x = min(max(values[i], _FLOOR), 0.0) / 64
+        less_one = 0.0  # kept apart from 1, so that near rows lose no digits
+        for coefficient in _SERIES:
+            less_one = (less_one + coefficient) * x
+        for _ in range(6):
+            less_one *= less_one + 2
+        values[i] = less_one + 1
 
 
 def weighted_sums(
@@ -70,7 +85,7 @@ def merged(rows: Floats, weights: Floats | Ints) -> tuple[Floats, Floats]:
     if not used.any():
         return rows[:0], np.empty((0, weights.shape[1]))
     first, copy_of = distinct(rows[used])
-    sums = np.column_stack([np.bincount(copy_of, column) for column in weights[used].T])
+    sums = np.column_stack([np.bincount(copy_of, x) for x in weights[used].T]).astype(float)
     kept = sums.any(axis=1)
     return rows[used][first[kept]], sums[kept]
 

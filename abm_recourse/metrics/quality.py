@@ -19,7 +19,7 @@ def distances(encoding: Encoding, before: Floats, advised: Floats) -> dict[str, 
 
 
 def redundancy(
-    classifier: Fitted, schema: Schema, bar: float, before: Floats, advised: Floats
+    classifier: Fitted, schema: Schema, bars: Floats, before: Floats, advised: Floats
 ) -> Floats:
     """How many changes could each be undone alone, with the advice still valid."""
     people, features = np.nonzero(changed(before, advised) & schema.mutable)
@@ -28,12 +28,13 @@ def redundancy(
         own, undone = before[people[piece]], advised[people[piece]]
         cells = np.arange(len(own)), features[piece]
         undone[cells] = own[cells]
-        valid[piece] = classifier.score(schema.carry_out(own, schema.follow(own, undone))) > bar
+        scores = classifier.score(schema.carry_out(own, schema.follow(own, undone)))
+        valid[piece] = scores > bars[people[piece]]
     return np.bincount(people, valid, minlength=len(before)).astype(float)
 
 
 def invalidation(
-    classifier: Fitted, bar: float, before: Floats, advised: Floats, noise: Floats
+    classifier: Fitted, bars: Floats, before: Floats, advised: Floats, noise: Floats
 ) -> Floats:
     """The share of noisy copies that are rejected. Each draw is used with both signs.
 
@@ -41,7 +42,7 @@ def invalidation(
     """
     parts = pieces(len(before), 2 * noise.shape[1] * before.shape[1])
     if len(parts) > 1:
-        shares = [invalidation(classifier, bar, before[x], advised[x], noise[x]) for x in parts]
+        shares = [invalidation(classifier, bars[x], before[x], advised[x], noise[x]) for x in parts]
         return np.concatenate(shares)
     encoding = classifier.encoding
     schema = encoding.schema
@@ -52,4 +53,4 @@ def invalidation(
     copies = encoding.blur(advised[:, None], np.hstack([shifts, -shifts]))
     actions = copies.reshape(-1, advised.shape[1])
     scores = classifier.score(schema.carry_out(before.repeat(copies.shape[1], axis=0), actions))
-    return np.asarray((scores.reshape(copies.shape[:2]) <= bar).mean(axis=1))
+    return np.asarray((scores.reshape(copies.shape[:2]) <= bars[:, None]).mean(axis=1))

@@ -1,8 +1,8 @@
 """How far some people have shifted since a start, by the kernel of `kernel.py`.
 
-Every statistic here is made of sums of the kernel over pairs from two samples. A sample of now is
-one of the start, less those who have gone or changed, plus those who have come or changed. So the
-work for each comparison grows with the number who changed, and not with everyone.
+Every statistic here is made of sums of the kernel over pairs from two samples. While most people
+stand where they began, a sample of now is taken as that of the start and a change. The work for a
+comparison then grows with the number who changed, and not with everyone.
 """
 
 import math
@@ -28,12 +28,14 @@ class Crowd(NamedTuple):
 class Shift:
     """A sample is a vector that says how often it has each of these sets of rows:
 
-    each stratum at the start; each stratum's change; those who left the watched strata, at their
-    first rows; and those who joined them, at their rows now.
+    each stratum at the start; each stratum now; and those who were in the watched strata both
+    times, at their first rows and at their rows now. With `as_changes`, each set but the first
+    kind is less the one that it comes from.
     """
 
     products: Floats  # the kernel's sum over the pairs from each two of those sets
     sizes: Floats  # of each set; for a change, the net one
+    as_changes: bool
     watched: Mask
     with_self: float  # the kernel's sum between each row then and now, of those watched in both
 
@@ -41,7 +43,7 @@ class Shift:
         return np.concatenate([strata, np.zeros(len(strata) + 2)])
 
     def _now(self, strata: Mask) -> Floats:
-        return np.concatenate([strata, strata, np.zeros(2)])
+        return np.concatenate([strata * self.as_changes, strata, np.zeros(2)])
 
     def _mean(self, sample: Floats) -> Floats:
         """NaN for fewer than two rows."""
@@ -72,15 +74,15 @@ class Shift:
         x, y = self._mean(then), self._mean(now)
         if np.isnan(x + y).any():
             return math.nan
-        left, joined = np.eye(len(x))[-2:]
-        m, n, leavers = (float(self.sizes @ sample) for sample in (then, now, left))
-        if not leavers and m == n == self.with_self and not self._product(x - y, x - y):
+        both_then, both_now = np.eye(len(x))[-2:] + self.as_changes * np.array([then, now])
+        m, n, both = (float(self.sizes @ sample) for sample in (then, now, both_then))
+        if m == n == both == self.with_self:
             return 0.0
         covariance = (
             self.with_self
-            - self._product(then - left, y)
-            - self._product(now - joined, x)
-            + (m - leavers) * self._product(x, y)
+            - self._product(both_then, y)
+            - self._product(both_now, x)
+            + both * self._product(x, y)
         )
         sampling = (1 - self._product(x, x)) / m + (1 - self._product(y, y)) / n
         return self._product(x - y, x - y) - sampling + 2 * covariance / (m * n)
@@ -113,19 +115,23 @@ class Origin:
         unchanged = (gaps == 0) & (first.strata[before] == now.strata[after])
         stayed = watched[first.strata[before]] & watched[now.strata[after]]
 
+        as_changes = 2 * int(unchanged.sum()) > len(first.rows)
         strata = len(watched)
         out, into = np.zeros((len(first.rows), strata + 2)), np.zeros((len(now.rows), strata + 2))
-        out[:, :strata] = -self._members
         into[np.arange(len(into)), now.strata] = 1
-        out[:, -2], into[:, -1] = watched[first.strata], watched[now.strata]
-        out[before[stayed], -2] = into[after[stayed], -1] = 0
-        out[before[unchanged]] = into[after[unchanged]] = 0
+        out[before[stayed], -2] = into[after[stayed], -1] = 1
+        if as_changes:
+            out[:, :strata] -= self._members
+            out[:, -2] -= watched[first.strata]
+            into[:, -1] -= watched[now.strata]
+            out[before[unchanged]] = into[after[unchanged]] = 0
         rows, changes = gram.merged(np.vstack([first.rows, now.rows]), np.vstack([out, into]))
         across = changes.T @ self._sums_at(rows)
         among = changes.T @ gram.weighted_sums(rows, changes, *self._kernel)
         return Shift(
             np.block([[self._own_products, across.T], [across, among]]),
             np.append(self._members.sum(axis=0), changes.sum(axis=0)),
+            as_changes,
             watched,
             float(np.exp(-0.5 * gaps[stayed] / self._kernel[0] ** 2).sum()),
         )

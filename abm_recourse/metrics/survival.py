@@ -4,19 +4,17 @@ import math
 
 import numpy as np
 
-from abm_recourse.arrays import Ints, Mask
+from abm_recourse.arrays import Floats
 
 
-def time_to_event(durations: Ints, observed: Mask, horizon: int) -> tuple[float, float]:
+def time_to_event(events: Floats, censored: Floats, horizon: int) -> tuple[float, float]:
     """The Kaplan-Meier mean of min(time, horizon), and the chance that time exceeds `horizon`.
 
-    A duration that is not `observed` says only that the time is longer. The curve stays level
-    after the longest duration. Both figures are NaN for nobody.
+    Both count people by duration, from 0 to `horizon` at least. Of the `censored` we know only that
+    their time is longer. The curve stays level after the longest duration. NaN for nobody.
     """
-    if not len(durations):
+    at_risk = np.cumsum((events + censored)[::-1])[::-1]
+    if not at_risk[0]:
         return math.nan, math.nan
-    ended = np.bincount(durations, minlength=horizon + 1)
-    events = np.bincount(durations, weights=observed, minlength=horizon + 1)
-    at_risk = np.cumsum(ended[::-1])[::-1]
     survival = np.cumprod(1 - events / np.maximum(at_risk, 1))
     return float(survival[:horizon].sum()), float(survival[horizon])

@@ -47,7 +47,7 @@ def _domain(now: Snapshot) -> Values:
     trained_on = favourable[panel.first_labels] & ~people.held_out[panel.first]
     square, p = kernel.mmd_test(
         panel.first_encoded[trained_on],
-        panel.encoded()[favourable[people.labels[panel.members()]]],
+        panel.encoded()[favourable[panel.labels()]],
         _BANDWIDTH,
         _permutations(now),
         now.world.streams.key("thesis domain test"),
@@ -90,7 +90,7 @@ def _pp_mmd(now: Snapshot, scores: Floats, permutations: int) -> tuple[float, fl
 
 
 def _probabilities(now: Snapshot) -> Values:
-    scores = now.world.institution.classifier.score(now.world.people.rows[now.panel.members()])
+    scores = now.world.institution.classifier.score(now.panel.rows())
     distance, p = _pp_mmd(now, scores, _permutations(now))
     unmoved, _ = _pp_mmd(now, now.scores[now.panel.first], 0)
     return {"thesis_pp_mmd": distance, "thesis_pp_mmd_p": p, "thesis_pp_mmd_unmoved": unmoved}
@@ -134,11 +134,12 @@ _DECISIONS = (
 
 def _decisions(now: Snapshot) -> Values:
     people = now.world.people
-    rows = people.rows[people.present]
+    rows, labels = people.as_observed(people.observed)
     scores = now.world.institution.classifier.score(rows)
-    differ = now.would_accept(now.baseline.classifier.score(rows)) != now.would_accept(scores)
-    favourable = now.world.dataset.favourable[people.labels[people.present]]
-    tested = now.world.institution.unseen()[people.present]
+    first = now.baseline.classifier.score(rows)
+    differ = now.would_accept(first, people.observed) != now.would_accept(scores, people.observed)
+    favourable = now.world.dataset.favourable[labels]
+    tested = now.world.institution.unseen()[people.observed]
 
     def decisiveness(scores: Floats) -> float:
         return ratio(float(np.linalg.norm(expit(scores) - 0.5)), len(scores))

@@ -112,6 +112,7 @@ def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
         rows = _without_descendants(rows, causes)
 
     def fit(people: Ints) -> Fitted:
+        people = people[dataset.has_outcome[people]]
         people = people[streams.sample("truth", people, recipe.max_rows or len(people))]
         key = streams.key("truth")
         return recipe.fit(
@@ -129,7 +130,8 @@ def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
         else:
             folds = _folds(streams, dataset.originals, _FOLDS)  # or a copy would give a row away
             models = tuple(fit(everyone[folds != fold]) for fold in range(_FOLDS))
-            some = streams.sample("calibration", everyone, _CALIBRATED_ON)
+            some = everyone[dataset.has_outcome]
+            some = some[streams.sample("calibration", some, _CALIBRATED_ON)]
             good = dataset.favourable[labels[some]]
             truth = FittedTruth(models, blind_to=causes).calibrated(rows[some], folds[some], good)
         luck = streams.uniform("luck", everyone)

@@ -96,9 +96,7 @@ class RecourseModel(mesa.Model):
         self.promises = Promises(self.ledger, config.has_circumstances(self.dataset))
         self.peers = Peers(config.population, self.people, self.streams)
         self.institution: Institution = (config.institution.agent or Institution)(self)
-        self._welcome(np.arange(len(self.people)))
-        if not self.control and self.behaviours.anyone_copies():
-            _ = self.network  # now, so that entrants' ties do not depend on when it is first used
+        self._welcome(self.people.here)
         self.observer = Observer(
             World(
                 config,
@@ -113,6 +111,10 @@ class RecourseModel(mesa.Model):
                 self.start.memo,
             )
         )
+        if config.loans:  # the data is the lender's history, so nobody in it is waiting
+            self.dismiss(self.people.here)
+        if not self.control and self.behaviours.anyone_copies():
+            _ = self.network  # now, so that entrants' ties do not depend on when it is first used
         self.datacollector = self.observer.collector(config.individual or Individual)
 
     def step(self) -> None:
@@ -124,17 +126,25 @@ class RecourseModel(mesa.Model):
     def begin_step(self) -> Ints:
         """The phases up to the decisions. Gives those who are then free to ask for advice."""
         self._advance_clock()
-        self._admit_entrants()
+        if self.config.loans:  # not at a decline, or the lost would never get its letter
+            self._let_people_leave()
+        entrants = self._admit_entrants()
         self.people.drift(self.config_now.population.drift)
+        self.people.apply(self._applicants(entrants))
         fulfilled = self._grant_guarantees()  # first, since they count in today's decisions
         self.institution.decide()
-        self.observer.note_decisions()
+        self.observer.note_decisions(self.now)
         outcomes = self._judge_moves(fulfilled)
         self._end_moves(outcomes)
         self.promises.forget(self.moves.underway, self.institution.decisions.accepted)
         self.institution.file_records()  # not before, or a promise's judge would know the answer
-        self._let_people_leave()
-        return self._free_to_act()
+        if self.config.loans:
+            self.dismiss(self.people.here[self.institution.decisions.accepted[self.people.here]])
+            self._embody(entrants[self.people.present[entrants]])  # the others decide nothing
+        else:
+            self._let_people_leave()
+        self._offered = self.institution.offer(self._free_to_act(self.people.applying))
+        return self._offered
 
     def finish_step(self, free: Ints) -> None:
         """The phases from the requests on. Matched worlds narrow down `free` between the halves."""
@@ -147,7 +157,7 @@ class RecourseModel(mesa.Model):
             self.institution.file_records()
         retrained = self.institution.retrain()
         last = self.now >= self.config.steps
-        self._collect(Events(self.now, last, advising, copied, strides, retrained))
+        self._collect(Events(self.now, last, advising, copied, strides, retrained, self._offered))
 
     def stop_early(self) -> None:
         """In place of `finish_step`: record this step's decisions as the last."""
@@ -167,12 +177,12 @@ class RecourseModel(mesa.Model):
 
     def frame(self) -> pd.DataFrame:
         """The features of those present, in the user's terms, indexed by their numbers."""
-        present = pd.Index(np.flatnonzero(self.people.present), name="person")
+        present = pd.Index(self.people.here, name="person")
         return self.dataset.schema.frame(self.people.rows[present]).set_axis(present)
 
     def outcomes(self) -> pd.DataFrame:
         """Labels, latest decisions and true chances, for the same people as `frame`."""
-        present = pd.Index(np.flatnonzero(self.people.present), name="person")
+        present = pd.Index(self.people.here, name="person")
         labels = self.people.labels[present]
         decisions = self.institution.decisions
         columns = {
@@ -188,9 +198,11 @@ class RecourseModel(mesa.Model):
 
     def states(self, people: Ints) -> Ints:
         """Where each of these people stands, as a position in STATES."""
+        accepted = self.institution.decisions.accepted[people]
+        has_loan = accepted & (self.config.loans is not None)
         first_that_holds = {
-            "left": ~self.people.present[people],
-            "accepted": self.institution.decisions.accepted[people],
+            "left": ~self.people.present[people] & ~has_loan,
+            "accepted": accepted,
             "moving": self.moves.busy[people],
             "broken": self.promises.let_down[people],
         }
@@ -209,7 +221,8 @@ class RecourseModel(mesa.Model):
         staying = self.people.present[self.moves.underway.people]
         self._end_moves(np.where(staying, Outcome.open, Outcome.left))
         for person in leavers.tolist():
-            mesa.Agent.remove(self.individuals.pop(person))
+            if individual := self.individuals.pop(person, None):
+                mesa.Agent.remove(individual)
         self.peers.remove(leavers)
 
     def _advance_clock(self) -> None:
@@ -220,23 +233,43 @@ class RecourseModel(mesa.Model):
         self._renew_draws()
 
     def _renew_draws(self) -> None:
-        self.draws = Draws(self.streams, len(self.people), self.now)
+        self.draws = Draws(self.streams, self.people.here, self.now)
 
-    def _admit_entrants(self) -> None:
-        if count := self.config_now.population.entrants:
-            entrants = self.people.admit(count)
-            self.institution.decisions.welcome(count)
-            self._welcome(entrants)
+    def _admit_entrants(self) -> Ints:
+        if not (count := self.config_now.population.entrants):
+            return np.empty(0, dtype=np.int64)
+        entrants = self.people.admit(count)
+        self.institution.decisions.welcome(count)
+        self._welcome(entrants)
+        return entrants
 
     def _welcome(self, newcomers: Ints) -> None:
         self.moves.welcome(len(newcomers))
         self.promises.welcome(len(newcomers))
         self.behaviours.welcome(self.people.groups[newcomers])
         self._renew_draws()
-        self.traits = Draws(self.streams, len(self.people))
+        self.traits = Draws(self.streams, self.people.here)
+        if not self.config.loans:
+            self._embody(newcomers)
+
+    def _embody(self, newcomers: Ints) -> None:
         kind = self.config.individual or Individual
         self.individuals.update((person, kind(self, person)) for person in newcomers.tolist())
         self.peers.welcome(newcomers)
+
+    def _applicants(self, entrants: Ints) -> Ints:
+        """With loans: the new, those whose move is made, and some others. Or else everyone."""
+        here = self.people.here
+        if not self.config.loans:
+            return here
+        applies = self.streams.uniform("reapply", here, self.now) < self.behaviours.values(
+            "reapply", here
+        )
+        moves = self.moves.underway
+        applies[
+            np.searchsorted(here, np.append(entrants, moves.people[moves.finished(self.now)]))
+        ] = True
+        return here[applies]
 
     def _grant_guarantees(self) -> Mask:
         """To those who have done what was asked. Gives which of the moves under way have."""
@@ -267,17 +300,17 @@ class RecourseModel(mesa.Model):
     def _let_people_leave(self) -> None:
         population = self.config_now.population
         if population.leave_accepted or population.leave_rejected:
-            present = np.flatnonzero(self.people.present)
+            present = self.people.here
             accepted = self.institution.decisions.accepted[present]
             chance = np.where(accepted, population.leave_accepted, population.leave_rejected)
             self.dismiss(present[self.streams.uniform("leave", present, self.now) < chance])
 
-    def _free_to_act(self) -> Ints:
-        """Those just rejected who may act, and are neither on a move nor past their patience."""
+    def _free_to_act(self, among: Ints) -> Ints:
+        """The rejected who may act, and are neither on a move nor past their patience."""
         if self.control:
             return np.empty(0, dtype=np.int64)
         occupied = self.institution.decisions.accepted | self.moves.busy
-        free = np.flatnonzero(self.people.present & self.people.may_act & ~occupied)
+        free = among[(self.people.present & self.people.may_act & ~occupied)[among]]
         return free[~self._out_of_patience(free)]
 
     def _out_of_patience(self, people: Ints) -> Mask:
@@ -293,17 +326,17 @@ class RecourseModel(mesa.Model):
         if not len(askers):
             return None
         batch = self.institution.advise(askers)
-        entries = self.ledger.enter(batch, self.now, self.institution.decisions.threshold)
+        entries = self.ledger.enter(batch, self.now, self.institution.bars(askers))
         choices = self._offer(batch, entries)
         self.ledger.note_choices(entries, batch, choices, self.now)
-        applied = len(choices.positions)
-        return Advising(entries, self.institution.classifier, self.institution.outlook, applied)
+        takers = batch.people[choices.positions]
+        return Advising(entries, self.institution.classifier, self.institution.outlook, takers)
 
     def _spread_advice(self) -> int:
         """Gives the number who take up a peer's advice."""
         if self.control or not self.behaviours.anyone_copies():
             return 0
-        free = self._free_to_act()
+        free = self._free_to_act(self.people.here)
         draws = self.streams.uniform("copy", free, self.now)
         listeners = free[draws < self.behaviours.values("copy_peers", free)]
         batch, entries = self.peers.hearsay(

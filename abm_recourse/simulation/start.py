@@ -80,9 +80,13 @@ def _held_out(data: Data, dataset: Dataset, streams: Streams) -> Mask:
         return dataset.held_out
     chosen = []
     for label in range(len(dataset.classes)):
-        members = np.unique(dataset.originals[dataset.people.labels == label])
+        members = np.unique(
+            dataset.originals[(dataset.people.labels == label) & dataset.has_outcome]
+        )
         count = min(round(float(data.holdout) * len(members)), max(len(members) - 1, 0))
         chosen.append(members[streams.sample("held out", members, count)])
+    unknown = np.unique(dataset.originals[~dataset.has_outcome])
+    chosen.append(unknown[streams.uniform("held out", unknown) < float(data.holdout)])
     return np.isin(dataset.originals, np.concatenate(chosen))
 
 
@@ -110,7 +114,7 @@ def prepared(config: Scenario, seed: int, dataset: Dataset) -> Dataset:
 def first_training(
     config: Scenario, dataset: Dataset, encoding: Encoding, held_out: Mask, streams: Streams
 ) -> Training:
-    known = np.flatnonzero(~held_out)
+    known = np.flatnonzero(~held_out & dataset.has_outcome)
     known = known[streams.sample("training", known, config.classifier.max_rows or len(known))]
     rows = dataset.people.rows[known]
     labels = dataset.people.labels[known]

@@ -16,6 +16,7 @@ from abm_recourse.generators import best_first
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.lender.break_even import BreakEven
 from abm_recourse.simulation.start import Start, first_training, limited_threads
 from abm_recourse.streams import Streams
 
@@ -89,7 +90,7 @@ class Trial:
         if not config.classifier.retrainable:
             yield "The model is frozen, so it is never retrained, whatever the policy says."
         elif not isinstance(retrained := self._retrained, InputError):
-            yield from self._moved(retrained, policies[0])
+            yield from self._moved(retrained, policies[0], config)
         elif all(policy.triggered or policy.agent for policy in policies):
             yield f"A run fails if it retrains: {retrained.problem}"
         else:
@@ -107,15 +108,19 @@ class Trial:
         except InputError as error:
             return error
 
-    def _moved(self, retrained: Fitted, policy: Policy) -> Iterator[str]:
+    def _moved(self, retrained: Fitted, policy: Policy, config: Scenario) -> Iterator[str]:
         """Weights and rows that a model was fitted with leave no trace in it but this."""
         if policy.by_rank:
             return
+
+        def break_even() -> float:
+            return BreakEven(config, self._start.dataset).typical
+
         rows = self._start.dataset.people.rows
         rows = rows[spaced(len(rows), TRIAL_ROWS)]
         with limited_threads(self._config.threads):
             before, after = (
-                np.mean(fitted.score(rows) > policy.threshold_for(fitted))
+                np.mean(fitted.score(rows) > policy.threshold_for(fitted, break_even))
                 for fitted in (self._start.classifier, retrained)
             )
         noise = 1.5 / np.sqrt(np.count_nonzero(~self._start.held_out))  # 3 standard errors at most

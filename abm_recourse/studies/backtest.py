@@ -14,6 +14,7 @@ from abm_recourse.data.features.schema import Feature, changed
 from abm_recourse.data.timelines import NEIGHBOURS, Timelines
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.lender.break_even import BreakEven
 from abm_recourse.simulation.people.natural import DRAWS, learned
 from abm_recourse.simulation.start import limited_threads
 from abm_recourse.streams import Streams
@@ -155,7 +156,7 @@ def _scorer(
     def blinded(rows: Floats) -> Floats:
         return np.where(recorded, rows, np.nan).reshape(-1, len(recorded))
 
-    people = np.arange(len(dataset.people.rows))
+    people = np.flatnonzero(dataset.has_outcome)
     if scenario.population.natural == "history":  # a long table's people are not the data's
         people = np.setdiff1d(people, tested)
     people = people[streams.sample("backtest classifier", people, _MOST_PEOPLE)]
@@ -172,7 +173,11 @@ def _threshold(scenario: Scenario, dataset: Dataset, scores: Floats) -> tuple[fl
         everyone = len(dataset.people.rows)
         threshold = float(np.quantile(scores, 1 - policy.places(everyone) / everyone))
     else:
-        threshold = 0.0 if policy.threshold == "model" else float(logit(policy.threshold))
+        threshold = 0.0
+        if policy.threshold == "break_even":
+            threshold = BreakEven(scenario, dataset).typical
+        elif policy.threshold != "model":
+            threshold = float(logit(policy.threshold))
     if min((scores <= threshold).sum(), (scores > threshold).sum()) >= _FEWEST_ON_A_SIDE:
         return threshold, True
     return float(np.quantile(scores, _OTHERWISE_REJECTED)), False

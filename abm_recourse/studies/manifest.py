@@ -47,6 +47,7 @@ def about_data(data: Data, dataset: Dataset, digest: str) -> dict[str, Any]:
         "hash": digest,
         "fixed": dataset.draw is None,  # a seed does not redraw it
         "people": len(dataset.people.rows),
+        "unknown_outcomes": int((~dataset.has_outcome).sum()),
         "classes": dataset.classes,
         "favourable": [label for label, good in favoured if good],
         "groups": dataset.group_names,

@@ -159,8 +159,9 @@ def _moments(model: RecourseModel) -> Floats:
     """People, mean and standard deviation, by class and then number or level of a category."""
     people, schema = model.people, model.dataset.schema
     rows: list[tuple[int, float, float]] = []
+    seen, labels = people.as_observed(people.observed)
     for code in range(len(model.dataset.classes)):
-        members = people.rows.compress(people.present & (people.labels == code), axis=0)
+        members = seen.compress(labels == code, axis=0)
         columns = np.ascontiguousarray(schema.without_codes(members).T)
         missing = np.isnan(columns)
         counts = len(members) - np.array([*map(np.count_nonzero, missing)])
@@ -211,7 +212,7 @@ class _PanelRecorder:
     def record(self) -> None:
         model = self._model
         people, members = model.people, model.observer.panel.members()
-        rows = people.rows.take(members, axis=0)
+        rows, labels = people.as_observed(members)
         source, new = np.empty(len(rows), dtype=int), np.arange(len(rows))
         if rows.shape == self._rows.shape:
             source = self._steps[-1]["source"].copy()
@@ -219,19 +220,21 @@ class _PanelRecorder:
         source[new] = sum(map(len, self._new_rows)) + np.arange(len(new))
         self._new_rows.append(rows[new])
         self._rows = rows
-        present = np.flatnonzero(people.present)
-        # Retraining has moved the scores since the decision, and with them a threshold set by rank.
-        scores = model.institution.scores_of(present)
-        _, threshold = model.institution.rule_for(scores)
-        if len(members) < len(present):
-            scores = scores[np.searchsorted(present, members)]
+        present, lender = people.observed, model.institution
+        if model.config.loans:  # an applicant is shown as they were judged
+            scores, threshold = lender.decisions.scores[members], lender.bars(members)
+        else:  # retraining has moved the scores since, and with them a threshold set by rank
+            scores = lender.scores_of(present)
+            threshold = np.full(len(members), lender.rule_for(scores)[1])
+            if len(members) < len(present):
+                scores = scores[np.searchsorted(present, members)]
         self._steps.append(
             {
                 "step": np.full(len(members), model.now),
                 "person": members,
                 "state": model.states(members).astype(np.int8),
-                "favourable": model.dataset.favourable[people.labels[members]],
-                "threshold": np.full(len(members), expit(threshold)),
+                "favourable": model.dataset.favourable[labels],
+                "threshold": expit(threshold),
                 "probability": expit(scores),
                 "source": source,  # each row's position among the new ones
             }
@@ -262,7 +265,7 @@ def _in_users_terms(feature: Feature, values: Floats) -> Any:
 
 def _calibration(model: RecourseModel) -> pa.Table:
     people = model.people
-    tested = np.flatnonzero(model.institution.unseen() & people.present)
+    tested = people.observed[model.institution.unseen()[people.observed]]
     score = model.institution.classifier.score
     predicted = expit(score(people.rows[tested])) if len(tested) else np.empty(0)
     observed = model.dataset.favourable[people.labels[tested]]

@@ -14,6 +14,7 @@ import pyarrow as pa
 from abm_recourse import notebook
 from abm_recourse.settings import InputError, unknown, whole
 from abm_recourse.simulation.measures.catalogue import describe
+from abm_recourse.simulation.measures.loans import FUNNEL
 from abm_recourse.studies import advice, effects, intervals, selection, tables
 from abm_recourse.studies.effects import EFFECT, TWIN_METRICS
 from abm_recourse.studies.folder import Folder
@@ -189,6 +190,29 @@ class Results:
         name = self.recorded(metric, TWIN_METRICS)
         self._check_step("effect", step)
         return pd.DataFrame(cell.values | cell.effect(name, step) for cell in self.by_cell)
+
+    def funnel(self, group: str | None = None) -> pd.DataFrame:
+        """How many people reach each stage from a decline to a loan, with 95% intervals.
+
+        The last stage, `extra`, is all the loans booked with advice less those booked without.
+
+        Args:
+            group: One of `data.group`; by default, everyone.
+        """
+        if not all(cell.settings.get("loans") for cell in self.by_cell):
+            raise InputError("is not set, so nobody applies and there is no funnel", "loans")
+        groups = dict.fromkeys(name for cell in self.by_cell for name in cell.data["groups"])
+        if group is not None and str(group) not in groups:
+            raise unknown("group", group, groups, "group")
+        suffix = "" if group is None else f".{group}"
+        rows = []
+        for cell in self.paired.by_cell:
+            stages = {stage: cell.level(x.name + suffix) for stage, x in FUNNEL.items()}
+            stages["extra"] = cell.interval(
+                lambda x: x.by_seed("booked" + suffix, "effect"), "mean"
+            )
+            rows += [cell.values | {"stage": stage} | row for stage, row in stages.items()]
+        return pd.DataFrame(rows)
 
     def largest_within(self, metric: str, limit: float, over: str = "behaviour.uptake") -> Any:
         """The largest value tried up to which the effect's whole interval stays within ±limit.

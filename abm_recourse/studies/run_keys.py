@@ -63,8 +63,9 @@ class RunKeys:
         chance = scenario.truth and scenario.truth.chance
         outcome_model = scenario.may_fit_truth and [self.part(chance)]
         with_table = reads_table(scenario) and not (scenario.data.path or scenario.data.name)
+        sent = with_table, scenario.columns_named
         data = self.fingerprints(
-            [self.digest(scenario, *_AFTER_THE_DATA), outcome_model, with_table, resampled]
+            [self.digest(scenario, *_AFTER_THE_DATA), outcome_model, sent, resampled]
         )
         first = self.fingerprints((data, self.part(scenario.classifier)))
         run = self.fingerprints([(self.digest(world), control) for world, control in worlds])
@@ -76,6 +77,5 @@ class RunKeys:
 
 def reads_table(scenario: Scenario) -> bool:
     """The user's own table is much to send with every job."""
-    by_column = scenario.money is not None and isinstance(scenario.money.amount, str)
     models = scenario.classifier, scenario.truth and scenario.truth.chance
-    return by_column or any(isinstance(model, Estimator) for model in models)
+    return any(isinstance(model, Estimator) for model in models)

@@ -190,7 +190,10 @@ class Runner:
             raise InputError(
                 f"the file changed while the {self._kind.name} was running", "data.path"
             )
-        return dataset if reads_table(scenario) else replace(dataset, table=None)
+        read = dataset.other_numbers
+        numbers = {name: read(name) for name in scenario.columns_named} if read else {}
+        table = dataset.table if reads_table(scenario) else None
+        return replace(dataset, table=table, other_numbers=numbers.get)
 
 
 def warn_of_notes(notes: Iterable[str]) -> None:

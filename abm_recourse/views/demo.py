@@ -1,16 +1,17 @@
-"""The world that the demo and the dashboard show unless they are given another."""
+"""The worlds that the demo and the dashboard show unless they are given another."""
 
+from abm_recourse.classifiers import Logistic
 from abm_recourse.data import Data
+from abm_recourse.simulation.config.loans import Loans
 from abm_recourse.simulation.config.money import Money
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.scenario import Scenario
 
 
-def scenario() -> Scenario:
-    """Two years of a credit line on `lending`, with advice that can be followed within a year."""
-    data = Data(
+def _borrowers(size: int) -> Data:
+    return Data(
         name="lending",
-        size=2_000,
+        size=size,
         immutable=("age", "group", "housing"),
         increase_only=("income", "savings", "years_employed"),
         decrease_only=("debt", "late_payments"),
@@ -26,8 +27,29 @@ def scenario() -> Scenario:
         step={"income": 500, "debt": 100, "savings": 100},
         max_features=3,
     )
+
+
+def scenario() -> Scenario:
+    """Three years of personal loans on `lending`, with advice that takes at most a year."""
     return Scenario(
-        data=data,
+        data=_borrowers(3_000),
+        classifier=Logistic(),
+        loans=Loans(amount=10_000, term=36, rate=0.2),
+        steps=36,
+        institution=Policy(
+            horizon=12,
+            margin=0.08,
+            retrain_every=3,
+            disclose=("income", "debt", "savings", "late_payments"),
+        ),
+        money=Money(advice_cost=2, fixed_cost=1_000),
+    )
+
+
+def credit_line() -> Scenario:
+    """Two years of the closed world, on the same people."""
+    return Scenario(
+        data=_borrowers(2_000),
         period="month",
         steps=24,
         institution=Policy(horizon=12),

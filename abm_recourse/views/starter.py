@@ -144,7 +144,7 @@ def _examples(dataset: Dataset, categorical: tuple[str, ...]) -> list[str]:
 
 def _accept_rate(dataset: Dataset) -> float:
     """The share with a good outcome, but such that many are rejected and many accepted."""
-    share = dataset.favourable[dataset.people.labels].mean()
+    share = dataset.favourable[dataset.people.labels].mean()  # those with no outcome were declined
     return round(float(np.clip(share, 0.2, 0.8)), 2)
 
 

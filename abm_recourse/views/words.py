@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.simulation.measures.catalogue import describe
+from abm_recourse.simulation.measures.loans import FUNNEL
 from abm_recourse.simulation.measures.measure import Metric
 
 NONE = "–"
@@ -17,6 +18,7 @@ _FROM_ZERO = (
     *("domain_mmd", "population_mmd", "disagreement", "model_mmd", "grid_mmd", "psi"),
     *("thesis_pp_mmd", "thesis_pp_mmd_unmoved", "thesis_disagreement"),
     *("requested", "advised", "applied", "copied", "honoured", "share_acted"),
+    *(metric.name for stage, metric in FUNNEL.items() if stage != "declined"),
 )
 
 

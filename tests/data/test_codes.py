@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from abm_recourse.views.report.scope import Scope
 from generators.asking import pose
 from refusing import refused
 from sklearn.linear_model import LogisticRegression
@@ -14,6 +13,7 @@ from abm_recourse.drafting.doubts import doubts
 from abm_recourse.generators.base import advise
 from abm_recourse.views.plots.recording import Recording
 from abm_recourse.views.report import people
+from abm_recourse.views.report.outline import Outline
 
 
 def table(no_record=-9):
@@ -111,7 +111,7 @@ def test_whoever_has_a_code_keeps_it_and_the_ledger_prints_it(busy):
 def test_no_result_depends_on_which_number_the_code_is(busy):
     for name in ("metrics", "features", "calibration"):
         pd.testing.assert_frame_equal(*(getattr(results, name) for results in busy.values()))
-    tables = [people.features(Scope.of(results))["rows"] for results in busy.values()]
+    tables = [people.features(Outline.of(results))["rows"] for results in busy.values()]
     ours, theirs = ([(row["name"], *row["means"]) for row in rows] for rows in tables)
     assert ours == theirs and len(ours) == 2
     recordings = (Recording.from_panel(busy[code].panel(), {"late": [code]}) for code in busy)

@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy.stats import CensoredData, ecdf
 
-from abm_recourse.metrics.survival import time_to_event
+from abm_recourse.metrics import survival
+
+
+def time_to_event(durations, observed, horizon):
+    counts = (np.bincount(durations, x, horizon + 1) for x in (observed, ~observed))
+    return survival.time_to_event(*counts, horizon)
+
 
 pytestmark = pytest.mark.filterwarnings("error")
 

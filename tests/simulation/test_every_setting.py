@@ -75,12 +75,15 @@ BEHAVIOUR = {
     "reconsider": (0.5, {}),
     "memory": (1, {"behaviour.reconsider": 0.3}),
     "copy_peers": (0.9, {}),
+    "reapply": (0.5, {"loans": {"amount": 1, "term": 36, "rate": 0.2}, "population.entrants": 30}),
     "types": ({"keen": {"share": 0.5, "uptake": 1}}, {}),
 }
 INSTITUTION = {
     "threshold": (0.6, {}),
     "accept_rate": (0.4, {}),
     "capacity": (30, {}),
+    "offer_within": (0.2, {}),
+    "offer_share": (0.5, {}),
     "margin": (0.1, {}),
     "guarantee": (3, {"institution.accept_rate": 0.4}),
     "horizon": (3, {"data.max_change_per_step": {"income": 900, "late_payments": 0.5}}),

@@ -153,4 +153,4 @@ def test_a_public_set_gets_a_truth_too(public_data):
     cell = (
         ar.Study(ar.Scenario(data={"name": "german"}, steps=0), seeds=1).run().manifest["cells"][0]
     )
-    assert cell["fits_truth"] and cell["settings"]["truth"] == {"real": 0.5}
+    assert cell["fits_truth"] and cell["settings"]["truth"]["real"] == 0.5

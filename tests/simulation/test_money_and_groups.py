@@ -98,7 +98,7 @@ def test_a_users_own_profit_wins():
     ("settings", "message"),
     [
         ({"money": {"gain": 1}}, "money.loss: is required"),
-        ({"money": MONEY | {"amount": "xx"}}, "money.amount: unknown column 'xx'"),
+        ({"money": MONEY | {"amount": "xx"}}, "money.amount: .*'xx'"),
         ({"money": MONEY | {"amount": "g"}}, "missing or negative in 10 rows"),
         ({"data.bands": {"x": [50]}}, "bands: is for a column under group"),
         ({"data.bands": {"g": [1]}}, "are for numbers"),

@@ -86,6 +86,7 @@ def leaves(table, prefix=""):
 
 def test_every_number_can_be_swept(everything):
     numbers = {k: v for k, v in leaves(everything.to_dict()) if type(v) in (int, float)}
+    del numbers["behaviour.reapply"]  # it needs loans
     assert len(numbers) > 35
     for key, value in numbers.items():
         new = value + 2 if type(value) is int else value + 0.01

@@ -27,7 +27,7 @@ def test_statistics_from_the_changes_alone_are_those_of_the_whole_samples():
     watched = np.array([True, True, False])
     origin, now = Origin(first, watched, 1.5), first
     for step in range(1, 5):  # some move, some change stratum, some leave, and copies arrive
-        moved = now.rows + (random.random((len(now.rows), 1)) < 0.3) * random.normal(size=3)
+        moved = now.rows + (random.random((len(now.rows), 1)) < 0.15) * random.normal(size=3)
         strata = (now.strata + (random.random(len(moved)) < 0.1)) % 3
         stay, copies = random.random(len(moved)) < 0.9, random.integers(300, size=20)
         now = Crowd(

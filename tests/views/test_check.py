@@ -3,7 +3,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from abm_recourse.views.report.scope import Scope
 from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
@@ -11,6 +10,7 @@ import abm_recourse as ar
 from abm_recourse.cli import app
 from abm_recourse.views.advice import asked
 from abm_recourse.views.report import advice
+from abm_recourse.views.report.outline import Outline
 
 SIZE = 1_500
 
@@ -205,7 +205,7 @@ def test_the_report_has_the_same_table():
     )
     rows = asked(ar.check(everyone, people=SIZE).advice)
     assert len(rows) == 3
-    assert advice.table(Scope.of(ar.Study(everyone, seeds=1).run()))["rows"] == rows
+    assert advice.table(Outline.of(ar.Study(everyone, seeds=1).run()))["rows"] == rows
 
 
 def test_examples_name_people_as_advise_knows_them():

@@ -119,7 +119,7 @@ def test_every_option_of_a_menu_sets_what_it_says():
 
 
 def test_the_default_runs_in_months_with_advice_that_can_be_followed_in_a_year():
-    session = started(demo.scenario().updated({"data.size": 300}), steps=3)
+    session = started(demo.credit_line().updated({"data.size": 300}), steps=3)
     run = session.run
     assert "Month 3" in drawing.cycle(run, run.table())
     for profit in run.table().query("step == 3").profit:

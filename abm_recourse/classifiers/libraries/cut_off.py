@@ -1,6 +1,5 @@
 """The score above which a user's model, asked to `predict`, gives the favourable label."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,9 +18,9 @@ def cut_off(model: Any, scores: Floats, accepted: Mask, favours_second: bool) ->
     Failing that, it is just under the lowest accepted score, so the model accepts all above it.
     """
     sign = 1 if favours_second else -1
-    declared = [sign * value for value in _declared(model)]
+    stated = [sign * value for value in declared(model)]
     # A tuned wrapper does not tell which label its threshold is for.
-    guesses = [*declared, *(-value for value in declared), 0.0]
+    guesses = [*stated, *(-value for value in stated), 0.0]
     for guess in guesses:
         for value in (guess, guess - _TIE, guess + _TIE):
             if np.array_equal(scores > value, accepted):
@@ -31,8 +30,9 @@ def cut_off(model: Any, scores: Floats, accepted: Mask, favours_second: bool) ->
     return min(guesses, key=lambda guess: np.count_nonzero((scores > guess) != accepted))
 
 
-def _declared(model: Any) -> Iterator[float]:
+def declared(model: Any) -> list[float]:
     """The cut-offs that a model's layers state, in log-odds of its second label."""
+    found = []
     for layer in layers(model):
         value = vars(layer).get("best_threshold_") if hasattr(layer, "__dict__") else None
         if kind(layer) == "FixedThresholdClassifier" and layer.threshold != "auto":
@@ -45,4 +45,5 @@ def _declared(model: Any) -> Iterator[float]:
         if method != "decision_function" and hasattr(layer, "predict_proba"):
             value = logit(np.clip(value, 1e-12, 1 - 1e-12))
         for_first = getattr(layer, "pos_label", None) == layer.classes_[0]
-        yield -float(value) if for_first else float(value)
+        found.append(-float(value) if for_first else float(value))
+    return found

@@ -191,7 +191,8 @@ class _Nodes:
         count = len(dataset.people.rows)
         some = np.random.default_rng(0).permutation(count)[:_FITTED_ROWS]
         rows = schema.without_codes(dataset.people.rows[np.sort(some)])
-        columns = np.vstack([rows.T, dataset.people.labels[np.sort(some)]])
+        labels = np.where(dataset.has_outcome, dataset.people.labels, np.nan)
+        columns = np.vstack([rows.T, labels[np.sort(some)]])
         self.known: Mask = ~np.isnan(columns)
         self.typical = np.array(list(map(_typical, self.features, columns)))
         self.typical[-1] = dataset.favourable.argmin()

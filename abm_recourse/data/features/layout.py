@@ -15,8 +15,10 @@ class Layout(Constraints):
     """The part that each column plays.
 
     Args:
-        target: The column to predict. It may have more than two classes, and no missing value.
+        target: The column to predict. It may have more than two classes.
         favourable: The label that people want, or a list of them.
+        unknown_outcomes: A blank target is someone who was declined. They are simulated, and never
+            trained on. Without this, a blank is refused.
         ignore: Columns that are not features.
         categorical: Categories that are coded as numbers.
         identifier: A column, such as a loan's number, that names people in the ledger, the report
@@ -34,6 +36,7 @@ class Layout(Constraints):
 
     target: str | None = None
     favourable: Labels | None = None
+    unknown_outcomes: bool = False
     ignore: Names = ()
     categorical: Names = ()
     identifier: str | None = None

@@ -17,12 +17,13 @@ _TRAINED_ON = ("0", "false", "no", "n", "train", "training")
 
 
 def outcomes(table: pd.DataFrame, layout: Layout) -> tuple[Ints, tuple[Hashable, ...], Mask]:
-    """Each row's position among the target's classes; those classes; and which are favourable."""
+    """Each row's position among the target's classes, or -1; those; and which are favourable."""
     column = table[layout.target]
     labels, classes = levels_of(column, limits.MAX_CLASSES, "target")
-    if (missing := labels < 0).any():
+    if (missing := labels < 0).any() and (missing.all() or not layout.unknown_outcomes):
         where = f"{missing.sum():,} of the rows, first in {place(column, missing)}"
-        raise InputError(f"{column.name!r} is missing in {where}; remove those rows", "target")
+        remedy = "If they were declined, set data.unknown_outcomes = true; or else remove them"
+        raise InputError(f"{column.name!r} is missing in {where}. {remedy}", "target")
     return labels, classes, layout.favoured(classes)
 
 
@@ -56,15 +57,15 @@ def identifiers(column: pd.Series) -> pd.Series:
     return text.reset_index(drop=True)
 
 
-def held_out(column: pd.Series, favourable: Mask) -> Mask:
-    """`favourable` says whose label is."""
+def held_out(column: pd.Series, favourable: Mask, known: Mask) -> Mask:
+    """`favourable` says whose label is, and `known` who has one."""
     words = _as_text(column).str.strip().str.casefold().str.replace(r"[.,]0+$", "", regex=True)
     if (unclear := ~words.isin([*_HELD_OUT, *_TRAINED_ON]).to_numpy()).any():
         problem = f"{column.name!r} does not say who is held out in {place(column, unclear)}"
         spellings = "true and false, yes and no, 1 and 0, or test and train"
         raise InputError(f"{problem}. It should hold {spellings}", "holdout")
     chosen = words.isin(_HELD_OUT).to_numpy()
-    if len(np.unique(favourable[~chosen])) < 2:
+    if len(np.unique(favourable[~chosen & known])) < 2:
         problem = f"{column.name!r} should leave people of both outcomes to train on"
         raise InputError(problem, "holdout")
     return np.asarray(chosen)

@@ -132,6 +132,8 @@ def understand(table: pd.DataFrame, layout: Layout, keep_numbers: bool = False) 
     layout.check_names(order)
     table = one_hot.joined(table, layout)
     labels, classes, favourable = roles.outcomes(table, layout)
+    unknown = labels < 0
+    labels = np.where(unknown, favourable.argmin(), labels)
     groups, group_names = roles.groups(table, layout)
     read, notes = _features(table, layout.feature_names(order), layout, keep_numbers)
     features = [feature for feature, _ in read]
@@ -143,9 +145,11 @@ def understand(table: pd.DataFrame, layout: Layout, keep_numbers: bool = False) 
     zeros = np.zeros(len(table))
     people = Sample(np.column_stack([values for _, values in read]), labels, groups, zeros, zeros)
     dataset = Dataset(schema, people, classes, favourable, group_names, notes=tuple(notes))
+    if unknown.any():
+        dataset = replace(dataset, unknown=unknown)
     if layout.identifier:
         dataset = replace(dataset, identifiers=roles.identifiers(table[layout.identifier]))
     if isinstance(layout.holdout, str):
-        held_out = roles.held_out(table[layout.holdout], favourable[labels])
+        held_out = roles.held_out(table[layout.holdout], favourable[labels], ~unknown)
         dataset = replace(dataset, held_out=held_out)
     return dataset

@@ -39,6 +39,7 @@ class Conduct(Settings):
     reconsider: Share | dict[str, Share] = 0.0
     memory: Count = 5
     copy_peers: Share | dict[str, Share] = 0.0
+    reapply: Share | dict[str, Share] = 0.0
 
 
 class PersonType(Conduct):
@@ -75,6 +76,7 @@ class Behaviour(Conduct):
         memory: The steps for which they keep such advice.
         copy_peers: The chance, in each step, that a rejected person hears of the change that a
             random peer last took up, and treats it as advice.
+        reapply: With loans, the chance, in each step, that a declined person applies again unaided.
         types: Kinds of people by name, each with a `share` and any of these keys.
     """
 

@@ -1,6 +1,6 @@
 """The `[institution]` table: whom the lender accepts, what it promises, and how it learns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -20,8 +20,11 @@ class Policy(Settings):
     Args:
         threshold: Accept those whose probability is above it. `"model"` is the cut-off of the
             classifier's own `predict`, and is the default for a user's model that has one.
+            `"break_even"` accepts whoever is expected to be profitable.
         accept_rate: Instead, accept this share of those judged, with ties drawn by lot.
         capacity: Instead, accept this many in each step.
+        offer_within: Advice is only for those within this much probability of the threshold.
+        offer_share: And only for this random share of them, drawn once for each person.
         margin: Advice must beat the threshold by this much probability, up to 0.999 in all.
         guarantee: Whoever follows advice is accepted until this many steps after it was given. They
             fill limited places first, and may exceed them.
@@ -43,10 +46,12 @@ class Policy(Settings):
         agent: A subclass of `Institution`.
     """
 
-    threshold: OpenShare | Literal["model"] = 0.5
+    threshold: OpenShare | Literal["model", "break_even"] = 0.5
     accept_rate: OpenShare | None = None
     capacity: Count | None = None
 
+    offer_within: Share = 1.0
+    offer_share: Share = 1.0
     margin: Share = 0.0
     guarantee: Whole = 0
     horizon: Annotated[int, Field(ge=1, le=10_000)] = 1
@@ -73,7 +78,8 @@ class Policy(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not self.by_rank and self.threshold != "model" and self.threshold + self.margin >= 1:
+        fixed = not self.by_rank and not isinstance(self.threshold, str)
+        if fixed and float(self.threshold) + self.margin >= 1:
             raise InputError("threshold and margin contradict each other: they add up to 1 or more")
         if self.learns == "at_once" and self.label_delay:
             raise InputError('learns = "at_once" and label_delay contradict each other')
@@ -90,8 +96,10 @@ class Policy(Settings):
     def triggered(self) -> bool:
         return self.retrain_on_drift is not None or self.retrain_on_accuracy_loss is not None
 
-    def threshold_for(self, classifier: Fitted) -> float:
+    def threshold_for(self, classifier: Fitted, break_even: Callable[[], float]) -> float:
         """In log-odds, where places are not limited."""
+        if self.threshold == "break_even":
+            return break_even()
         return classifier.cut_off if self.threshold == "model" else float(logit(self.threshold))
 
     def advice_rules(self, schema: Schema) -> Schema:

@@ -17,7 +17,12 @@ from abm_recourse.settings import InputError, Settings, Share
 def _natural(value: Any) -> Any:
     if isinstance(value, Mapping):
         return LongTable(**value)
-    if value is None or isinstance(value, LongTable) or (type(value) is str and value == "history"):
+    if (
+        value is None
+        or value is False
+        or isinstance(value, LongTable)
+        or (type(value) is str and value == "history")
+    ):
         return value
     raise InputError('should be "history", or have the keys path (or frame), person and time')
 
@@ -29,11 +34,12 @@ class Population(Settings):
         entrants: How many arrive in each step: fresh people if the data is generated, and else
             copies of random rows. A copy of a held-out row is held out.
         leave_accepted: The chance of leaving after being accepted.
-        leave_rejected: The chance of leaving after being rejected.
+        leave_rejected: The chance, in each step, that a rejected person leaves for good.
         drift: By feature, what everyone gains in each step, in your units. Only declared `bounds`
             stop it, and entrants arrive drifted.
         natural: What to learn people's change without advice from: `"history"`, or a long table as
             `{"path": ..., "person": ..., "time": ...}`, with `frame` in place of `path`.
+            `False` turns it off where it is the default.
         network: Who knows whom: `"small_world"`, `"scale_free"`, `"random"`, or a networkx graph on
             people's numbers.
         degree: Its mean degree, and the ties that an entrant makes.
@@ -44,14 +50,16 @@ class Population(Settings):
     leave_accepted: Share = 0.0
     leave_rejected: Share = 0.0
     drift: dict[str, FiniteFloat] = Field(default_factory=dict)
-    natural: Annotated[Literal["history"] | LongTable | None, BeforeValidator(_natural)] = None
+    natural: Annotated[Literal["history", False] | LongTable | None, BeforeValidator(_natural)] = (
+        None
+    )
     network: Literal["small_world", "scale_free", "random"] | InstanceOf[nx.Graph] = "small_world"  # type: ignore[type-arg]
     degree: Annotated[int, Field(ge=2, le=200, multiple_of=2)] = 6
     rewiring: Share = 0.1
 
     def timelines(self, dataset: Dataset, period: str) -> Timelines | None:
         """What natural change is learned from, if there is any. A step is one `period` long."""
-        if self.natural is None:
+        if not self.natural:
             return None
         try:
             if isinstance(self.natural, LongTable):

@@ -32,6 +32,7 @@ class Profile:
     reconsider: float
     memory: int
     copy_peers: float
+    reapply: float
 
 
 class Profiles:
@@ -78,7 +79,7 @@ def resolve(
                 raise InputError("has a value for each group, so data.group must be set", path)
             for stranger in value.keys() - set(dataset.group_names):
                 raise unknown("group", stranger, dataset.group_names, path)
-            if not base and group not in value and key in ("request", "uptake"):
+            if not base and group not in value and key in ("request", "uptake", "reapply"):
                 raise InputError(f"has no value for the group {group!r}", path)
             value = value.get(group, default)
         resolved[key] = np.inf if value is None else value

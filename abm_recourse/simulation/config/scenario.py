@@ -5,29 +5,39 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from abm_recourse import classifiers, generators
+from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers import MLP, Classifier, Estimator
 from abm_recourse.data import Data, limits
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.generators import Generator
 from abm_recourse.settings import InputError, Settings
 from abm_recourse.simulation.config.behaviour import Behaviour, PersonType
+from abm_recourse.simulation.config.columns import check_column
 from abm_recourse.simulation.config.labels import LabelRule
+from abm_recourse.simulation.config.loans import Loans, steps_a_year
 from abm_recourse.simulation.config.metrics import Metrics
 from abm_recourse.simulation.config.money import Money
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.population import Population
 from abm_recourse.simulation.config.profiles import Profiles
 from abm_recourse.simulation.config.truth import Truth, can_be_fitted
+from abm_recourse.simulation.config.worlds import (
+    RETRAINING,
+    Table,
+    check_money,
+    check_stage,
+    with_defaults,
+)
 
 MAX_STEPS = 10_000
 _CHANGEABLE = ("behaviour", "institution", "population")
 _NETWORK = ("network", "degree", "rewiring")
 _FIXED = ("institution.agent", *(f"population.{key}" for key in ("natural", *_NETWORK)))
-_RETRAINING = ("retrain_every", "retrain_on_drift", "retrain_on_accuracy_loss")
-_ADVICE_POLICY = ("margin", "guarantee", "horizon", "disclose")
+_ADVICE_POLICY = ("margin", "guarantee", "horizon", "disclose", "offer_within", "offer_share")
 
 
 def _data(value: Any) -> Any:
@@ -68,18 +78,6 @@ def _check_agent(agent: type | None, base: str, key: str = "") -> None:
         raise InputError(f"should be a subclass of {base}", key)
 
 
-def _following(policy: Policy, classifier: Classifier) -> Policy:
-    """The default schedule and threshold are the classifier's. They stay defaults, for the next."""
-    given = policy._given()
-    values = dict(policy)
-    if all(given.get(key) is None for key in _RETRAINING):
-        values["retrain_every"] = int(classifier.retrainable)
-    if "threshold" not in given:
-        has_cut_off = classifier.has_cut_off and not policy.by_rank
-        values["threshold"] = "model" if has_cut_off else Policy().threshold
-    return type(policy).model_construct(set(given), **values)
-
-
 class Scenario(Settings):
     """The data, the institution, its advice and the people's behaviour.
 
@@ -88,17 +86,18 @@ class Scenario(Settings):
         classifier: A built-in classifier, its name, or a model of your own; by default `mlp`.
         generator: A generator of advice, its name, or a function; by default the best that
             can read the classifier.
+        loans: The terms of a `Loans`, which turn the closed world into the lender's.
         behaviour: How people ask for advice and act on it: a `Behaviour`.
         institution: How the lender decides and learns: a `Policy`, or an `Institution` subclass.
         population: Who comes and goes: a `Population`.
         changes: Tables with a `step`, and new values for dotted keys from that step on.
         metrics: What to record: a `Metrics`, or a list of names and functions.
         steps: How long a run is.
-        period: What pages and letters call a step, such as `"month"`.
+        period: What pages and letters call a step. With loans it is `"month"`, or another length.
         labels: What a move does to a label: `"truth"`, `"assumed"` or `"unchanged"`. By default
             it follows a true chance, which is fitted to real data with two classes.
         truth: A true chance for any data, and how much of a change is real: a `Truth`.
-        money: What an acceptance earns or loses: a `Money`.
+        money: What advice costs, and what an acceptance earns or loses: a `Money`.
         individual: A subclass of `Individual`.
         device: Where search, training and kernels run: `"cpu"`, `"cuda"` or `"cuda:N"`.
         threads: For each run. It is a setting because threads change rounding.
@@ -107,13 +106,14 @@ class Scenario(Settings):
     data: Annotated[Data, BeforeValidator(_data)] = Data(name="lending")
     classifier: Annotated[Classifier, BeforeValidator(classifiers.parse)] = MLP()
     generator: Generator = Field(default=None, validate_default=True)
-    behaviour: Behaviour = Behaviour()
+    loans: Loans | None = None
+    behaviour: Behaviour = Field(default=Behaviour(), validate_default=True)
     institution: Policy = Field(default=Policy(), validate_default=True)
-    population: Population = Population()
+    population: Population = Field(default=Population(), validate_default=True)
     changes: tuple[Annotated[dict[str, Any], BeforeValidator(_change)], ...] = ()
     metrics: Annotated[Metrics, BeforeValidator(_metrics)] = Metrics()
     steps: Annotated[int, Field(ge=0, le=MAX_STEPS)] = 20
-    period: Annotated[str, Field(min_length=1, max_length=30)] = "step"
+    period: str = Field(default="step", min_length=1, max_length=30, validate_default=True)
     labels: LabelRule | None = None
     truth: Truth | None = None
     money: Money | None = None
@@ -145,25 +145,40 @@ class Scenario(Settings):
     def _take_agent_class(cls, value: Any) -> Any:
         return Policy(agent=value) if isinstance(value, type) else value
 
-    @field_validator("institution")
+    @field_validator("behaviour", "institution", "population")
     @classmethod
-    def _follow_classifier(cls, policy: Policy, info: ValidationInfo) -> Policy:
-        _check_agent(policy.agent, "Institution", "agent")
-        return _following(policy, info.data.get("classifier", MLP()))
+    def _fill_defaults(cls, table: Table, info: ValidationInfo) -> Table:
+        if isinstance(table, Policy):
+            _check_agent(table.agent, "Institution", "agent")
+        return with_defaults(table, info.data)
+
+    @field_validator("period")
+    @classmethod
+    def _lend_by_the_month(cls, period: str, info: ValidationInfo) -> str:
+        return "month" if period == "step" and info.data.get("loans") else period
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
         if self.truth and self.labels not in (None, "truth"):
             raise InputError(f'truth and labels = "{self.labels}" contradict each other; set one')
+        if self.loans and self.labels not in (None, "truth"):
+            problem = "contradicts loans, which are valued by a true chance. Set truth.real instead"
+            raise InputError(problem, "labels")
         return self
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:
+        lends = self.loans is not None
+        check_money(self.money, lends)
+        if lends:
+            steps_a_year(self.period)
         # A frozen estimator may be one of several that a policy is tried on, so it is only noted.
         refuses = not self.classifier.retrainable and not isinstance(self.classifier, Estimator)
         for stage in self.stages():
+            tables = stage.behaviour, stage.institution, stage.population
+            check_stage(*tables, lends, self.has_money)
             given = stage.institution.to_dict()
-            for key in _RETRAINING:
+            for key in RETRAINING:
                 if given.get(key) and refuses:
                     raise InputError(
                         f"institution.{key} contradicts classifier, which cannot be retrained"
@@ -184,11 +199,11 @@ class Scenario(Settings):
         update = {}
         for part, values in parts.items():
             try:
-                update[part] = getattr(self, part).updated(values, displace=True)
+                table = getattr(self, part).updated(values, displace=True)
+                update[part] = with_defaults(table, dict(self))
             except InputError as error:
                 raise error.under(part) from None
-        policy = _following(update.get("institution", self.institution), self.classifier)
-        return self.model_copy(update=update | {"institution": policy})
+        return self.model_copy(update=update)
 
     def changes_at(self, step: int) -> dict[str, Any]:
         due = [change for change in self.changes if change["step"] == step]
@@ -230,7 +245,11 @@ class Scenario(Settings):
         """
         types = {name: PersonType(share=kind.share) for name, kind in self.behaviour.types.items()}
         policy = {k: v for k, v in self.institution._given().items() if k not in _ADVICE_POLICY}
-        unused = ("behaviour.", *(f"institution.{key}" for key in _ADVICE_POLICY))
+        unused = tuple(f"institution.{key}" for key in _ADVICE_POLICY)
+        behaviour = self.behaviour
+        if not any(self._reapplying_varies(stage.behaviour) for stage in self.stages()):
+            behaviour = Behaviour(types=types, reapply=behaviour.reapply)
+            unused += ("behaviour.",)
         changes = [{k: v for k, v in c.items() if not k.startswith(unused)} for c in self.changes]
         population = self.population._given()
         if not (self.metrics.custom or self.individual or self.institution.agent):
@@ -240,27 +259,57 @@ class Scenario(Settings):
                 "generator": generators.GrowingSpheres(),  # it fits any classifier
                 "labels": "unchanged" if self.labels == "assumed" else self.labels,
                 "population": Population(**population),
-                "truth": self.truth and Truth(chance=self.truth.chance),
-                "money": self.money and self.money.updated({"advice_cost": 0}),
-                "behaviour": Behaviour(types=types),
+                "truth": self.truth
+                and Truth(**{k: v for k, v in self.truth._given().items() if k != "real"}),
+                "money": self.money and self.money.updated({"advice_cost": 0, "fixed_cost": 0}),
+                "behaviour": behaviour,
                 "institution": Policy(**policy),
                 "changes": [change for change in changes if len(change) > 1],
             }
         )
+
+    def _reapplying_varies(self, later: Behaviour) -> bool:
+        """Whether it does by type or over time. It is the one behaviour that needs no advice."""
+        by_type = any("reapply" in kind.model_fields_set for kind in later.types.values())
+        return by_type or later.reapply != self.behaviour.reapply
+
+    @property
+    def has_money(self) -> bool:
+        return self.money is not None or self.loans is not None
+
+    @property
+    def columns_named(self) -> list[str]:
+        """By the settings of money, which may be any of the user's."""
+        loans, money = self.loans, self.money
+        given = (loans.amount, loans.term, loans.rate) if loans else (money and money.amount,)
+        return sorted({name for name in given if isinstance(name, str)})
+
+    def break_even(self, dataset: Dataset, rows: Floats, origins: Ints) -> Floats:
+        """The log-odds at which accepting each of these people earns nothing."""
+        if self.loans:
+            terms = self.loans.terms(dataset, rows, origins)
+            return self.loans.break_even(*terms, steps_a_year(self.period))
+        assert self.money is not None
+        gain, loss = (np.log(max(x or 0, 1e-12)) for x in (self.money.gain, self.money.loss))
+        return np.full(len(origins), loss - gain)
 
     @property
     def may_fit_truth(self) -> bool:
         """Whether it does, if its data has no true chances and can be given some."""
         if self.labels is not None:
             return self.labels == "truth"
-        return bool(self.truth) or self.data.is_real or self.data.has_target_in_causes()
+        return self._needs_truth or self.data.is_real
 
     def truth_for(self, dataset: Dataset) -> Truth | None:
         """The `[truth]` in force. Real data has one by default, where one can be fitted."""
         if self.truth or not self.may_fit_truth:
             return self.truth
-        asked = self.labels == "truth" or self.data.has_target_in_causes()
-        return Truth() if asked or can_be_fitted(dataset) else None
+        return Truth() if self._needs_truth or can_be_fitted(dataset) else None
+
+    @property
+    def _needs_truth(self) -> bool:
+        asked = self.truth or self.loans or self.labels == "truth" or self.data.unknown_outcomes
+        return bool(asked) or self.data.has_target_in_causes()
 
     def label_rule(self, dataset: Dataset) -> LabelRule:
         return self.labels or ("truth" if dataset.truth or self.truth_for(dataset) else "assumed")
@@ -292,13 +341,16 @@ class Scenario(Settings):
         timelines = self.population.timelines(dataset, self.period)
         return [*dict.fromkeys(found), *map(str, timelines.notes if timelines else ())]
 
-    def check_entrants(self, features: int = 1) -> None:
-        """A run keeps a row for everyone who ever came."""
+    def entrants_in_all(self) -> int:
         end = self.steps + 1
         starts = [1, *sorted({change["step"] for change in self.changes}), end]
         lengths = [min(stop, end) - min(start, end) for start, stop in pairwise(starts)]
         stages = zip(self.stages(), lengths, strict=True)
-        total = sum(stage.population.entrants * length for stage, length in stages)
+        return sum(stage.population.entrants * length for stage, length in stages)
+
+    def check_entrants(self, features: int = 1) -> None:
+        """A run keeps a row for everyone who ever came."""
+        total = self.entrants_in_all()
         most = min(limits.MAX_ENTRANTS, limits.MAX_ENTRANT_CELLS // features)
         if total > most:
             width = f" for {features:,} features" * (most < limits.MAX_ENTRANTS)
@@ -308,8 +360,14 @@ class Scenario(Settings):
     def check(self, dataset: Dataset) -> None:
         """Refuse settings that do not fit the data."""
         self.check_entrants(len(dataset.schema.features))
-        if self.money:
-            self.money.check(dataset)
+        if self.loans:
+            self.loans.check(dataset)
+        elif self.money:
+            check_column(dataset, self.money.amount, "money.amount", "an amount")
+        if dataset.unknown is not None and self.label_rule(dataset) != "truth":
+            raise InputError(
+                "contradicts data.unknown_outcomes, which need a true chance", "labels"
+            )
         self.population.timelines(dataset, self.period)
         if truth := self.truth_for(dataset):
             truth.check(dataset)

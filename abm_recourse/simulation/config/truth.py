@@ -9,7 +9,7 @@ from abm_recourse import classifiers
 from abm_recourse.arrays import Floats
 from abm_recourse.classifiers import Classifier
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.settings import InputError, Settings, Share
+from abm_recourse.settings import InputError, Positive, Settings, Share
 
 # A table cannot tell a cause from a proxy, so neither "all of it" nor "none of it" is a fair guess.
 REAL_IF_FITTED = 0.5
@@ -17,7 +17,7 @@ _FEWEST_PEOPLE = 20  # to fit an outcome model in five folds
 
 
 def can_be_fitted(dataset: Dataset) -> bool:
-    return len(dataset.classes) == 2 and len(dataset.people.rows) >= _FEWEST_PEOPLE
+    return len(dataset.classes) == 2 and int(dataset.has_outcome.sum()) >= _FEWEST_PEOPLE
 
 
 def _outcome_model(value: Any) -> Any:
@@ -34,10 +34,13 @@ class Truth(Settings):
         chance: The outcome model. By default, the data's own equation if it has one, and else
             boosted trees. A function from a DataFrame to chances, or a fitted model, is used as it
             stands. Any other classifier is fitted in five folds.
+        unknown_odds: For rows with no outcome, the odds of a bad one are this many times what the
+            outcome model says. It is an assumption too.
     """
 
     real: Share | dict[str, Share] | None = None
     chance: Annotated[Classifier | None, BeforeValidator(_outcome_model)] = None
+    unknown_odds: Positive = 2.0
 
     def check(self, dataset: Dataset) -> None:
         if len(dataset.classes) != 2:

@@ -34,6 +34,7 @@ class Decisions(PerPerson):
     # Of the latest round of decisions.
     threshold = 0.0  # in log-odds
     judged = 0
+    first_time: Mask  # by applicant: whether it was their first
     honoured = 0  # accepted only through a guarantee
 
     def guarantee(self, people: Ints, until: int) -> None:
@@ -45,12 +46,15 @@ class Decisions(PerPerson):
         self.judged = len(people)
         self.honoured = honoured
 
-    def add_to_history(self, present: Mask, step: int) -> None:
-        self.last_judged[present] = step
+    def add_to_history(self, applicants: Ints, step: int) -> None:
+        self.first_time = self.last_judged[applicants] == NEVER
+        self.last_judged[applicants] = step
         if step == 0:
             return
-        rejected = present & ~self.accepted
-        waiting = (self.first_rejected != NEVER) & (self.first_accepted == NEVER)
-        self.rejections = (self.rejections + 1) * rejected
-        self.first_accepted[present & self.accepted & waiting] = step
-        self.first_rejected[rejected & (self.first_rejected == NEVER)] = step
+        accepted = self.accepted[applicants]
+        rejected = applicants[~accepted]
+        returned = applicants[accepted & (self.rejections[applicants] > 0)]
+        self.rejections[returned] = 0
+        self.rejections[rejected] += 1
+        self.first_accepted[returned[self.first_accepted[returned] == NEVER]] = step
+        self.first_rejected[rejected[self.first_rejected[rejected] == NEVER]] = step

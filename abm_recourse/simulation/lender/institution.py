@@ -1,6 +1,8 @@
 """The lender: it owns the classifier, decides, advises and retrains."""
 
 import time
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import mesa
@@ -10,8 +12,12 @@ from scipy.special import expit, logit
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted, Training
 from abm_recourse.classifiers.vetting import nan_error
+from abm_recourse.generators.base import assembled
 from abm_recourse.generators.problem import Problem, Reference
+from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.policy import Policy
+from abm_recourse.simulation.lender.adviser import Adviser
+from abm_recourse.simulation.lender.break_even import BreakEven
 from abm_recourse.simulation.lender.decisions import Decisions
 from abm_recourse.simulation.lender.monitor import Monitor
 from abm_recourse.simulation.lender.outlook import Outlook
@@ -25,10 +31,11 @@ if TYPE_CHECKING:
 # The most people whom a generator gets to see.
 _REFERENCE_ROWS = 10_000
 _MOVERS_SHOWN = 2_000
+_BAR_GRID = 0.02  # log-odds. Advice aims at bars rounded up to this, so that few calls serve all
 
 
 class Institution(mesa.Agent):
-    """The lender. Subclass it and override `accept` or `should_retrain` for a policy of your own.
+    """The lender. Subclass it and override `accept`, `whom_to_advise` or `should_retrain`.
 
     Args:
         model: The world that it lends in.
@@ -48,7 +55,8 @@ class Institution(mesa.Agent):
         self._records = Records(model.people, model.streams, policies)
         self._will_watch_accuracy = any(policy.retrain_on_accuracy_loss for policy in policies)
         self._monitor = Monitor(model.people, model.encoding, model.streams)
-        known = np.flatnonzero(~model.people.held_out)
+        self._adviser = Adviser(model.config, model.people)
+        known = np.flatnonzero(~(model.people.held_out | model.people.no_outcome))
         known = known[model.streams.sample("reference", known, _REFERENCE_ROWS)]
         favourable = model.dataset.favourable[model.people.labels[known]]
         self._reference = Reference(model.people.rows[known], favourable)
@@ -73,7 +81,24 @@ class Institution(mesa.Agent):
         """The people whose labels the classifier has not learned, and on whom it can be scored."""
         model = self.model
         seen = model.config.saw_held_out(retrained=self.classifier is not model.start.classifier)
-        return model.people.held_out & (not seen)
+        return model.people.held_out & ~model.people.no_outcome & (not seen)
+
+    @cached_property
+    def _break_even(self) -> BreakEven:
+        return BreakEven(self.model.config, self.model.dataset)
+
+    def _offsets(self) -> Floats | None:
+        """By person, how far above the threshold their own bar is, if bars differ."""
+        by_value = self.policy.threshold == "break_even" and not self.policy.by_rank
+        return self._break_even.offsets(self.model.people) if by_value else None
+
+    def offsets(self, people: Ints) -> Floats | float:
+        offsets = self._offsets()
+        return 0.0 if offsets is None else offsets[people]
+
+    def bars(self, people: Ints) -> Floats:
+        """The log-odds that each of these people had to beat in the latest round."""
+        return np.full(len(people), self.decisions.threshold + self.offsets(people))
 
     def accept(self, scores: Floats, places: int) -> tuple[Mask, float]:
         """Whom to accept, and the threshold that advice must beat. It must change nothing.
@@ -83,7 +108,7 @@ class Institution(mesa.Agent):
             places: What a rate or a capacity leaves for these people.
         """
         if not self.policy.by_rank:
-            threshold = self.policy.threshold_for(self.classifier)
+            threshold = self.policy.threshold_for(self.classifier, lambda: self._break_even.typical)
             return scores > threshold, threshold
         if not len(scores):
             return np.zeros(0, dtype=bool), self.decisions.threshold
@@ -93,6 +118,28 @@ class Institution(mesa.Agent):
         places_left = max(places - int(accepted.sum()), 0)
         accepted[np.flatnonzero(scores == threshold)[:places_left]] = True
         return accepted, threshold
+
+    def whom_to_advise(self, people: Ints, scores: Floats) -> Mask:
+        """Which of those just declined are offered advice. It must change nothing.
+
+        Args:
+            people: Their numbers.
+            scores: Their log-odds.
+        """
+        policy = self.policy
+        offered = np.ones(len(people), dtype=bool)
+        if policy.offer_within < 1:
+            offered &= expit(self.bars(people)) - expit(scores) <= policy.offer_within
+        if policy.offer_share < 1:
+            offered &= self.model.streams.uniform("offer", people) < policy.offer_share
+        return offered
+
+    def offer(self, declined: Ints) -> Ints:
+        """Those whom `whom_to_advise` chooses."""
+        offered = np.asarray(self.whom_to_advise(declined, self.decisions.scores[declined]))
+        if offered.shape != declined.shape or (offered.dtype != bool and len(declined)):
+            raise InputError("whom_to_advise should give True or False for each person")
+        return declined.compress(offered)
 
     def should_retrain(self) -> bool:
         """Whether to retrain at the end of this step."""
@@ -115,12 +162,13 @@ class Institution(mesa.Agent):
         return self._first_rows_scored[1]
 
     def scores_of(self, who: Ints) -> Floats:
-        """The same for people's rows now. Most have not moved, and are not scored twice."""
+        """The same for people's rows now. Most are rows of the data, scored only once."""
         people = self.model.people
         scores: Floats = np.empty(len(who))
-        altered = people.revision[who] > 0
+        copy_of = people.unchanged_from(who)
+        altered = copy_of < 0
         if not altered.all():
-            scores = self.scores_of_first_rows().take(who, mode="clip")
+            scores = self.scores_of_first_rows().take(copy_of, mode="clip")
         if altered.any():
             scores[altered] = self.classifier.score(people.rows.take(who[altered], axis=0))
         return scores
@@ -131,13 +179,14 @@ class Institution(mesa.Agent):
         return self.accept(scores, round(self.policy.places(judged) * len(scores) / judged))
 
     def decide(self) -> None:
-        """Judge everyone present."""
+        """Judge those who apply."""
         model = self.model
-        applicants = np.flatnonzero(model.people.present)
+        applicants = model.people.applying
         scores = self.scores_of(applicants)
         if np.isnan(scores).any():
             raise nan_error(self.classifier, model.people.rows[applicants], scores)
         self.decisions.scores[applicants] = scores  # now, since a subclass's `accept` may read them
+        scores = scores - self.offsets(applicants)
         if self.policy.by_rank:  # a lottery orders those with equal scores
             order = model.streams.uniform("lottery", applicants, model.now).argsort()
             applicants = applicants[order]
@@ -152,33 +201,47 @@ class Institution(mesa.Agent):
             accepted = guaranteed.copy()
             accepted[~guaranteed] = others
         self.decisions.enter(applicants, accepted, threshold, honoured)
-        self.decisions.add_to_history(model.people.present, model.now)
+        self.decisions.add_to_history(model.people.applying, model.now)
 
     def advise(self, askers: Ints) -> Batch:
         """Answer all of a step's requests in one call."""
         began = time.perf_counter()
         problem = self.problem(askers)
-        options = self.outlook.advise(self.model.config.generator, problem)
+        parts = self._adviser.advise(self.outlook, self.by_bar(problem))
+        options = assembled(problem.rows, parts)
         self.seconds_advising += time.perf_counter() - began
         return Batch(askers, problem.rows, options, self.model.encoding)
 
     def problem(self, askers: Ints) -> Problem:
         """What a generator is asked, on behalf of these people."""
         model = self.model
-        target = self.decisions.threshold
-        if self.policy.margin:
-            target = max(target, float(logit(min(expit(target) + self.policy.margin, 0.999))))
-        movers = np.flatnonzero(model.moves.acted & model.people.present)
+        movers = model.people.here[model.moves.acted[model.people.here]]
         movers = movers[model.streams.sample("movers", movers, _MOVERS_SHOWN)]
         return Problem(
             model.people.rows.take(askers, axis=0),
             askers,
             self.classifier,
-            target,
+            float(self._with_margin(np.array(self.decisions.threshold))),
             self._reference,
             model.streams,
             model.now,
             model.people.rows[movers] if len(movers) else None,
+        )
+
+    def by_bar(self, problem: Problem) -> list[tuple[Ints, Problem]]:
+        """A problem for each bar that its people face, with their positions."""
+        if (offsets := self._offsets()) is None:
+            return [(np.arange(len(problem.people)), problem)]
+        steps = np.ceil(offsets[problem.people] / _BAR_GRID)
+        bars = self._with_margin(self.decisions.threshold + steps * _BAR_GRID)
+        places = {bar: np.flatnonzero(bars == bar) for bar in np.unique(bars).tolist()}
+        return [(these, replace(problem.subset(these), bar=bar)) for bar, these in places.items()]
+
+    def _with_margin(self, bars: Floats) -> Floats:
+        if not self.policy.margin:
+            return bars
+        return np.asarray(
+            np.maximum(bars, logit(np.minimum(expit(bars) + self.policy.margin, 0.999)))
         )
 
     def promise(self) -> Promise:
@@ -187,14 +250,21 @@ class Institution(mesa.Agent):
         rivals = None
         rank = 0
         if self.policy.by_rank:
-            judged = decisions.last_judged == self.model.now
-            rivals = self.model.people.rows.compress(judged, axis=0)
+            judged = self.model.people.applying
+            rivals = self.model.people.rows.take(judged, axis=0)
             rank = max(int(np.count_nonzero(decisions.scores[judged] >= decisions.threshold)), 1)
         by_cut_off = self.policy.threshold == "model"
         guarantee = self.policy.guarantee
         binding = self.model.config.generator.promises
         return Promise(
-            self.classifier, decisions.threshold, guarantee, rivals, rank, by_cut_off, binding
+            self.classifier,
+            decisions.threshold,
+            guarantee,
+            rivals,
+            rank,
+            by_cut_off,
+            binding,
+            self._offsets(),
         )
 
     def file_records(self) -> None:
@@ -210,6 +280,8 @@ class Institution(mesa.Agent):
         """Retrain if it is due, and say so. With one kind of label on file, keep the classifier."""
         if not self.should_retrain() or not self.model.config.classifier.retrainable:
             return False
+        if self.model.config.loans and not self._records.take_news():
+            return False  # no outcome has come in
         previous = self.classifier if self.policy.warm else None
         retrained = self._fit(self._training_records(self.model.now), "fit", previous)
         if retrained is None:

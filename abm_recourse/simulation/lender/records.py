@@ -8,6 +8,7 @@ import numpy as np
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.people.people import People
+from abm_recourse.simulation.per_person import SharedRows, extended
 from abm_recourse.streams import Streams
 
 _NO_LABEL = -1
@@ -18,6 +19,7 @@ class _Folder(NamedTuple):
     people: Ints
     rows: Floats
     labels: Ints
+    copy_of: Ints | int = -1  # the row of the data that each equals
 
 
 class Usable(NamedTuple):
@@ -38,10 +40,13 @@ class Records:
         """A record that has been replaced is kept for as long as any of `policies` could use it."""
         self._streams = streams
         self._kept_for = max(map(_memory, policies))
-        self._rows = people.rows.copy()
-        self._labels = np.where(people.held_out, _NO_LABEL, people.labels)
+        self._rows = SharedRows(people.first_rows)
+        self._rows.append(people.rows, people.unchanged_from(people.here))
+        hidden = people.held_out | people.no_outcome
+        self._labels = np.where(hidden, _NO_LABEL, people.labels).astype(np.int16)
         self._revision = people.revision.copy()  # of each person's row, when it was last seen
         self._confirmed = np.zeros(len(people), dtype=np.int32)  # the last step that it was current
+        self._news = False
         self._waiting: list[_Folder] = []
         self._replaced: list[_Folder] = []
 
@@ -49,29 +54,40 @@ class Records:
         """File what has changed about those whom the policy lets the lender see."""
         self._kept_for = max(self._kept_for, _memory(policy))  # it may have been changed by hand
         if entrants := len(people) - len(self._rows):
-            self._rows = np.concatenate([self._rows, people.rows[-entrants:]])
-            self._labels = np.pad(self._labels, (0, entrants), constant_values=_NO_LABEL)
-            self._revision = np.pad(self._revision, (0, entrants))
-            self._confirmed = np.pad(self._confirmed, (0, entrants))
-        visible: Mask = people.present & ~people.held_out
+            self._rows.grow(entrants)
+            self._labels = extended(self._labels, np.full(entrants, _NO_LABEL))
+            self._revision = extended(self._revision, np.zeros(entrants))
+            self._confirmed = extended(self._confirmed, np.zeros(entrants))
+        hidden = people.held_out | people.no_outcome
         if policy.labels_for == "accepted":
-            visible &= accepted
-        new = np.flatnonzero(visible & (people.revision != self._revision))
+            hidden |= ~accepted
+        visible = people.observed[~hidden[people.observed]]
+        new = visible[people.revision[visible] != self._revision[visible]]
         self._revision[new] = people.revision[new]
         # A queue, so that a shorter delay does not let a newer record overtake an older one.
         usable_from = step + policy.label_delay
-        self._waiting.append(_Folder(usable_from, new, people.rows[new], people.labels[new]))
+        self._waiting.append(
+            _Folder(
+                usable_from, new, people.rows[new], people.labels[new], people.unchanged_from(new)
+            )
+        )
         for waiting in self._waiting:  # an outdated record stands in only if it has not lapsed
-            visible[waiting.people] &= self._confirmed[waiting.people] >= step - 1
-        self._confirmed[visible] = step
+            hidden[waiting.people] |= self._confirmed[waiting.people] < step - 1
+        self._confirmed[visible[~hidden[visible]]] = step
         while self._waiting and self._waiting[0].step <= step:
             self._file(self._waiting.pop(0), step)
         self._replaced = [old for old in self._replaced if old.step > step - self._kept_for]
 
+    def take_news(self) -> bool:
+        """Whether any record has become usable since this was last asked."""
+        news, self._news = self._news, False
+        return news
+
     def _file(self, folder: _Folder, step: int) -> None:
+        self._news |= len(folder.people) > 0
         if self._kept_for:
             self._set_aside(folder, step)
-        self._rows[folder.people] = folder.rows
+        self._rows.put(folder.people, folder.rows, folder.copy_of)
         self._labels[folder.people] = folder.labels
         self._confirmed[folder.people] = step
 
@@ -101,4 +117,4 @@ class Records:
         for old, positions, offset in zip(older, among_older, offsets, strict=True):
             rows.append(old.rows[positions - offset])
             labels.append(old.labels[positions - offset])
-        return Usable(np.concatenate(rows), np.concatenate(labels), owners[chosen])
+        return Usable(np.concatenate(rows), np.concatenate(labels, dtype=np.int64), owners[chosen])

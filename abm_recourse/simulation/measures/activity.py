@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from abm_recourse.arrays import Mask
 from abm_recourse.generators.base import FOUND
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
-from abm_recourse.simulation.per_person import NEVER
 
 
 def _count(name: str, title: str, what: str) -> Metric:
@@ -14,7 +12,7 @@ def _count(name: str, title: str, what: str) -> Metric:
 
 
 ACCEPT_RATE = Metric(
-    "accept_rate", "Acceptance rate", "share", "The share of people accepted at this step."
+    "accept_rate", "Acceptance rate", "share", "The share accepted, of those judged at this step."
 )
 _ACTIVITY = (
     Metric("people", "People", "count", "How many people are present."),
@@ -34,12 +32,6 @@ _ACTIVITY = (
 )
 
 
-def ever_rejected(now: Snapshot) -> Mask:
-    """Leaving out those who are not allowed to act."""
-    rejected = now.world.institution.decisions.first_rejected != NEVER
-    return np.asarray(rejected & now.world.people.may_act)
-
-
 def _activity(now: Snapshot) -> Values:
     world = now.world
     decisions = world.institution.decisions
@@ -47,15 +39,15 @@ def _activity(now: Snapshot) -> Values:
     reasons = world.ledger["reason"][advising.entries] if advising else np.empty(0)
     acted = np.count_nonzero(world.moves.acted)
     return {
-        "people": int(np.count_nonzero(world.people.present)),
-        "accept_rate": ratio(np.count_nonzero(now.accepted), decisions.judged),
+        "people": len(world.people.here),
+        "accept_rate": ratio(len(now.acceptances.people), decisions.judged),
         "requested": len(reasons),
         "advised": int(np.count_nonzero(reasons == FOUND)),
-        "applied": advising.applied if advising else 0,
+        "applied": len(advising.takers) if advising else 0,
         "copied": now.events.copied,
         "honoured": decisions.honoured,
         "retrained": int(now.events.retrained),
-        "share_acted": ratio(acted, np.count_nonzero(ever_rejected(now)) or 1),
+        "share_acted": ratio(acted, sum(x.sum() for x in now.waits) or 1),
     }
 
 
@@ -68,8 +60,8 @@ _BAD_RATE = Metric(
 
 
 def _bad_rate(now: Snapshot) -> Values:
-    counted = now.accepted & now.at_decision.counted
-    return {"bad_rate": 1 - ratio(now.at_decision.good @ counted, np.count_nonzero(counted))}
+    counted = now.acceptances.counted
+    return {"bad_rate": 1 - ratio(now.acceptances.good @ counted, np.count_nonzero(counted))}
 
 
 MEASURES = (Measure(_activity, _ACTIVITY), Measure(_bad_rate, (_BAD_RATE,)))

@@ -10,6 +10,7 @@ from abm_recourse.simulation.measures import (
     domain,
     groups,
     improvement,
+    loans,
     money,
     promises,
     quality,
@@ -24,6 +25,7 @@ MEASURES = (
     *promises.MEASURES,
     *improvement.MEASURES,
     *money.MEASURES,
+    *loans.MEASURES,
     *groups.MEASURES,
     *quality.MEASURES,
     *thesis.MEASURES,
@@ -53,6 +55,7 @@ def columns(config: Scenario, dataset: Dataset) -> dict[str, Measure]:
             raise unknown("metric", name, known, "metrics.names")
     if not names and not settings.custom:
         raise InputError("names no metric", "metrics.names")
+    names = (*names, *loans.always_recorded(config, dataset))
     return {name: known[name] for name in names if name not in settings.custom}
 
 

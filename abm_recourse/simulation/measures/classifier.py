@@ -102,12 +102,12 @@ _PERFORMANCE = (
 
 def _performance(now: Snapshot) -> Values:
     people = now.world.people
-    tested = np.flatnonzero(now.world.institution.unseen() & people.present)
+    tested = people.observed[now.world.institution.unseen()[people.observed]]
     if not len(tested):
         return {metric.name: np.nan for metric in _PERFORMANCE}
     favourable = now.world.dataset.favourable[people.labels[tested]]
     scores = now.world.institution.scores_of(tested)
-    values = performance(favourable, now.would_accept(scores), scores)
+    values = performance(favourable, now.would_accept(scores, tested), scores)
     return values | {"calibration_error": calibration_error(favourable, expit(scores))}
 
 

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.generators.base import FOUND
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures import activity, promises, quality
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
@@ -27,9 +26,9 @@ METRICS = (_ACCEPT_RATIO,)  # the gaps are other metrics, by group
 
 def _accept_rates(now: Snapshot) -> Values:
     names = now.world.dataset.group_names
-    groups = now.world.people.groups
-    accepted = np.bincount(groups[now.accepted], minlength=len(names))
-    judged = np.bincount(groups[now.judged], minlength=len(names))
+    people = now.world.people
+    accepted = np.bincount(people.groups[now.acceptances.people], minlength=len(names))
+    judged = np.bincount(people.groups[people.applying], minlength=len(names))
     return {name: ratio(accepted[code], judged[code]) for code, name in enumerate(names)}
 
 
@@ -40,22 +39,19 @@ def _acceptance(now: Snapshot) -> Values:
 
 
 def by_group(now: Snapshot) -> dict[str, Values]:
-    people = now.world.people
-    ledger = now.world.ledger
+    people, names = now.world.people, now.world.dataset.group_names
+    present = np.bincount(people.groups[people.here], minlength=len(names))
     accept_rates = _accept_rates(now)
     groups = {}
-    for code, name in enumerate(now.world.dataset.group_names):
-        members = people.groups == code
-        entries = ledger["group"] == code
-        costs = ledger["cost"][entries & (ledger["reason"] == FOUND)]
-        endings = promises.endings(now, entries)
+    for code, name in enumerate(names):
+        endings = promises.endings(now, code)
         groups[name] = {
-            "people": int(np.count_nonzero(members & people.present)),
+            "people": int(present[code]),
             "accept_rate": accept_rates[name],
-            "cost": ratio(costs.sum(), len(costs)),
+            "cost": ratio(now.requests.cost[code], now.requests.advised[code]),
             "reliability": endings["reliability"],
             "success": endings["success"],
-            **promises.waiting(now, members),
+            **promises.waiting(now, code),
         }
     return groups
 

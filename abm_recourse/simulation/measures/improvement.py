@@ -141,10 +141,11 @@ def _measure_fit(now: Snapshot) -> Values:
     if truth and truth.chance and truth.chance.pretrained():  # it may have learned those labels
         return {metric.name: np.nan for metric in _FIT}
     people = now.world.people
-    favourable = now.world.dataset.favourable[people.labels]
+    favourable = now.world.dataset.favourable[people.labels[~people.no_outcome]]
+    chances = people.chances[~people.no_outcome]
     return {
-        "truth_auc": performance(favourable, people.chances > 0.5, people.chances)["auc"],
-        "truth_calibration_error": calibration_error(favourable, people.chances),
+        "truth_auc": performance(favourable, chances > 0.5, chances)["auc"],
+        "truth_calibration_error": calibration_error(favourable, chances),
     }
 
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.generators.base import FOUND
+from abm_recourse.simulation.config.money import Money
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
@@ -22,49 +24,80 @@ _MONEY = (
         "What all the acceptances so far lose on bad outcomes.",
     ),
 )
+_COST = (
+    Metric(
+        "programme_cost", "Cost of the programme", "money", "What giving advice has cost so far."
+    ),
+)
 
 
 def _step_sums(now: Snapshot) -> Values:
-    world = now.world
-    money = world.config.money
-    if money is None or now.events.step == 0:
+    world, accepted = now.world, now.acceptances
+    if now.events.step == 0:
         return {}
-    counted = now.accepted & now.at_decision.counted
-    good = now.at_decision.good[counted]
-    amounts = now.at_decision.amounts[counted]
-    groups = world.people.groups[counted]
-    count = len(world.dataset.group_names) or 1
-    by_group = {
-        "earned": money.gain * np.bincount(groups, amounts * good, count),
-        "lost": money.loss * np.bincount(groups, amounts * (1 - good), count),
-    }
-    if advising := now.events.advising:
-        advised = advising.entries[world.ledger["reason"][advising.entries] == FOUND]
-        letters = np.bincount(world.ledger["group"][advised], minlength=count)
-        by_group["spent"] = money.advice_cost * letters
-    sums = {"lent": now.at_decision.amounts[now.accepted].sum(), "counted": amounts.sum()}
+    counted = accepted.counted
+    groups = world.people.groups[accepted.people[counted]]
+    sums = {"exposure": accepted.amounts.sum(), "counted": accepted.amounts[counted].sum()}
     if world.people.label_rule != "truth" and world.config.saw_held_out():
         sums["counted"] = np.nan  # nobody can stand for those whom such a model accepted
-    for name, values in by_group.items():
-        sums[name] = values.sum()
-        for group, value in zip(world.dataset.group_names, values, strict=False):
-            sums[f"{name}.{group}"] = value
-    return {name: float(value) for name, value in sums.items()}
+    return (
+        sums
+        | by_group(now, "earned", groups, accepted.profits[counted])
+        | by_group(now, "lost", groups, accepted.losses[counted])
+        | by_group(now, "programme_cost", *_costs(now))
+    )
+
+
+def _costs(now: Snapshot) -> tuple[Ints, Floats]:
+    """The step's costs, each with the group that bears it. Applicants share the fixed cost."""
+    world, advising = now.world, now.events.advising
+    money, policy = world.config.money or Money(), world.institution.policy
+    entries = advising.entries if advising else slice(0)
+    advised = world.ledger["group"][entries][world.ledger["reason"][entries] == FOUND]
+    costs = np.full(len(advised), money.advice_cost)
+    if world.control or not (money.fixed_cost and policy.offer_share and policy.offer_within):
+        return advised, costs
+    payers = world.people.groups[world.people.applying if len(world.people.applying) else [0]]
+    shares = np.full(len(payers), money.fixed_cost / len(payers))
+    return np.append(advised, payers), np.append(costs, shares)
+
+
+def by_group(now: Snapshot, name: str, groups: Ints, amounts: Floats) -> Values:
+    """The sum under `name`, and each group's under `name.<group>`."""
+    names = now.world.dataset.group_names
+    sums = np.bincount(groups, amounts, len(names))
+    return {name: float(amounts.sum())} | {f"{name}.{x}": sums[at] for at, x in enumerate(names)}
+
+
+def group_suffixes(dataset: Dataset) -> tuple[str, ...]:
+    return ("", *(f".{group}" for group in dataset.group_names))
 
 
 def _suffixes(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
-    return ("", *(f".{group}" for group in dataset.group_names)) if config.money else ()
+    return group_suffixes(dataset) if config.has_money else ()
 
 
 def _totals(now: Snapshot) -> Values:
     totals = now.totals
-    scale = ratio(totals["lent"], totals["counted"]) if totals["lent"] else 1.0  # to everyone
+    scale = ratio(totals["exposure"], totals["counted"]) if totals["exposure"] else 1.0  # to all
     values = {}
-    for suffix in _suffixes(now.world.config, now.world.dataset):
-        earned, lost, spent = (totals[name + suffix] for name in ("earned", "lost", "spent"))
-        values["profit" + suffix] = scale * (earned - lost) - spent
+    for suffix in group_suffixes(now.world.dataset):
+        earned, lost, cost = (totals[x + suffix] for x in ("earned", "lost", "programme_cost"))
+        values["profit" + suffix] = scale * earned - cost
         values["expected_loss" + suffix] = scale * lost
     return values
 
 
-MEASURES = (Measure(_totals, _MONEY, _suffixes, _step_sums),)
+def _cost(now: Snapshot) -> Values:
+    names = ("programme_cost" + suffix for suffix in group_suffixes(now.world.dataset))
+    return {name: now.totals[name] for name in names}
+
+
+def groups_if_loans(config: Scenario, dataset: Dataset) -> tuple[str, ...]:
+    return group_suffixes(dataset) if config.loans else ()
+
+
+MEASURES = (
+    Measure(_totals, _MONEY, _suffixes, _step_sums),
+    Measure(_cost, _COST, groups_if_loans, _step_sums),
+)

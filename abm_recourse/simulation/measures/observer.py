@@ -11,8 +11,17 @@ import pandas as pd
 
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.measures.catalogue import columns
+from abm_recourse.simulation.measures.loans import fill_funnel
 from abm_recourse.simulation.measures.measure import Values
-from abm_recourse.simulation.measures.snapshot import AtDecision, Baseline, Events, Snapshot, World
+from abm_recourse.simulation.measures.snapshot import (
+    Acceptances,
+    Baseline,
+    Events,
+    Snapshot,
+    Tallies,
+    World,
+)
+from abm_recourse.simulation.measures.tallies import Funnel, Requests, Waits
 from abm_recourse.simulation.people.panel import Panel
 
 
@@ -34,10 +43,17 @@ class Observer:
         self._baseline = Baseline(world, self.panel)
         self._totals: Values = defaultdict(float)
         self._rows_seen: tuple[int, int] | None = None
-        self.note_decisions()
+        groups, lends = len(world.dataset.group_names) or 1, world.config.loans is not None
+        self._tallies = Tallies(
+            Requests(world.ledger, groups),
+            Waits(world.people, world.institution.decisions, groups, lends),
+            Funnel(world.people, groups),
+        )
+        self._acceptances = Acceptances.of(world)
 
-    def note_decisions(self) -> None:
-        self._at_decision = AtDecision.of(self._world)
+    def note_decisions(self, step: int) -> None:
+        self._acceptances = Acceptances.of(self._world)
+        self._tallies.waits.note_decisions(step)
 
     def collector(self, individual: type[mesa.Agent]) -> mesa.DataCollector:
         settings = self._world.config.metrics
@@ -53,18 +69,27 @@ class Observer:
         `model` is only handed on, to the user's own metrics.
         """
         now = Snapshot(
-            self._world, events, self._at_decision, self._baseline, self.panel, self._totals
+            self._world,
+            events,
+            self._acceptances,
+            self._baseline,
+            self.panel,
+            self._totals,
+            self._tallies,
         )
         self.snapshot = now
+        if self._world.config.loans and events.step:
+            fill_funnel(now)
         own = self._world.config.metrics.custom
         own_values = {name: _number(name, function(model)) for name, function in own.items()}
 
         due = self.every_step or events.last
         rows_seen = self._world.people.version, now.permutations
-        for measure in dict.fromkeys(self.columns.values()):
-            if measure.step_sums:
-                for name, amount in measure.step_sums(now).items():
-                    self._totals[name] += amount
+        measures = dict.fromkeys(self.columns.values())
+        for step_sums in dict.fromkeys(measure.step_sums for measure in measures):
+            for name, amount in (step_sums(now) if step_sums else {}).items():
+                self._totals[name] += amount
+        for measure in measures:
             if due and (not measure.of_rows or rows_seen != self._rows_seen):
                 self.values |= measure.compute(now)
         if due:

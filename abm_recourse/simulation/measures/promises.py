@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from abm_recourse.arrays import Mask
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.metrics.survival import time_to_event
 from abm_recourse.simulation.config.scenario import Scenario
-from abm_recourse.simulation.measures.activity import ever_rejected
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
 from abm_recourse.simulation.measures.snapshot import Snapshot
-from abm_recourse.simulation.per_person import NEVER
 from abm_recourse.simulation.promises.outcomes import BROKEN, COMPLETED, OUTCOMES, Outcome
 
 
@@ -44,25 +41,17 @@ _ENDINGS = (
 )
 
 
-_IS_COMPLETED = np.isin(list(Outcome), COMPLETED)
-
-
-def endings(now: Snapshot, entries: Mask | slice = slice(None)) -> Values:
-    ledger = now.world.ledger
-    outcomes = ledger["outcome"][entries]
-    accepted = ledger["accepted"][entries]
-    effort = ledger["spent"][entries]
-    counts = np.bincount(outcomes, minlength=len(Outcome))
+def endings(now: Snapshot, group: int | None = None) -> Values:
+    sums = now.requests.of(group)
+    counts = sums.outcomes
     completed = sum(counts[outcome] for outcome in COMPLETED)
-    succeeded = np.count_nonzero(accepted & _IS_COMPLETED[outcomes])
-    settled = outcomes != Outcome.open
     shares = {f"share_{outcome.name}": ratio(counts[outcome], completed) for outcome in COMPLETED}
     if now.world.config.generator.promises:  # the column stays, as generators share one control
         shares["share_reasons_followed"] = np.nan
     return shares | {
         "reliability": ratio(counts[Outcome.kept], sum(counts[x] for x in (Outcome.kept, *BROKEN))),
-        "success": ratio(succeeded, completed),
-        "effort_wasted": ratio((effort * (settled & ~accepted)).sum(), (effort * settled).sum()),
+        "success": ratio(sums.succeeded, completed),
+        "effort_wasted": ratio(sums.wasted, sums.effort),
     }
 
 
@@ -80,15 +69,10 @@ _NEVER_ACCEPTED = Metric(
 )
 
 
-def waiting(now: Snapshot, among: Mask | bool = True) -> Values:
-    """Those who are never accepted count, as censored at their latest decision."""
-    decisions = now.world.institution.decisions
-    waited = np.flatnonzero(ever_rejected(now) & among)
-    first_accepted = decisions.first_accepted[waited]
-    accepted = first_accepted != NEVER
-    ends = np.where(accepted, first_accepted, decisions.last_judged[waited])
-    durations = ends - decisions.first_rejected[waited]
-    mean, never = time_to_event(durations, accepted, max(now.events.step - 1, 0))
+def waiting(now: Snapshot, group: int | None = None) -> Values:
+    """Those who are never accepted count, as censored."""
+    events, censored = (x.sum(axis=0) if group is None else x[group] for x in now.waits)
+    mean, never = time_to_event(events, censored, max(now.events.step - 1, 0))
     return {"time_to_acceptance": mean, "never_accepted": never}
 
 

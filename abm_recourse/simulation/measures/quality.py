@@ -109,7 +109,7 @@ def _redundancy(now: Snapshot, entries: Ints, advising: Advising) -> dict[str, F
     changes = changed(ledger["before"][entries], ledger["advised"][entries])
     cells = np.count_nonzero(changes) * changes.shape[1]
     entries = _at_most_a_panel(now, entries, len(entries) * _UNDONE_CELLS / max(cells, 1))
-    threshold = now.world.institution.decisions.threshold
+    threshold = ledger["threshold"][entries]
     before = ledger["before"][entries]
     outlook = advising.outlook
     judged = outlook.judged(before, ledger["advised"][entries])
@@ -139,7 +139,7 @@ def _invalidation(now: Snapshot, entries: Ints, advising: Advising) -> dict[str,
     noisy_features = int((world.dataset.schema.numeric & world.dataset.schema.mutable).sum())
     people = world.ledger["person"][entries]
     draws = world.streams.normal("invalidation", people, now.events.step, (pairs, noisy_features))
-    threshold = world.institution.decisions.threshold
+    threshold = world.ledger["threshold"][entries]
     before = world.ledger["before"][entries]
     judged = advising.outlook.judged(before, world.ledger["advised"][entries])
     return {
@@ -160,7 +160,7 @@ def _step_sums(judge: _Judge, now: Snapshot) -> Values:
 
 
 def _advised(now: Snapshot) -> int:
-    return int(np.count_nonzero(now.world.ledger["reason"] == FOUND))
+    return int(now.requests.advised.sum())
 
 
 def _mean_over_advice(judge: _Judge, *metrics: Metric) -> Measure:

@@ -12,9 +12,12 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.metrics.memo import Memo
 from abm_recourse.metrics.scores import space_filling
 from abm_recourse.metrics.shift import Crowd, Origin, Shift
+from abm_recourse.simulation.config.columns import column
+from abm_recourse.simulation.config.loans import steps_a_year
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.lender.institution import Institution
 from abm_recourse.simulation.lender.outlook import Outlook
+from abm_recourse.simulation.measures.tallies import Funnel, LedgerSums, Requests, Waits
 from abm_recourse.simulation.people.moves import Moves, Strides
 from abm_recourse.simulation.people.panel import Panel
 from abm_recourse.simulation.people.people import People
@@ -46,7 +49,7 @@ class Advising(NamedTuple):
     entries: Ints  # in the ledger
     classifier: Fitted  # the one that answered them
     outlook: Outlook
-    applied: int
+    takers: Ints  # the people who took their advice up
 
 
 class Events(NamedTuple):
@@ -58,27 +61,53 @@ class Events(NamedTuple):
     copied: int = 0
     strides: Strides | None = None
     retrained: bool = False
+    offered: Ints = np.empty(0, dtype=np.int64)
 
 
-class AtDecision(NamedTuple):
-    """Everyone as the lender judged them, since time passes before a step's measures are taken."""
+class Tallies(NamedTuple):
+    requests: Requests
+    waits: Waits
+    funnel: Funnel  # empty without loans
 
+
+class Acceptances(NamedTuple):
+    """A step's accepted people as the lender judged them, since time passes before it ends."""
+
+    people: Ints
     good: Floats  # the true chance of a good outcome; or else 1 or 0, by the label
     counted: Mask  # whose `good` owes nothing to what the classifier has learned
-    amounts: Floats  # of money; empty unless that is measured
+    # These are empty unless there is money.
+    amounts: Floats
+    profits: Floats  # expected, after `losses`
+    losses: Floats
 
     @classmethod
-    def of(cls, world: World) -> "AtDecision":
+    def of(cls, world: World) -> "Acceptances":
         people = world.people
-        amounts = np.empty(0)
-        if money := world.config.money:
-            origins = people.origins(np.arange(len(people)))
-            # Drift and natural change could take a column below 0.
-            amounts = np.fmax(money.amounts(world.dataset, people.rows, origins), 0)
+        who = people.applying[world.institution.decisions.accepted[people.applying]]
         if people.label_rule == "truth":
-            return cls(people.chances.copy(), np.ones(len(people), dtype=bool), amounts)
-        good = world.dataset.favourable[people.labels] * 1.0
-        return cls(good, world.institution.unseen(), amounts)
+            good, counted = people.chances[who], np.ones(len(who), dtype=bool)
+        else:
+            good = world.dataset.favourable[people.labels[who]] * 1.0
+            counted = world.institution.unseen()[who]
+        return cls(who, good, counted, *_stakes(world, who, good))
+
+
+def _stakes(world: World, who: Ints, good: Floats) -> tuple[Floats, Floats, Floats]:
+    loans, money = world.config.loans, world.config.money
+    if not (table := loans or money):
+        return np.empty(0), np.empty(0), np.empty(0)
+    where = world.people.rows.take(who, axis=0), world.people.origins(who)
+    # Drift and natural change could take a column below 0.
+    amounts = np.fmax(column(world.dataset, table.amount, *where, "amount"), 0)
+    if loans:
+        terms, rates = loans.terms(world.dataset, *where)
+        profit, loss = loans.values(1 - good, terms, rates, steps_a_year(world.config.period))
+    else:
+        assert money and money.gain is not None and money.loss is not None
+        loss = money.loss * (1 - good)
+        profit = money.gain * good - loss
+    return amounts, amounts * profit, amounts * loss
 
 
 def strata(classes: Mask, first: bool = True, second: bool = True) -> Mask:
@@ -134,10 +163,11 @@ class Snapshot:
 
     world: World
     events: Events
-    at_decision: AtDecision
+    acceptances: Acceptances
     baseline: Baseline
     panel: Panel
     totals: dict[str, float]  # sums over the steps so far
+    tallies: Tallies
 
     @property
     def tests_due(self) -> bool:
@@ -156,24 +186,24 @@ class Snapshot:
         return self.world.institution.scores_of_first_rows()
 
     @cached_property
-    def judged(self) -> Mask:
-        """Who had a decision in this step, even if they have since left."""
-        return np.asarray(self.world.institution.decisions.last_judged == self.events.step)
+    def requests(self) -> LedgerSums:
+        return self.tallies.requests.sums()
 
     @cached_property
-    def accepted(self) -> Mask:
-        """Who was accepted in this step, likewise."""
-        return self.judged & self.world.institution.decisions.accepted
+    def waits(self) -> tuple[Floats, Floats]:
+        return self.tallies.waits.counts()
 
-    def would_accept(self, scores: Floats) -> Mask:
-        """The acceptance rule now in force, on any scores."""
-        return self.world.institution.rule_for(scores)[0]
+    def would_accept(self, scores: Floats, people: Ints | None = None) -> Mask:
+        """The acceptance rule now in force, on scores of `people`; by default, of the first."""
+        lender = self.world.institution
+        people = np.arange(len(scores)) if people is None else people
+        return lender.rule_for(scores - lender.offsets(people))[0]
 
     @cached_property
     def crowd(self) -> Crowd:
         """The panel, in scaled units."""
         members = self.panel.members()
-        return _crowd(self.world, members, self.panel.encoded(), self.world.people.labels[members])
+        return _crowd(self.world, members, self.panel.encoded(), self.panel.labels())
 
     @cached_property
     def shift(self) -> Shift:

@@ -9,6 +9,7 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.simulation.config.behaviour import Behaviour, Conduct
 from abm_recourse.simulation.config.profiles import Profile, Profiles, resolve
+from abm_recourse.simulation.per_person import extended
 from abm_recourse.streams import Streams
 
 
@@ -34,7 +35,7 @@ class Behaviours:
         """Give a profile to each newcomer. `groups` has their groups."""
         newcomers = len(self._positions) + np.arange(len(groups))
         positions = self._profiles.assign(self._streams.uniform("type", newcomers), groups)
-        self._positions = np.concatenate([self._positions, positions])
+        self._positions = extended(self._positions, positions)
         self.by_person += map(self._profiles.all.__getitem__, positions.tolist())
 
     def adopt(self, person: int, group: int, behaviour: Profile | Conduct) -> None:

@@ -2,8 +2,6 @@
 
 from functools import cached_property
 
-import numpy as np
-
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.metrics.kernel import median_distance
@@ -13,7 +11,7 @@ from abm_recourse.streams import Streams
 
 
 class Panel:
-    """Everyone present or, above `size`, those with the lowest keyed draw. Made at step 0."""
+    """All who are observed or, above `size`, those with the lowest keyed draw. Made at step 0."""
 
     def __init__(
         self,
@@ -30,21 +28,21 @@ class Panel:
         self._streams = streams
         self._size = size
         self._bandwidth = bandwidth
-        self._census = (0, 0)  # how many there had been, and were present, at the latest sampling
+        self._sampled_from: Ints | None = None
         self.first = self.members()
-        self.first_labels = people.labels[self.first]
-        self.first_rows = self.rows()
+        self.first_rows, self.first_labels = people.as_observed(self.first)
 
     def members(self) -> Ints:
-        census = len(self._people), int(np.count_nonzero(self._people.present))
-        if census != self._census:
-            present = np.flatnonzero(self._people.present)
-            self._members = present[self._streams.sample("panel", present, self._size)]
-            self._census = census
+        if (observed := self._people.observed) is not self._sampled_from:
+            self._members = observed[self._streams.sample("panel", observed, self._size)]
+            self._sampled_from = observed
         return self._members
 
     def rows(self) -> Floats:
-        return self._people.rows.take(self.members(), axis=0)
+        return self._people.as_observed(self.members())[0]
+
+    def labels(self) -> Ints:
+        return self._people.as_observed(self.members())[1]
 
     def encoded(self) -> Floats:
         return self._encoding.encode(self.rows())

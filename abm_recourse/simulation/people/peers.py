@@ -56,7 +56,7 @@ class Peers:
 
     def _connect(self, network: "nx.Graph[int]", entrants: Ints) -> None:
         """Each entrant gets to know `degree` people at random, which makes up for leavers' ties."""
-        present = np.flatnonzero(self._people.present)
+        present = self._people.here
         draws = self._streams.uniform("ties", entrants, shape=(self._population.degree,))
         for person, ties in zip(entrants.tolist(), draws, strict=True):
             network.add_node(person)

@@ -1,4 +1,4 @@
-"""Who is present, with their rows and labels."""
+"""Who is present and who applies, with their rows and labels."""
 
 from typing import Any, ClassVar
 
@@ -12,7 +12,7 @@ from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.people.level import shared_level
 from abm_recourse.simulation.people.natural import DRAWS, learned
 from abm_recourse.simulation.people.true_chances import discounted
-from abm_recourse.simulation.per_person import PerPerson
+from abm_recourse.simulation.per_person import PerPerson, SharedRows
 from abm_recourse.streams import Streams
 
 _BLOCK = 2**18  # people who pass into the next period at once, which bounds the memory for it
@@ -25,16 +25,22 @@ class People(PerPerson):
     hidden: Floats
     luck: Floats
     held_out: Mask
-    unadvised: Floats  # their row had they never acted; kept only where `keeps_unadvised`
+    unadvised: SharedRows  # their row had they never acted; kept only where `keeps_unadvised`
     chances: Floats  # the true chance of the favourable label; NaN if it is unknown
     _unadvised_chances: Floats
-    present: Mask
+    present: Mask  # still in play. In the closed world, they all apply in every step
+    applying: Ints  # in the latest step, ascending
+    no_outcome: Mask  # the file has none for them, so their label is simulated and no lender's
     revision: Ints  # 0 for a step-0 row; it rises whenever the row is replaced
     # The features that change naturally, one period ago, in `rows` and in `unadvised`.
     _previous: Floats
     _previous_unadvised: Floats
 
-    _FRESH: ClassVar[dict[str, Any]] = {"present": True, "revision": np.int32(1)}
+    _FRESH: ClassVar[dict[str, Any]] = {
+        "present": True,
+        "no_outcome": False,
+        "revision": np.int32(1),
+    }
 
     def __init__(
         self, config: Scenario, dataset: Dataset, held_out: Mask, streams: Streams
@@ -42,9 +48,12 @@ class People(PerPerson):
         self._dataset = dataset
         self._streams = streams
         self._data = config.data
+        self._lends = config.loans is not None
+        self._here: Ints | None = None
         self.label_rule = config.label_rule(dataset)
         truth = config.truth_for(dataset)
         self._real = truth.real_shares(dataset) if truth else np.ones(1)
+        self._unknown_odds = truth.unknown_odds if truth else 1.0
         self.keeps_unadvised = bool((self._real < 1).any())
         timelines = config.population.timelines(dataset, config.period)
         self._natural = self._level = None
@@ -54,8 +63,19 @@ class People(PerPerson):
         self._drifted = np.zeros(len(dataset.schema.features))
         self.change_unasked = False  # whether rows have changed other than by moves
         self.version = 0  # rises whenever anyone's row, label or presence changes
-        self._add(dataset.people, held_out)
+        self.first_rows = dataset.people.rows
+        self.unadvised = SharedRows(self.first_rows)
+        # With room for all who will come, as a copy of this one array would raise the peak memory.
+        count, width = self.first_rows.shape
+        self.rows = np.empty((count + config.entrants_in_all(), width))[:0]
+        self._first_chances = self._plain_chances(dataset.people)
+        self._add(dataset.people, held_out, self._first_chances)
         self.revision[:] = 0
+        if dataset.unknown is not None:
+            self.no_outcome[:] = dataset.unknown
+            unknown = np.flatnonzero(dataset.unknown)
+            self.labels[unknown] = self._fresh_labels(unknown)
+        self.apply(self.here)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -65,15 +85,46 @@ class People(PerPerson):
         """Everyone, or all but those who are held out."""
         return ~self.held_out | self._data.holdout_acts
 
-    def _add(self, sample: Sample, held_out: Mask) -> None:
-        count = len(sample.rows)
+    @property
+    def here(self) -> Ints:
+        """The numbers of those present, ascending."""
+        if self._here is None:
+            self._here = np.flatnonzero(self.present)
+        return self._here
+
+    @property
+    def observed(self) -> Ints:
+        """Whom the lender and the measures see: a step's applicants, or else everyone present."""
+        return self.applying if self._lends else self.here
+
+    def as_observed(self, who: Ints) -> tuple[Floats, Ints]:
+        """The rows and labels of some of those. An applicant's are as on their application."""
+        rows, labels = self._applications if self._lends else (self.rows, self.labels)
+        at = np.searchsorted(self.applying, who) if self._lends else who
+        return rows.take(at, axis=0), labels[at]
+
+    def apply(self, applicants: Ints) -> None:
+        self.applying = applicants
+        if self._lends:
+            self._applications = self.rows.take(applicants, axis=0), self.labels[applicants]
+            self.version += 1
+
+    def _plain_chances(self, sample: Sample) -> Floats:
         truth = self._dataset.truth
-        chances = truth(sample.rows, sample.hidden) if truth else np.full(count, np.nan)
-        self.welcome(count)
-        for name, values in (sample._asdict() | {"held_out": held_out, "chances": chances}).items():
+        return truth(sample.rows, sample.hidden) if truth else np.full(len(sample.rows), np.nan)
+
+    def _add(self, sample: Sample, held_out: Mask, chances: Floats) -> None:
+        newcomers = len(self) + np.arange(len(sample.rows))
+        self.welcome(len(newcomers))
+        self._here = None
+        for name, values in (sample._asdict() | {"held_out": held_out}).items():
             self._append(name, values)
+        self._append("chances", self._marked_down(newcomers, chances))
         if self.keeps_unadvised:
-            self._append("unadvised", sample.rows)
+            origins = self.origins(newcomers)
+            self.unadvised.append(
+                sample.rows, np.where(origins < len(self.first_rows), origins, -1)
+            )
             self._append("_unadvised_chances", chances)
         if self._natural:
             self._append("_previous", self._natural.previous(sample.rows))
@@ -86,14 +137,17 @@ class People(PerPerson):
         entrants = np.arange(len(self), len(self) + count)
         if self._dataset.draw:
             draws = self._streams.uniform("entrant", entrants)
-            self._add(
-                self._dataset.draw(self._streams, entrants), draws < float(self._data.holdout)
-            )
+            sample = self._dataset.draw(self._streams, entrants)
+            self._add(sample, draws < float(self._data.holdout), self._plain_chances(sample))
         else:
             # A copy of a held-out person is held out too, or the test rows would be trained on.
-            first = self._dataset.people
             originals = self.origins(entrants)
-            self._add(Sample._make(values[originals] for values in first), self.held_out[originals])
+            sample = Sample._make(x.take(originals, axis=0) for x in self._dataset.people)
+            self._add(sample, self.held_out[originals], self._first_chances[originals])
+            if not self._lends:  # a loan has an outcome, whatever the file knew of its row
+                self.no_outcome[entrants] = self.no_outcome[originals]
+            if len(redrawn := entrants[self.no_outcome[entrants] | self._lends]):
+                self.relabel(redrawn, self._fresh_labels(redrawn))
         self._shift(entrants, since=np.zeros_like(self._drifted))
         return entrants
 
@@ -105,8 +159,31 @@ class People(PerPerson):
             origins[copies] = (self._streams.uniform("entrant", who[copies]) * count).astype(int)
         return origins
 
+    def unchanged_from(self, who: Ints) -> Ints:
+        """The row of the data that each still equals, or -1."""
+        count = len(self._dataset.people.rows)
+        origins = self.origins(who)
+        return np.where((self.revision[who] == (who >= count)) & (origins < count), origins, -1)
+
+    def _fresh_labels(self, who: Ints) -> Ints:
+        """With new luck, that owes nothing to how the row's first owner turned out."""
+        self.luck[who] = self._streams.uniform("fresh luck", who)
+        return self._true_labels(who)
+
+    def _true_labels(self, who: Ints) -> Ints:
+        good = int(self._dataset.favourable.argmax())
+        return np.where(self.luck[who] < self.chances[who], good, 1 - good)
+
+    def _marked_down(self, who: Ints, chances: Floats) -> Floats:
+        """Those who were never given a loan are worse than borrowers who look like them."""
+        if self._dataset.unknown is None:
+            return chances
+        odds = np.where(self._dataset.unknown[self.origins(who)], self._unknown_odds, 1)
+        return np.asarray(chances / (chances + odds * (1 - chances)))
+
     def remove(self, leavers: Ints) -> None:
         self.present[leavers] = False
+        self._here = None
         self.version += 1
 
     def drift(self, amounts: dict[str, float]) -> None:
@@ -117,7 +194,7 @@ class People(PerPerson):
         before = self._drifted.copy()
         for name, amount in amounts.items():
             self._drifted[self._dataset.schema.index(name)] += amount
-        self._shift(np.flatnonzero(self.present), since=before)
+        self._shift(self.here, since=before)
 
     def pass_time(self, exempt: tuple[Ints, Mask], step: int) -> None:
         """Move everyone present on to the next period.
@@ -128,17 +205,17 @@ class People(PerPerson):
         if not schema.histories and not self._natural:
             return
         self.change_unasked = True
-        held = np.zeros(self.rows.shape, dtype=bool)
-        held[exempt[0]] = exempt[1]
-        present = np.flatnonzero(self.present)
-        for people in np.array_split(present, len(present) // _BLOCK + 1):
+        held = np.zeros((len(self.here), self.rows.shape[1]), dtype=bool)
+        held[np.searchsorted(self.here, exempt[0])] = exempt[1]
+        for start in range(0, len(self.here), _BLOCK):
+            people = self.here[start : start + _BLOCK]
             rows = rolled(schema, self.rows.take(people, axis=0))
             unadvised = rows
             if self.keeps_unadvised:
-                unadvised = rolled(schema, self.unadvised.take(people, axis=0))
+                unadvised = rolled(schema, self.unadvised[people])
             observed = None
             if self._natural:
-                exempted = held.take(people, axis=0)
+                exempted = held[start : start + _BLOCK]
                 rows, unadvised = self._changed(people, rows, unadvised, exempted, step)
                 # A symptom's observed change already has its response to the outcome in it.
                 observed = exempted | self._natural.observed
@@ -208,13 +285,11 @@ class People(PerPerson):
         if self._dataset.truth:
             self.chances[people] = self.true_chances(people, rows)
         if self.label_rule == "truth":
-            good = int(self._dataset.favourable.argmax())
-            labels = np.where(self.luck[people] < self.chances[people], good, 1 - good)
-            self.relabel(people, labels, acted)
+            self.relabel(people, self._true_labels(people), acted)
 
     def _place_unadvised(self, people: Ints, rows: Floats) -> None:
         assert self._dataset.truth is not None
-        self.unadvised[people] = rows
+        self.unadvised.put(people, rows)
         self._unadvised_chances[people] = self._dataset.truth(rows, self.hidden[people])
 
     def true_chances(self, people: Ints, rows: Floats) -> Floats:
@@ -222,9 +297,10 @@ class People(PerPerson):
         truth = self._dataset.truth
         assert truth is not None
         if not self.keeps_unadvised:
-            return truth(rows, self.hidden[people])
-        unadvised = self.unadvised.take(people, axis=0), self._unadvised_chances[people]
-        return discounted(truth, self._real, rows, unadvised, self.hidden[people])
+            return self._marked_down(people, truth(rows, self.hidden[people]))
+        unadvised = self.unadvised[people], self._unadvised_chances[people]
+        chances = discounted(truth, self._real, rows, unadvised, self.hidden[people])
+        return self._marked_down(people, chances)
 
     def relabel(self, people: Ints, labels: Ints, acted: Mask | None = None) -> None:
         """The target's children respond, but for those that people have just `acted` on."""

@@ -10,6 +10,7 @@ from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.base import FOUND, REASONS
+from abm_recourse.simulation.per_person import SharedRows, extended
 from abm_recourse.simulation.promises.advice import Batch, Choices
 from abm_recourse.simulation.promises.outcomes import Outcome
 
@@ -29,39 +30,42 @@ _NUMBERS: dict[str, type] = {
     "settled": np.int32,
     "accepted": bool,
 }
-_ROWS = ("before", "advised", "after")
 
 
-class Applicants(Protocol):
+class Requesters(Protocol):
     """What the ledger reads of people, by their numbers."""
 
     rows: Floats
     groups: Ints
     present: Mask
 
+    def unchanged_from(self, who: Ints) -> Ints: ...
+
 
 class Ledger:
     """Columns with an entry for each request. `frame` gives them in the user's terms."""
 
-    def __init__(self, dataset: Dataset, people: Applicants) -> None:
+    def __init__(self, dataset: Dataset, people: Requesters) -> None:
         self._dataset = dataset
         self._people = people
-        self._size = 0
         self._columns: dict[str, Any] = {name: np.empty(0, kind) for name, kind in _NUMBERS.items()}
-        rows = (*_ROWS, "done") if dataset.schema.has_side_effects else _ROWS
+        rows = ("advised", "done") if dataset.schema.has_side_effects else ("advised",)
         self._columns |= {name: np.empty((0, len(dataset.schema.features))) for name in rows}
 
+        self._columns |= {name: SharedRows(dataset.people.rows) for name in ("before", "after")}
+
     def __len__(self) -> int:
-        return self._size
+        return len(self._columns["person"])
 
     def __getitem__(self, name: str) -> Any:
-        """A view of one column."""
-        return self._columns[name][: self._size]
+        """One column."""
+        return self._columns[name]
 
-    def enter(self, batch: Batch, step: int, threshold: float) -> Ints:
+    def enter(self, batch: Batch, step: int, threshold: Floats | float) -> Ints:
         """Open an entry for each person, with their cheapest option. Gives the entries."""
-        first = self._size
-        self._grow(len(batch.people))
+        first, count = len(self), len(batch.people)
+        self["before"].append(batch.before, self._people.unchanged_from(batch.people))
+        self["after"].grow(count)
         values = {
             "person": batch.people,
             "group": self._people.groups[batch.people],
@@ -74,23 +78,14 @@ class Ledger:
             "outcome": Outcome.open,
             "settled": -1,
             "accepted": False,
-            "before": batch.before,
             "advised": batch.options.rows[:, 0],
         }
         if "done" in self._columns:
             values["done"] = batch.before
         for name, value in values.items():
-            self[name][first:] = value
-        return np.arange(first, self._size)
-
-    def _grow(self, count: int) -> None:
-        """Room is doubled when it runs out, so that entries are seldom copied."""
-        used = self._size
-        self._size += count
-        for name, column in self._columns.items():
-            if len(column) < self._size:
-                self._columns[name] = np.empty((2 * self._size, *column.shape[1:]), column.dtype)
-                self._columns[name][:used] = column[:used]
+            shape = count, *self[name].shape[1:]
+            self._columns[name] = extended(self[name], np.broadcast_to(value, shape))
+        return first + np.arange(count)
 
     def note_choices(self, entries: Ints, batch: Batch, choices: Choices, step: int) -> None:
         """Note which options were taken up. The batch's other requests end here, as rejections."""
@@ -124,7 +119,9 @@ class Ledger:
         self["outcome"][entries] = outcomes
         self["settled"][entries] = step
         self["accepted"][entries] = accepted
-        self["after"][entries] = self._people.rows.take(self["person"][entries], axis=0)
+        who = self["person"][entries]
+        rows = self._people.rows.take(who, axis=0)
+        self["after"].put(entries, rows, self._people.unchanged_from(who))
 
     def frame(self, features: bool = True) -> pd.DataFrame:
         """A row for each request.
@@ -156,9 +153,11 @@ class Ledger:
         if not features:
             return table
         rows: dict[str, Floats] = {
-            "before": self["before"],
+            "before": self["before"][:],
             "advised": np.where(found[:, None], self["advised"], np.nan),
-            "after": np.where(unsettled[:, None], self._people.rows[self["person"]], self["after"]),
+            "after": np.where(
+                unsettled[:, None], self._people.rows[self["person"]], self["after"][:]
+            ),
         }
         if "done" in self._columns:
             rows["done"] = self["done"]

@@ -14,12 +14,12 @@ from abm_recourse.data.source import Data
 from abm_recourse.drafting.doubts import doubts
 from abm_recourse.drafting.flags import Flag, find_flags, remedied
 from abm_recourse.drafting.yardsticks import Yardsticks
-from abm_recourse.generators import Generator
+from abm_recourse.generators.base import assembled
 from abm_recourse.generators.problem import Problem
 from abm_recourse.metrics.scores import performance
 from abm_recourse.settings import InputError, plain, whole
-from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
+from abm_recourse.simulation.lender.institution import Institution
 from abm_recourse.simulation.lender.outlook import Outlook
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.start import limited_threads
@@ -55,13 +55,12 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
     check_is_scenario(scenario)
     people = whole(people, "people", 1)
     model = first_world(scenario, whole(seed, "seed"))
-    generator = model.config.generator
     rejected = np.flatnonzero(~model.institution.decisions.accepted)
     problem = model.institution.problem(rejected[model.streams.sample("check", rejected, people)])
     usual = Yardsticks(model.dataset, scenario.data.group_columns)
 
     with limited_threads(scenario.threads):
-        first = last = _ask(generator, scenario.institution, problem.schema, problem, usual)
+        first = last = _ask(model.institution, problem.schema, problem, usual)
         # A rule sends advice to other features, where it may be as odd. So ask again.
         data = scenario.data
         ruled = problem.schema
@@ -74,14 +73,14 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
             except InputError:  # no feature would be left to change
                 break
             data = stricter
-            last = _ask(generator, scenario.institution, ruled, problem, usual)
+            last = _ask(model.institution, ruled, problem, usual)
 
     trends = {
         name: usual.trend(at)
         for at, name in enumerate(problem.schema.names)
         if problem.schema.numeric[at]
     }
-    passing = first.scores > model.institution.decisions.threshold
+    passing = first.scores > model.institution.bars(first.people)
     return Check(
         people=len(model.people),
         rejected=len(rejected),
@@ -103,13 +102,13 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
     )
 
 
-def _ask(
-    generator: Generator, policy: Policy, schema: Schema, problem: Problem, usual: Yardsticks
-) -> _Answers:
+def _ask(lender: Institution, schema: Schema, problem: Problem, usual: Yardsticks) -> _Answers:
     """Advice under the rules of `schema`. No classifier depends on rules, so none is refitted."""
     encoding = replace(problem.encoding, schema=schema)
-    outlook = Outlook(encoding, policy, problem.reference)
-    options = outlook.advise(generator, problem)
+    outlook = Outlook(encoding, lender.policy, problem.reference)
+    generator = lender.model.config.generator
+    parts = [(these, outlook.advise(generator, part)) for these, part in lender.by_bar(problem)]
+    options = assembled(problem.rows, parts)
     found = options.found
     before, advised = problem.rows[found], options.rows[found, 0]
     flags = find_flags(schema, usual, before, advised)

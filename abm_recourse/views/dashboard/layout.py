@@ -34,7 +34,7 @@ _CSS = f":root {{{_COLOURS}}}" + files(__package__).joinpath("board.css").read_t
 
 
 def make_page(scenario: Scenario | None, seed: int) -> Any:
-    scenario = demo.scenario() if scenario is None else scenario
+    scenario = demo.credit_line() if scenario is None else scenario
     check_is_scenario(scenario)
     seed = whole(seed, "seed")
 

@@ -102,7 +102,7 @@ def _warm_up() -> None:
     from abm_recourse.views import demo
     from abm_recourse.views.dashboard.run import Run
 
-    Run(demo.scenario().updated({"data.size": 100}), seed=0).step()
+    Run(demo.credit_line().updated({"data.size": 100}), seed=0).step()
     # Old runs are reference cycles. Python collects them sooner if the libraries do not count.
     gc.collect()
     gc.freeze()

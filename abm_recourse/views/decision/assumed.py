@@ -8,7 +8,7 @@ from abm_recourse.views.findings.assumptions import assumptions
 from abm_recourse.views.findings.cautions import rosy_profit
 from abm_recourse.views.period import capital
 
-_LISTED = ("behaviour", "institution", "population", "money", "truth")  # key by key
+_LISTED = ("behaviour", "institution", "population", "loans", "money", "truth")  # key by key
 
 
 def assumed(

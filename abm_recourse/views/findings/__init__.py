@@ -12,6 +12,7 @@ from abm_recourse.views.findings.assumptions import assumptions, is_assumption
 from abm_recourse.views.findings.breakdowns import (
     Breakdown,
     flagged_groups,
+    funnel,
     gaming,
     money_by_group,
 )
@@ -27,6 +28,7 @@ class StudyFindings:
     opening: str
     cautions: list[Caution]
     leads: list[Lead]
+    funnel: Breakdown | None
     money: Breakdown | None  # by group
     flagged: list[str]  # groups that are accepted much less often
     gaming: Breakdown | None
@@ -47,6 +49,7 @@ def find(results: Results) -> StudyFindings | None:
         opening=_opening(finished),
         cautions=cautions(cells, pairs),
         leads=leads(finished),
+        funnel=funnel(finished),
         money=money_by_group(finished),
         flagged=list(flagged_groups(finished)),
         gaming=gaming(finished),

@@ -19,6 +19,7 @@ _ASSUMED = ("labels", "behaviour", "population", "individual", "truth")
 _MOST_FEATURES = 14  # in one list; the report has them all further down
 _MOST_VALUES = 5  # of one setting
 _ALWAYS = ("threshold", "retrain_every", "request", "uptake")
+_THRESHOLDS = {"model": "its model's own cut-off", "break_even": "the chance that breaks even"}
 _FROM_THE_HELD_OUT = " The bad rate and any money come from the held-out people."
 
 
@@ -34,6 +35,9 @@ def _phrases(period: Period) -> dict[str, tuple[str, Callable[[Any], str]]]:
         "accept_rate": ("accepts the best VALUE", percent),
         "capacity": ("has places for VALUE", as_text),
         "retrain_every": ("VALUE", schedule),
+        "offer_within": ("offers advice only within VALUE of the threshold", percent),
+        "offer_share": ("offers advice to a random VALUE", percent),
+        "reapply": (f"VALUE of the declined apply again unaided each {period.one}", percent),
         "margin": ("advises with a margin of VALUE", as_text),
         "guarantee": ("honours advice for a guarantee of VALUE", period.span),
         "horizon": ("gives advice that takes at most VALUE", period.span),
@@ -57,7 +61,7 @@ def _written(value: Any, form: Callable[[Any], str] = as_text) -> str:
     if isinstance(value, dict):  # by group, feature or type
         return "(" + ", ".join(f"{key}: {_written(x, form)}" for key, x in value.items()) + ")"
     if isinstance(value, list):
-        return listing([_written(x, form) for x in value])
+        return listing([_written(x, form) for x in value], "to" if form is percent else "and")
     return form(value) if type(value) in (int, float) else setting(value)
 
 
@@ -74,10 +78,11 @@ def _clauses(cells: list[Results], part: str) -> Iterator[str]:
     tables = [cell.settings[part] for cell in cells]
     phrases = _phrases(Period.of(cells))
     for key in dict.fromkeys(key for table in tables for key in table):
-        values = [table.get(key) for table in tables]
-        if key == "threshold" and "model" in values:
+        values = [table.get(key, defaults.get(key)) for table in tables]
+        if key == "threshold" and any(value in _THRESHOLDS for value in values):
             chances = [percent(value) for value in values if isinstance(value, float)]
-            yield "accepts above " + _any_of(["its model's own cut-off", *chances])
+            named = [name for value, name in _THRESHOLDS.items() if value in values]
+            yield "accepts above " + _any_of([*named, *chances])
         elif key == "natural" and any(values):
             yield "people also change on their own, in both worlds, " + _any_of(
                 map(_natural, values)
@@ -210,15 +215,47 @@ def _money(cells: list[Results]) -> Iterator[tuple[str, str]]:
         return
 
     def term(key: str, form: Callable[[float], str]) -> str:
-        return _any_of(_written(table[key], form) for table in tables)
+        return _any_of(_written(table.get(key, 0), form) for table in tables)
 
-    amount, cost = (term(key, partial(number, digits=10)) for key in ("amount", "advice_cost"))
-    gain, loss = (term(key, percent) for key in ("gain", "loss"))
-    text = (
-        f"Each acceptance, in each {Period.of(cells).one}, puts {amount} at stake. It earns {gain} "
-        f"of that if the outcome is good, and loses {loss} if not. A piece of advice costs {cost}."
-    )
+    step, exact = Period.of(cells).one, partial(number, digits=10)
+    text = f"A piece of advice costs {term('advice_cost', exact)}."
+    if any(table.get("fixed_cost") for table in tables):
+        text += f" The programme also costs {term('fixed_cost', exact)} each {step}."
+    if all("gain" in table for table in tables):
+        gain, loss = (term(key, percent) for key in ("gain", "loss"))
+        text = (
+            f"Each acceptance, in each {step}, puts {term('amount', exact)} at stake. It earns "
+            f"{gain} of that if the outcome is good, and loses {loss} if not. {text}"
+        )
     yield "Money", text
+
+
+def _loans(cells: list[Results]) -> str:
+    def term(key: str, form: Callable[[float], str] = percent) -> str:
+        values = (cell.settings["loans"].get(key, "as at Lending Club") for cell in cells)
+        return _any_of(_written(value, form) for value in values)
+
+    exact = partial(number, digits=10)
+    return (
+        f"The amount is {term('amount', exact)}, the term {term('term', exact)} and the yearly "
+        f"rate {term('rate')}. Profit is a present value at {term('funding')}. Defaulters pay "
+        f"{term('default_timing')} of their instalments, and {term('recovery')} of the rest is "
+        f"recovered. Early repayment is {term('early_repayment')}."
+    )
+
+
+def _lending(cells: list[Results]) -> Iterator[tuple[str, str]]:
+    if lending := [cell for cell in cells if cell.settings.get("loans")]:
+        yield "Loans", _loans(lending)
+    if any(not cell.settings["population"].get("natural") for cell in lending):
+        yield "Natural change", "None. Nobody recovers unaided, which overstates the extra loans."
+    if unknown := [cell for cell in cells if cell.data.get("unknown_outcomes")]:
+        odds = _any_of(_written(cell.settings["truth"]["unknown_odds"]) for cell in unknown)
+        text = f"Those with no outcome have {odds} times the odds of default that they seem to."
+        yield "The declined", text
+    elif any(cell.data["fixed"] for cell in lending):
+        text = 'The data has only booked loans, so "declined" means those below the cut-off.'
+        yield "The declined", text
 
 
 def _shortened(items: list[str], joint: str = ", ") -> str:
@@ -270,7 +307,7 @@ def assumptions(cells: list[Results], with_labels: bool = True) -> list[tuple[st
         found.append(("The population", f"{population}."))
     if any(cell.settings["changes"] for cell in cells):
         found.append(("Changes", f"{_any_of(map(_changes, cells))}."))
-    found += [*_money(cells), *_features(cells)]
+    found += [*_lending(cells), *_money(cells), *_features(cells)]
     rules = {
         f"The most change in one {Period.of(cells).one}": _rates,
         "History": _histories,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from abm_recourse.simulation.measures.loans import FUNNEL
 from abm_recourse.studies.results import Results
 from abm_recourse.views.names import cell_name, listing
 from abm_recourse.views.words import UNMEASURED, Estimate, about, estimate, spread
@@ -34,6 +35,20 @@ def _over_cells(
         return found[0] if found else UNMEASURED
     largest = max(each.value for each in found)
     return Estimate(spread(found), "", largest, min(each.seeds for each in found), clear=False)
+
+
+def funnel(cells: list[Results]) -> Breakdown | None:
+    if not all(cell.settings.get("loans") for cell in cells):
+        return None
+    groups = list(dict.fromkeys(group for cell in cells for group in cell.data["groups"]))
+    suffixes = ["", *(f".{group}" for group in groups[:_MOST_NAMED])]
+
+    def row(name: str, read: Callable[..., dict[str, Any]]) -> list[Estimate]:
+        return [_over_cells(cells, [name + x], partial(read, metric=name + x)) for x in suffixes]
+
+    rows = {stage.title: row(stage.name, Results.level) for stage in FUNNEL.values()}
+    rows["Extra loans"] = row("booked", Results.effect)
+    return Breakdown("From a decline to a loan, in people", ("all", *groups[:_MOST_NAMED]), rows)
 
 
 def money_by_group(cells: list[Results]) -> Breakdown | None:

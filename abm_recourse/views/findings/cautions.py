@@ -15,7 +15,6 @@ from abm_recourse.views.words import share
 
 _FEW_SEEDS = 5
 _FEW_REJECTED = 0.02  # of the people
-_MANY_UNANSWERED = 0.2  # of the requests
 _FAR = 0.05  # of the control's decisions
 _POOR_AUC = 0.6  # of an outcome model
 
@@ -62,26 +61,9 @@ def _nobody_acted(cell: Results) -> Caution | None:
         check = f", or ease {listing(limits, 'or')}" if limits else ""
         return Caution(f"nobody acted on advice. Raise behaviour.uptake{check}.")
     if requests.made or _few_rejected(cell):
-        return None  # another caution gives the cause
+        return None  # another caution gives the cause, or the share who can be helped does
     key = "behaviour.request" if cell.settings["steps"] else "steps"
     return Caution(f"nobody asked for advice, so nobody acted. Raise {key}.")
-
-
-def _no_advice(cell: Results) -> Caution | None:
-    requests = cell.requests
-    unanswered = 1 - requests.share_answered
-    if not unanswered > _MANY_UNANSWERED:
-        return None
-    ((reason, _),) = requests.refusals.most_common(1)
-    rule = "institution.horizon" if rates(cell) else "data.immutable"
-    if cell.settings["institution"].get("disclose"):
-        rule = "institution.disclose"
-    text = (
-        f"{share(unanswered)} of requests got no advice, mostly because {reason}. Costs and "
-        f"promises leave them out. The rules may allow none: loosen one such as {rule}, or else "
-        "try another generator."
-    )
-    return Caution(text, unanswered)
 
 
 def _only_reasons(cell: Results) -> Caution | None:
@@ -160,7 +142,6 @@ _CHECKS = {
     "rosy_profit": rosy_profit,
     "few_rejected": _few_rejected,
     "nobody_acted": _nobody_acted,
-    "no_advice": _no_advice,
     "only_reasons": _only_reasons,
     "control_moved": _control_moved,
 }

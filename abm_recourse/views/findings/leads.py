@@ -89,8 +89,28 @@ def _changed_either_way(cell: Results) -> str:
     return "; ".join(filter(None, (_quota(cell), changed, _refit(cell))))
 
 
+def _against_the_book(cell: Results) -> str:
+    if not cell.measured("book_bad_rate", "control"):
+        return ""
+    return f"against {_mean(cell, 'book_bad_rate', 'control')} of the loans made without advice"
+
+
+def _why_not_helped(cell: Results) -> str:
+    reasons = cell.requests.refusals.most_common(1)
+    return f"for most of the others, {reasons[0][0]}" if reasons else ""
+
+
 # In order. Of each group the first that was recorded leads; the rest are for older or leaner runs.
 _TOPICS = (
+    [Topic("booked", "in the number of loans", partial(_against_control, "booked"))],
+    [
+        Topic(
+            "extra_bad_rate",
+            "of the extra loans are expected to default",
+            _against_the_book,
+        )
+    ],
+    [Topic("extra_profit", "of profit on the extra loans, before the programme's costs")],
     [Topic("accept_rate", "in the share of people accepted", _acceptance)],
     [
         Topic(
@@ -112,6 +132,7 @@ _TOPICS = (
             is_effect=False,
         )
     ],
+    [Topic("success_rate", "of requests could be helped at all", _why_not_helped, is_effect=False)],
     [_money("profit")],
     [_money("expected_loss")],
     [

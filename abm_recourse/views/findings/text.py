@@ -94,6 +94,7 @@ def as_text(results: Results) -> str:
         block("Take care:", (caution.text for caution in found.cautions)),
         found.opening,
         *map(_lead, found.leads),
+        _breakdown(found.funnel),
         _breakdown(found.money),
         block("Groups:", found.flagged),
         _breakdown(found.gaming),

@@ -13,7 +13,7 @@ from abm_recourse.drafting.doubts import doubts
 from abm_recourse.generators.base import REASONS, Counterfactuals
 from abm_recourse.generators.problem import Problem
 from abm_recourse.generators.reasons import Reasons
-from abm_recourse.settings import whole
+from abm_recourse.settings import InputError, whole
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.simulation.lender.institution import Institution
 from abm_recourse.simulation.start import limited_threads
@@ -58,8 +58,9 @@ def advise(
         rejected = np.flatnonzero(~accepted)
         problem = lender.problem(rejected[:0])
         problem = replace(problem, rows=found.rows[rejected], people=found.people[rejected])
-        names = [found.names[at] for at in rejected]
-        letters |= zip(rejected, _rejections(lender, problem, names, writer), strict=True)
+        for these, part in lender.by_bar(problem):
+            names = [found.names[at] for at in rejected[these]]
+            letters |= zip(rejected[these], _rejections(lender, part, names, writer), strict=True)
     return Letters(letters[at] for at in sorted(letters))
 
 
@@ -68,6 +69,9 @@ def _decisions(lender: Institution, applicants: Addressees) -> Mask:
     decisions = lender.decisions
     if not applicants.new:
         return decisions.accepted[applicants.people]
+    if np.ndim(lender.offsets(lender.model.people.applying)):
+        problem = "depends on each loan's term and rate, so write to people who are in the data"
+        raise InputError(f'"break_even" {problem}', "institution.threshold")
     scores = lender.classifier.score(applicants.rows)
     if np.isnan(scores).any():
         raise nan_error(lender.classifier, applicants.rows, scores)
@@ -79,10 +83,11 @@ def _rejections(
 ) -> list[Letter]:
     generator = lender.model.config.generator
     outlook = lender.outlook
+    bars = lender.bars(problem.people)
     if isinstance(generator, Reasons):  # the very reasons that its advice follows
         explanation = generator.explain(outlook.posed(problem))
     else:  # a margin is no part of the decision
-        decided = replace(problem, bar=lender.decisions.threshold)
+        decided = replace(problem, bar=float(bars.max(initial=-np.inf)))
         explanation = Reasons().explain(outlook.posed(decided))
     advice = outlook.advise(generator, problem)
     rounder = Rounder(outlook, generator, problem, lender.policy.horizon)
@@ -90,7 +95,7 @@ def _rejections(
 
     letters = []
     for at, (name, row) in enumerate(zip(names, problem.rows, strict=True)):
-        options = [_option(lender, rounder, row, x) for x in _rounded(rounder, row, advice, at)]
+        options = [_option(bars[at], rounder, row, x) for x in _rounded(rounder, row, advice, at)]
         proven = statuses[advice.reasons[at]] == "infeasible"
         letters.append(writer.rejection(name, row, explanation, at, options, proven))
     return letters
@@ -106,7 +111,7 @@ def _rounded(rounder: Rounder, row: Floats, advice: Counterfactuals, at: int) ->
     return kept
 
 
-def _option(lender: Institution, rounder: Rounder, row: Floats, advised: Floats) -> Option:
+def _option(bar: float, rounder: Rounder, row: Floats, advised: Floats) -> Option:
     steps = int(rounder.steps(row, advised[None])[0])
-    enough = rounder.scores(row, advised[None])[0] > lender.decisions.threshold
+    enough = rounder.scores(row, advised[None])[0] > bar
     return Option(advised, steps, bool(enough))

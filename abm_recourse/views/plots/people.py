@@ -35,7 +35,8 @@ _NAMED_LEVELS = 12
 def dataset(data: Data, seed: int = 0, ax: Axes | None = None) -> Axes:
     """The people by class: on their own axes, or on a t-SNE map above two features."""
     built, ax = data.build(seed), canvas(ax, _SQUARE)
-    people = Streams(seed).sample("panel", np.arange(len(built.people.rows)), _DRAWN)
+    people = np.flatnonzero(built.has_outcome)
+    people = people[Streams(seed).sample("panel", people, _DRAWN)]
     labels = built.people.labels[people]
     good = built.favourable[labels]
     atlas = Atlas(built.schema, [Frame(people, built.people.rows[people], good, good)])

@@ -34,8 +34,8 @@ class Frame:
     @classmethod
     def of(cls, model: RecourseModel) -> "Frame":
         people, institution = np.sort(model.observer.panel.members()), model.institution
-        rows, classifier = model.people.rows[people], institution.classifier
-        favourable = model.dataset.favourable[model.people.labels[people]]
+        (rows, labels), classifier = model.people.as_observed(people), institution.classifier
+        favourable = model.dataset.favourable[labels]
         accepted, bar = np.zeros(0, dtype=bool), institution.decisions.threshold
         if len(people):
             # Retraining may have rescaled the scores since the latest decision set its bar.
