@@ -89,7 +89,7 @@ def test_every_number_can_be_swept(everything):
     del numbers["behaviour.reapply"]  # it needs loans
     assert len(numbers) > 35
     for key, value in numbers.items():
-        new = value + 2 if type(value) is int else value + 0.01
+        new = value + 2 if type(value) is int else value + (0.01 if value != 1 else -0.01)
         assert dict(leaves(everything.updated({key: new}).to_dict()))[key] == new
     later = everything.updated({"changes.0.step": 2, "changes.0.institution.guarantee": 9})
     assert later.changes_at(2)["institution.guarantee"] == 9

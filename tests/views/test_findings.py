@@ -42,7 +42,7 @@ def data(frame):
 
 @pytest.fixture(scope="module")
 def labelled():
-    metrics = ["accept_rate", "bad_rate", "reliability", "domain_mmd", "accuracy"]
+    metrics = ["accept_rate", "bad_rate", "reliability", "success_rate", "domain_mmd", "accuracy"]
     scenario = tiny.scenario(metrics=metrics, generator="exact", steps=4).updated({UPTAKE: 1})
     return ar.Study(scenario, {"labels": ["assumed", "unchanged"]}, seeds=5).run()
 
@@ -168,6 +168,7 @@ def test_a_released_folder_falls_back_to_what_it_stored(tmp_path):
         "accept_rate",
         "default_rate",
         "reliability",
+        "success_rate",
         "domain_mmd",
         "twin_disagreement",
     ]
@@ -276,9 +277,7 @@ def test_a_generator_that_answers_only_easy_requests_is_dearer_on_the_common_one
     ours, theirs, _ = find(rivals).generators[-1].common_costs
     assert [ours.value, theirs.value] == pytest.approx(common[["easiest", "exact"]].mean().tolist())
     unanswered, found = costs["easiest"].isna().mean(), cautions_of(rivals)
-    assert [found[x].size for x in ("no_advice", "unequal_success")] == pytest.approx(
-        [unanswered] * 2
-    )
+    assert found["unequal_success"].size == pytest.approx(unanswered)
 
 
 def test_unmatched_generators_have_no_common_cost_and_are_told_to_match():

@@ -16,7 +16,8 @@ def column(dataset: Dataset, setting: float | str, rows: Floats, origins: Ints, 
         numbers = dataset.other_numbers(setting) if dataset.other_numbers else None
         if numbers is None:
             raise unknown("column of numbers", setting, schema.names, key)
-        return numbers.take(origins if dataset.copy_of is None else dataset.copy_of[origins])
+        rows_of_table = origins if dataset.copy_of is None else dataset.copy_of[origins]
+        return np.asarray(numbers[rows_of_table])
     feature = schema.index(setting)
     values = rows[:, feature]
     if levels := schema.features[feature].levels:  # as a term of 36 or 60 months is read

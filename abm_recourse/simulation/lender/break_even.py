@@ -32,4 +32,4 @@ class BreakEven:
         else:
             own = self._first[origins]
         self._offsets = extended(self._offsets, own - self.typical)
-        return self._offsets
+        return np.asarray(self._offsets)

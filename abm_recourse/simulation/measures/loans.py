@@ -8,7 +8,7 @@ from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.measure import Measure, Metric, Values, ratio
 from abm_recourse.simulation.measures.money import by_group, group_suffixes, groups_if_loans
 from abm_recourse.simulation.measures.snapshot import Snapshot
-from abm_recourse.simulation.measures.tallies import Stage
+from abm_recourse.simulation.measures.tallies import FunnelStage
 from abm_recourse.simulation.promises.ledger import NO_ENTRY
 
 _APPLICATIONS = (
@@ -63,13 +63,16 @@ def _book(now: Snapshot) -> Values:
 
 
 _STAGES = {
-    Stage.declined: ("Declined", "have been declined"),
-    Stage.offered: ("Offered advice", "of those were offered advice"),
-    Stage.advised: ("Given advice", "of those asked for advice, and could be given some"),
-    Stage.enrolled: ("Took it up", "of those took their advice up"),
-    Stage.completed: ("Completed it", "of those finished their move, or were approved on the way"),
-    Stage.reapplied: ("Applied again", "of those have applied again"),
-    Stage.booked: ("Got a loan", "of those have a loan"),
+    FunnelStage.declined: ("Declined", "have been declined"),
+    FunnelStage.offered: ("Offered advice", "of those were offered advice"),
+    FunnelStage.advised: ("Given advice", "of those asked for advice, and could be given some"),
+    FunnelStage.enrolled: ("Took it up", "of those took their advice up"),
+    FunnelStage.completed: (
+        "Completed it",
+        "of those finished their move, or were approved on the way",
+    ),
+    FunnelStage.reapplied: ("Applied again", "of those have applied again"),
+    FunnelStage.booked: ("Got a loan", "of those have a loan"),
 }
 FUNNEL = {
     stage.name: Metric(f"funnel_{stage.name}", title, "count", f"How many people {what}.")
@@ -81,27 +84,29 @@ def fill_funnel(now: Snapshot) -> None:
     """With one step's events, in the order in which they happened."""
     world, funnel = now.world, now.tallies.funnel
     applicants = world.people.applying
-    funnel.reach(applicants[~world.institution.decisions.accepted[applicants]], Stage.declined)
-    funnel.reach(applicants, Stage.reapplied, after=Stage.completed)
+    funnel.reach(
+        applicants[~world.institution.decisions.accepted[applicants]], FunnelStage.declined
+    )
+    funnel.reach(applicants, FunnelStage.reapplied, after=FunnelStage.completed)
     loans = now.acceptances
-    funnel.reach(loans.people, Stage.booked, after=Stage.enrolled)
-    won = funnel.stages[loans.people] == Stage.booked
+    funnel.reach(loans.people, FunnelStage.booked, after=FunnelStage.enrolled)
+    won = funnel.stages[loans.people] == FunnelStage.booked
     funnel.loans.append(
         np.column_stack([loans.people[won], 1 - loans.good[won], loans.profits[won]])
     )
-    funnel.reach(now.events.offered, Stage.offered)
+    funnel.reach(now.events.offered, FunnelStage.offered)
     if advising := now.events.advising:
         found = advising.entries[world.ledger["reason"][advising.entries] == FOUND]
-        funnel.reach(world.ledger["person"][found], Stage.advised)
-        funnel.reach(advising.takers, Stage.enrolled)
+        funnel.reach(world.ledger["person"][found], FunnelStage.advised)
+        funnel.reach(advising.takers, FunnelStage.enrolled)
     moves = world.moves.underway
     made = moves.finished(now.events.step + 1) & (moves.entries != NO_ENTRY)
-    funnel.reach(moves.people[made], Stage.completed)
+    funnel.reach(moves.people[made], FunnelStage.completed)
 
 
 def _funnel(now: Snapshot) -> Values:
     values: Values = {}
-    for stage in Stage:
+    for stage in FunnelStage:
         counts = now.tallies.funnel.counts(stage)
         values |= by_group(now, FUNNEL[stage.name].name, np.arange(len(counts)), counts * 1.0)
     return values

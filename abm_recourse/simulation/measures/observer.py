@@ -21,7 +21,7 @@ from abm_recourse.simulation.measures.snapshot import (
     Tallies,
     World,
 )
-from abm_recourse.simulation.measures.tallies import Funnel, Requests, Waits
+from abm_recourse.simulation.measures.tallies import Funnel, LedgerTally, Waits
 from abm_recourse.simulation.people.panel import Panel
 
 
@@ -45,7 +45,7 @@ class Observer:
         self._rows_seen: tuple[int, int] | None = None
         groups, lends = len(world.dataset.group_names) or 1, world.config.loans is not None
         self._tallies = Tallies(
-            Requests(world.ledger, groups),
+            LedgerTally(world.ledger, groups),
             Waits(world.people, world.institution.decisions, groups, lends),
             Funnel(world.people, groups),
         )

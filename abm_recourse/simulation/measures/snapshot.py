@@ -17,7 +17,7 @@ from abm_recourse.simulation.config.loans import steps_a_year
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.lender.institution import Institution
 from abm_recourse.simulation.lender.outlook import Outlook
-from abm_recourse.simulation.measures.tallies import Funnel, LedgerSums, Requests, Waits
+from abm_recourse.simulation.measures.tallies import Funnel, LedgerSums, LedgerTally, Waits
 from abm_recourse.simulation.people.moves import Moves, Strides
 from abm_recourse.simulation.people.panel import Panel
 from abm_recourse.simulation.people.people import People
@@ -65,7 +65,7 @@ class Events(NamedTuple):
 
 
 class Tallies(NamedTuple):
-    requests: Requests
+    requests: LedgerTally
     waits: Waits
     funnel: Funnel  # empty without loans
 

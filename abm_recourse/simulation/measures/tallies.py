@@ -36,7 +36,7 @@ class LedgerSums(NamedTuple):
         return LedgerSums(*(x.sum(axis=0) if group is None else x[group] for x in self))
 
 
-class Requests:
+class LedgerTally:
     """Sums over the ledger. The entries before the first open one are final, and added once."""
 
     def __init__(self, ledger: Ledger, groups: int) -> None:
@@ -106,7 +106,7 @@ class Waits:
         return self._accepted * 1.0, (still + self._unfollowed + self._lost[:, ::-1]) * 1.0
 
 
-class Stage(IntEnum):
+class FunnelStage(IntEnum):
     declined = 1
     offered = 2
     advised = 3
@@ -124,12 +124,12 @@ class Funnel(PerPerson):
 
     def __init__(self, people: People, groups: int) -> None:
         self._people = people
-        self._furthest = np.zeros((groups, len(Stage) + 1), dtype=np.int64)
+        self._furthest = np.zeros((groups, len(FunnelStage) + 1), dtype=np.int64)
         # For each step, the loans of those who got that far: person, chance of default, profit.
         self.loans: list[Floats] = [np.empty((0, 3))]
         self.welcome(0)
 
-    def reach(self, who: Ints, stage: Stage, after: int = 0) -> None:
+    def reach(self, who: Ints, stage: FunnelStage, after: int = 0) -> None:
         """Those of `who` who have reached `after`, and not yet `stage`, now do."""
         self.welcome(len(self._people) - len(self.stages))
         who = who[(self.stages[who] >= after) & (self.stages[who] < stage)]
@@ -138,6 +138,6 @@ class Funnel(PerPerson):
         self.stages[who] = stage
         self._furthest += _table(groups, self.stages[who], shape)
 
-    def counts(self, stage: Stage) -> Ints:
+    def counts(self, stage: FunnelStage) -> Ints:
         """By group."""
         return np.asarray(self._furthest[:, stage:].sum(axis=1))

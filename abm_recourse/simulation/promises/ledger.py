@@ -66,7 +66,7 @@ class Ledger:
         first, count = len(self), len(batch.people)
         self["before"].append(batch.before, self._people.unchanged_from(batch.people))
         self["after"].grow(count)
-        values = {
+        values: dict[str, Any] = {
             "person": batch.people,
             "group": self._people.groups[batch.people],
             "step": step,
