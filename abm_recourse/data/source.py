@@ -213,9 +213,8 @@ class Data(Layout, FileOptions):
     def rules(self, seed: int = 0) -> pd.DataFrame:
         """A row for each feature, with the rules in force, a named set's own included."""
         table = pd.DataFrame(about_features(self.build(seed).schema))
-        return table.drop(columns=["mutable", "direction", "follows", "responds_to"]).rename(
-            columns={"name": "feature"}
-        )
+        inner = ["title", "level_titles", "mutable", "direction", "follows", "responds_to"]
+        return table.drop(columns=inner).rename(columns={"name": "feature"})
 
     def _repr_html_(self) -> str:
         rows = self.rows()

@@ -13,6 +13,7 @@ from abm_recourse.data.features.about import about_features
 from abm_recourse.fingerprint import package_digest
 from abm_recourse.generators import Generator
 from abm_recourse.settings import is_object, plain
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures.catalogue import columns
 from abm_recourse.studies.folder import FolderKind
 from abm_recourse.studies.grid import Cell
@@ -58,6 +59,18 @@ def about_data(data: Data, dataset: Dataset, digest: str) -> dict[str, Any]:
     return dict(plain(about, convert=_for_json))
 
 
+def placeholders(scenario: Scenario) -> list[str]:
+    """The dotted keys that still have the values that a draft made up."""
+
+    def in_force(key: str) -> Any:
+        value: Any = scenario
+        for part in key.split("."):
+            value = getattr(value, part, None)
+        return value
+
+    return [key for key, value in (scenario.placeholders or {}).items() if in_force(key) == value]
+
+
 def about_cell(
     cell: Cell, generator: Generator, dataset: Dataset, data: dict[str, Any]
 ) -> dict[str, Any]:
@@ -77,6 +90,7 @@ def about_cell(
         "fits_truth": scenario.fits_truth(dataset),
         "usual_real_share": usual_share,
         "saw_held_out": scenario.saw_held_out(),
+        "placeholders": placeholders(scenario),
         "data": data,
         "metrics": [*columns(scenario, dataset), *scenario.metrics.custom],
     }

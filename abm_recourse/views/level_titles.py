@@ -1,4 +1,9 @@
-"""Words for levels that a named set stores as codes."""
+"""What readers are shown for a feature, and for a level that a named set stores as a code."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from abm_recourse.data.features.schema import Feature
 
 # H. Hofmann, Statlog German Credit, UCI, CC BY 4.0.
 _GERMAN = {
@@ -70,6 +75,12 @@ _GERMAN = {
     "A201": "yes",
     "A202": "no",
 }
+
+
+def feature_title(feature: Feature | Mapping[str, Any]) -> str:
+    """Of a schema's feature, or of a manifest's: its entry in `data.titles`, or else its name."""
+    about = feature if isinstance(feature, Mapping) else vars(feature)
+    return str(about.get("title") or about["name"])
 
 
 def level_title(source: str | None, level: object) -> str:

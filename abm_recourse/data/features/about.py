@@ -21,8 +21,10 @@ def about_features(schema: Schema) -> list[dict[str, Any]]:
     return [
         {
             "name": feature.name,
+            "title": feature.title or feature.name,
             "kind": feature.kind,
             "levels": feature.levels,
+            "level_titles": feature.level_titles,
             "span": None if feature.levels else feature.span,
             "mutable": schema.mutable[at],
             "direction": feature.direction,

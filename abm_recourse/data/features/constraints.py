@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, ConfigDict, model_validator
 
 from abm_recourse.data.features.links import Link, Ratio, RisesWith, dependency_order
 from abm_recourse.data.features.schema import Feature, Schema
+from abm_recourse.data.features.titles import titled
 from abm_recourse.settings import Count, InputError, Positive, Settings, unknown
 
 
@@ -114,6 +115,8 @@ class Constraints(Settings):
         rises_with: `{ age = "tenure" }` raises age by as much as tenure rises.
         history: The columns that hold one quantity in successive periods, newest first:
             `{ late = ["late_now", "late_before"] }`. They roll back at each step.
+        titles: What letters and pages call a feature, or one of its levels:
+            `{ dti = "debt-to-income ratio", "home.R" = "rented" }`.
     """
 
     model_config = ConfigDict(coerce_numbers_to_str=True)  # a column may be named by a number
@@ -132,6 +135,7 @@ class Constraints(Settings):
     rises_with: dict[str, str] | None = None
     max_change_per_step: dict[str, Positive] | None = None
     history: dict[str, Names] | None = None
+    titles: dict[str, str] | None = None
 
     _plain_numbers = model_validator(mode="before")(_python_integers)
 
@@ -242,6 +246,7 @@ class Constraints(Settings):
             at = bare.index(name)
             whole = features[at].kind == "integer"
             links.append(LINKS[key](at, tuple(map(bare.index, sources)), whole))
+        features = titled(features, self.titles or {}, self.history or {})
         schema = Schema(
             tuple(self._ruled(replace(f, ranked=f.name in ranked)) for f in features),
             tuple(links),

@@ -37,6 +37,8 @@ class Feature:
     # Of a category that came one-hot: its columns, each named like its level, and their type.
     dummies: tuple[str, ...] = ()
     dummy_type: type[int] | type[bool] = int
+    title: str = ""  # what readers are shown, if not its name
+    level_titles: tuple[str, ...] = ()  # likewise for each level, if any has one
 
 
 class Rules(NamedTuple):

@@ -98,6 +98,8 @@ class Scenario(Settings):
             it follows a true chance, which is fitted to real data with two classes.
         truth: A true chance for any data, and how much of a change is real: a `Truth`.
         money: What advice costs, and what an acceptance earns or loses: a `Money`.
+        placeholders: The values that `init` made up, by dotted key. A report says so of each
+            setting that still has that value.
         individual: A subclass of `Individual`.
         device: Where search, training and kernels run: `"cpu"`, `"cuda"` or `"cuda:N"`.
         threads: For each run. It is a setting because threads change rounding.
@@ -117,6 +119,7 @@ class Scenario(Settings):
     labels: LabelRule | None = None
     truth: Truth | None = None
     money: Money | None = None
+    placeholders: dict[str, float] | None = None
     individual: type | None = None
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")] = "cpu"
     threads: Annotated[int, Field(ge=1, le=256)] = 1
