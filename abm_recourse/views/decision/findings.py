@@ -17,7 +17,7 @@ from abm_recourse.views.names import listing, setting
 _MOST_CAUSES = 5
 
 
-class KeyFigure(NamedTuple):
+class _Headlined(NamedTuple):
     figure: Figure
     subject: str
     remark: str = ""
@@ -123,7 +123,7 @@ class DecisionFindings(DecisionReasons):
         return steps
 
     @cached_property
-    def leads(self) -> list[KeyFigure]:
+    def leads(self) -> list[_Headlined]:
         if not self.fresh:
             return []
         what = f"{'mean' if self.question['by'] == 'mean' else 'worst-case'} {self.title}"
@@ -134,7 +134,7 @@ class DecisionFindings(DecisionReasons):
                 if broken := self._broken(policy):
                     remark += f", and breaks the limit on {listing(broken)}"
                 leads.append(
-                    KeyFigure(
+                    _Headlined(
                         self.difference(row), f"{what}, against {POLICIES[policy]}", f"{remark}."
                     )
                 )
@@ -145,7 +145,7 @@ class DecisionFindings(DecisionReasons):
             if row := self.row("chosen", self.objective, by):
                 few = row["value"] is not None and row["low"] is None
                 leads.append(
-                    KeyFigure(self.own(row), subject, "Too few runs for an interval." * few)
+                    _Headlined(self.own(row), subject, "Too few runs for an interval." * few)
                 )
         return leads
 

@@ -43,13 +43,16 @@ LOOK: Any = {
 Plot = Callable[[Results, str, Axes], Axes]
 
 
-class Drawing(NamedTuple):
+class _Drawn(NamedTuple):
     """A figure as the page sets it. Its legend is the page's text, so that long names wrap."""
 
     rows: list[list[Markup]]  # of panels
     legend: dict[str, Markup]  # a sample of each line or mark, by its name
     metrics: Sequence[str]
     cells: int  # how many it shows
+
+
+Drawing = _Drawn
 
 
 def draw(outline: Outline) -> dict[str, Drawing | None]:
