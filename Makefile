@@ -2,10 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo decide dashboard test test-slow reference docs lint bench
+.PHONY: demo replicate decide dashboard test test-slow reference docs lint bench
 
 demo: $(VENV)/.with-core
 	$(BIN)/abm-recourse demo
+
+# The published results, and one of our own. Most need ABM_RECOURSE_DATA.
+replicate: $(VENV)/.with-core
+	for name in thesis fokkema perdomo liu exploring; do \
+		$(BIN)/python scenarios/$$name.py --out results/$$name || exit 1; done
 
 decide: $(VENV)/.with-core
 	$(BIN)/abm-recourse decide scenarios/choose_policy.toml

@@ -28,6 +28,7 @@ COLUMNS = {
     "reliability": Column("promises kept"),
     "true_gain": Column("true improvement"),
     "domain_excess": Column("domain excess × 10⁴", 1, 10_000),
+    "overshoot": Column("past the bar, points", 1, 100),
     "twin_tightening": Column("tightening, points", 1, 100),
     "twin_disagreement": Column("decided differently, %", 1, 100),
     "detectability": Column("two-sample AUC"),

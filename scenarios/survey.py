@@ -92,6 +92,8 @@ def last_step(results):
         last(results.metrics.query("world == 'recourse'"), LEVELS),
         last(results.metrics.query("world == 'control'"), ["refit_disagreement"]),
         last(results.differences, EFFECTS + TWINS),
+        # How far past the bar advice lands matters as much to model shift as where it comes from.
+        results.ledger.eval("overshoot = probability - threshold").groupby(keys).overshoot.mean(),
         (1000 * times.seconds_per_counterfactual).rename("ms"),
     ]
     return pd.concat(columns, axis=1)

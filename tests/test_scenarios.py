@@ -80,6 +80,54 @@ def test_card_lender(public_data, script):
     assert script.draws(*profit)
 
 
+def test_exploring(script):
+    profit = script.names["measures"].profit.groupby(["world", "institution.explore"]).mean()
+    assert profit["control", 0.1] < profit["control", 0] > 0
+
+
+def test_fokkema(script):
+    table = script.names["table"]
+    assert table.ours.to_numpy() == pytest.approx(table.published.to_numpy(), abs=0.1)
+    assert (table.ours.xs("after", level=2) > 2 * table.ours.xs("before", level=2)).all()
+
+
+def test_liu(public_data, script):
+    table = script.names["table"]
+    # A change is at most 150 points, and each of two seeds has about 5,000 people in a group.
+    assert (
+        (table.effect - table.exact).abs().max()
+        < 3 * 150 / np.sqrt(10_000)
+        < table.exact.abs().min()
+    )
+
+
+def test_perdomo(public_data, script):
+    features, bad = script.names["features"], script.names["delinquent"].to_numpy(dtype=float)
+    first = np.column_stack([features, np.ones(len(bad))])
+    strategic = np.append(features.columns.isin(script.names["STRATEGIC"]), False)
+    ridge = np.diag([1.0] * features.shape[1] + [0.0])
+
+    def fit(rows):
+        """Newton's method. With the rows centred it needs no line search."""
+        centre = np.append(rows[:, :-1].mean(axis=0), 0)
+        weights, rows = np.zeros(len(centre)), rows - centre
+        for _ in range(30):
+            chances = 1 / (1 + np.exp(-rows @ weights))
+            hessian = (rows.T * chances * (1 - chances)) @ rows + ridge
+            weights -= np.linalg.solve(hessian, rows.T @ (chances - bad) + ridge @ weights)
+        weights[-1] -= centre @ weights
+        return weights
+
+    for epsilon in script.names["EPSILONS"]:
+        weights, expected = fit(first), []
+        for _ in range(3):
+            rows = first - epsilon * weights * strategic
+            expected.append(np.mean((rows @ weights > 0) == bad))
+            weights = fit(rows)
+        ours = script.names["by_round"][f"ε = {epsilon}"][1:]
+        assert ours.tolist() == pytest.approx(expected, abs=2 / len(bad))
+
+
 def test_whom_to_advise(public_data, script):
     funnel, bad = script.names["funnel"]["mean"], script.names["bad"].effect
     for real in (0, 1):

@@ -30,6 +30,7 @@ class Training:
     step: int = 0  # 0 for the first fit
     device: str = "cpu"
     origins: Ints | None = None  # for each record, the row of the data that its person began as
+    weights: Floats | None = None  # of the records, with a mean of 1, if the lender explores
 
 
 def log_chances(chances: Floats) -> Floats:
@@ -150,6 +151,7 @@ class Classifier(Part):
     differentiable: ClassVar[bool] = False  # whether `fit` returns a `Differentiable`
     linear: ClassVar[bool] = False  # whether, with two labels, its score is linear in scaled units
     retrainable: ClassVar[bool] = True
+    takes_weights: ClassVar[bool] = False  # whether `fit` heeds `Training.weights`
 
     @abstractmethod
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:

@@ -166,6 +166,10 @@ class Estimator(Classifier):
         frozen = self.model.settings_lost or inspection.is_frozen(model)
         return self.train is not None or (refits and not frozen)
 
+    @property
+    def takes_weights(self) -> bool:  # type: ignore[override]
+        return self.train is None
+
     def pretrained(self, retrained: bool = False) -> bool:
         model = self.model.value
         if retrained and self.train is not None:
@@ -178,7 +182,9 @@ class Estimator(Classifier):
             return self._fit(training, previous)
         task = None
         if training.step and self.train is None and ignores_seeds(self.model.value):
-            task = Fingerprints()((training.rows, training.labels, training.origins))
+            task = Fingerprints()(
+                (training.rows, training.labels, training.origins, training.weights)
+            )
         if previous and previous.is_best_for(task, training):
             return previous
         fitted = self._fit(training, previous)
@@ -233,6 +239,11 @@ class Estimator(Classifier):
         if by_number or isinstance(model, adapters.Adapter):  # these take only 0, 1, ...
             own, names = list(range(len(present))), ranks.argsort().argsort().tolist()
         weights = training_table.weights(frame, self.weight) if self.weight else None
+        if training.weights is not None:  # `extra_rows` follow the records
+            own_weights = np.pad(
+                training.weights, (0, len(frame) - len(training.rows)), constant_values=1
+            )
+            weights = own_weights if weights is None else weights * own_weights
         groups = self._groups(training, frame)
         try:
             target = pd.Series(names).to_numpy()[codes]

@@ -16,6 +16,7 @@ from abm_recourse.settings import Count, Positive
 _FEW_WEIGHTS = 1_100  # up to so many, the Hessian is written out
 
 _Inputs = Any  # a dense or sparse matrix with a column for each record, and a last row of ones
+_Counts = Floats | float  # how much each record counts
 
 
 class Logistic(Classifier):
@@ -34,14 +35,18 @@ class Logistic(Classifier):
 
     differentiable = True
     linear = True
+    takes_weights = True
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
-        task = Fingerprints()((self.penalty, training.rows, training.labels))
+        task = Fingerprints()((self.penalty, training.rows, training.labels, training.weights))
         if isinstance(previous, Network) and previous.is_best_for(task, training):
             return previous
         ridge = np.full(training.encoding.width + 1, float(self.penalty))
         ridge[-1] = 1e-6  # keeps the intercept of a class that has emptied finite
-        weights = _newton(_inputs(training), training.labels, len(training.dataset.classes), ridge)
+        counts = 1.0 if training.weights is None else training.weights
+        weights = _newton(
+            _inputs(training), training.labels, len(training.dataset.classes), ridge, counts
+        )
         layer = np.vstack([np.zeros_like(weights[0]), weights]).astype(np.float32)[None]
         weight, bias = (
             torch.tensor(part.copy(), device=training.device) for part in np.split(layer, [-1], 2)
@@ -59,7 +64,7 @@ def _inputs(training: Training) -> _Inputs:
     return inputs
 
 
-def _newton(inputs: _Inputs, labels: Ints, classes: int, ridge: Floats) -> Floats:
+def _newton(inputs: _Inputs, labels: Ints, classes: int, ridge: Floats, counts: _Counts) -> Floats:
     """The weights of each class but the first."""
 
     def evaluate(weights: Floats) -> tuple[float, Floats]:
@@ -67,7 +72,7 @@ def _newton(inputs: _Inputs, labels: Ints, classes: int, ridge: Floats) -> Float
         peak = logits.max(axis=0, initial=0)
         odds = np.exp(logits - peak)
         total = odds.sum(axis=0) + np.exp(-peak)
-        entropy = (np.log(total) + peak - (truth * logits).sum(axis=0)).sum()
+        entropy = (counts * (np.log(total) + peak - (truth * logits).sum(axis=0))).sum()
         return float((ridge * weights**2).sum() / 2 + entropy), odds / total
 
     truth = 1.0 * (labels == np.arange(1, classes)[:, None])
@@ -75,8 +80,8 @@ def _newton(inputs: _Inputs, labels: Ints, classes: int, ridge: Floats) -> Float
     solve = _iterate if sparse.issparse(inputs) or weights.size > _FEW_WEIGHTS else _solve
     loss, chances = evaluate(weights)
     for _ in range(100):
-        gradient = ((chances - truth) @ inputs.T + ridge * weights).ravel()
-        step = solve(inputs, chances, ridge, gradient)
+        gradient = ((counts * (chances - truth)) @ inputs.T + ridge * weights).ravel()
+        step = solve(inputs, chances, counts, ridge, gradient)
         if gradient @ step < 1e-11 * len(labels):
             break
         for halvings in range(50):
@@ -88,29 +93,33 @@ def _newton(inputs: _Inputs, labels: Ints, classes: int, ridge: Floats) -> Float
     return weights
 
 
-def _solve(inputs: Floats, chances: Floats, ridge: Floats, gradient: Floats) -> Floats:
+def _solve(
+    inputs: Floats, chances: Floats, counts: _Counts, ridge: Floats, gradient: Floats
+) -> Floats:
     """Newton's step, from the Hessian."""
     others, width = len(chances), len(ridge)
     blocks = np.empty((others, width, others, width))
     for a in range(others):
         for b in range(a + 1):
-            curvature = chances[a] * ((a == b) - chances[b])
+            curvature = counts * chances[a] * ((a == b) - chances[b])
             blocks[a, :, b] = blocks[b, :, a] = (inputs * curvature) @ inputs.T
     hessian = blocks.reshape(len(gradient), -1) + np.diag(np.tile(ridge, others))
     return np.linalg.solve(hessian, gradient)
 
 
-def _iterate(inputs: _Inputs, chances: Floats, ridge: Floats, gradient: Floats) -> Floats:
+def _iterate(
+    inputs: _Inputs, chances: Floats, counts: _Counts, ridge: Floats, gradient: Floats
+) -> Floats:
     """The same by conjugate gradients, whose memory is that of the weights and not its square."""
 
     def hessian_times(flat: Floats) -> Floats:
         weights = flat.reshape(len(chances), -1)
-        change = chances * (weights @ inputs)
+        change = counts * chances * (weights @ inputs)
         change -= chances * change.sum(axis=0)
         return np.asarray(change @ inputs.T + ridge * weights).ravel()
 
     # In units that give the Hessian a diagonal of ones, so that no feature's scale matters.
-    unit = ((chances * (1 - chances)) @ (inputs * inputs).T + ridge).ravel() ** -0.5
+    unit = ((counts * chances * (1 - chances)) @ (inputs * inputs).T + ridge).ravel() ** -0.5
     shape = len(unit), len(unit)
     scaled = LinearOperator(shape, lambda x: unit * hessian_times(unit * x), dtype=np.float64)
     return np.asarray(unit * cg(scaled, unit * gradient, rtol=1e-4, maxiter=500)[0])

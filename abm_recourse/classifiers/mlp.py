@@ -57,6 +57,7 @@ class MLP(Classifier):
     max_rows: Count | None = 50_000
 
     differentiable = True
+    takes_weights = True
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
@@ -67,7 +68,9 @@ class MLP(Classifier):
         return 1
 
     def fit(self, training: Training, previous: Fitted | None = None) -> Network:
-        task = Fingerprints()((self.penalty, self.activation, training.rows, training.labels))
+        task = Fingerprints()(
+            (self.penalty, self.activation, training.rows, training.labels, training.weights)
+        )
         if isinstance(previous, Network) and previous.is_best_for(task, training):
             return previous
         inputs = _inputs(training)
@@ -76,7 +79,7 @@ class MLP(Classifier):
             layers, iterations = previous.layers, max(self.iterations // 5, 1)
         else:
             layers, iterations = self._initial(training), self.iterations
-        layers, moved = self._train(layers, inputs, labels, iterations)
+        layers, moved = self._train(layers, inputs, labels, training.weights, iterations)
         activation = _ACTIVATIONS[self.activation]
         return Network(training, layers, activation, tamed=True, best_for=None if moved else task)
 
@@ -92,7 +95,12 @@ class MLP(Classifier):
         return layers
 
     def _train(
-        self, layers: Layers, inputs: Sequence[Tensor | Sparse], labels: Tensor, iterations: int
+        self,
+        layers: Layers,
+        inputs: Sequence[Tensor | Sparse],
+        labels: Tensor,
+        weights: Floats | None,
+        iterations: int,
     ) -> tuple[Layers, bool]:
         """Also says whether any weight has moved."""
         parts = [part for layer in layers for part in layer]
@@ -102,6 +110,8 @@ class MLP(Classifier):
         members, classes, _ = parts[-1].shape
         # The slope of the cross-entropy in each log-probability.
         truth = -functional.one_hot(labels, classes).T.float().contiguous()
+        if weights is not None:
+            truth *= torch.as_tensor(weights, dtype=truth.dtype, device=truth.device)
         truths = [own.expand(members, -1, -1).contiguous() for own in truth.split(PIECE, 1)]
         flat = torch.cat([part.flatten() for part in parts])
         views = [x.view(part.shape) for x, part in zip(flat.split(sizes), parts, strict=True)]

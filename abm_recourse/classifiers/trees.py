@@ -21,6 +21,8 @@ class _Trees(Classifier):
     trees: Rounds = 100
     min_leaf: Count = 10
 
+    takes_weights = True
+
     @abstractmethod
     def _estimator(self, records: int) -> Any: ...
 
@@ -45,7 +47,8 @@ class _Trees(Classifier):
         return self._estimator(len(training.rows)).set_params(random_state=training.seed % 2**31)
 
     def _grow(self, training: Training, inputs: Floats, feed: Encoder) -> "FittedTrees":
-        return FittedTrees(training, self._seeded(training).fit(inputs, training.labels), feed)
+        model = self._seeded(training).fit(inputs, training.labels, training.weights)
+        return FittedTrees(training, model, feed)
 
 
 class Forest(_Trees):
@@ -95,7 +98,7 @@ class Boosting(_Trees):
             return super()._fit(training)
         feed = MonotoneInputs(training.encoding, training.dataset.people.rows)
         model = self._seeded(training).set_params(monotonic_cst=feed.signs)
-        return _FittedSides(training, model.fit(feed(training.rows), good), feed)
+        return _FittedSides(training, model.fit(feed(training.rows), good, training.weights), feed)
 
     def _estimator(self, records: int) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier

@@ -24,6 +24,7 @@ from abm_recourse.simulation.people.individual import STATES, Individual
 from abm_recourse.simulation.people.moves import Moves, Strides
 from abm_recourse.simulation.people.peers import Peers
 from abm_recourse.simulation.people.people import People
+from abm_recourse.simulation.people.responses import Responses
 from abm_recourse.simulation.promises.advice import Batch, Choices
 from abm_recourse.simulation.promises.ledger import Ledger
 from abm_recourse.simulation.promises.outcomes import Outcome
@@ -95,8 +96,11 @@ class RecourseModel(mesa.Model):
         self.ledger = Ledger(self.dataset, self.people)
         self.promises = Promises(self.ledger, config.has_circumstances(self.dataset))
         self.peers = Peers(config.population, self.people, self.streams)
+        respond = config.population.respond
+        self._responses = respond and Responses(respond, self.people, self.streams)
         self.institution: Institution = (config.institution.agent or Institution)(self)
         self._welcome(self.people.here)
+        self._note_outcomes()
         self.observer = Observer(
             World(
                 config,
@@ -130,19 +134,18 @@ class RecourseModel(mesa.Model):
             self._let_people_leave()
         entrants = self._admit_entrants()
         self.people.drift(self.config_now.population.drift)
+        self._respond()
         self.people.apply(self._applicants(entrants))
         fulfilled = self._grant_guarantees()  # first, since they count in today's decisions
         self.institution.decide()
         self.observer.note_decisions(self.now)
+        self._note_outcomes()
         outcomes = self._judge_moves(fulfilled)
         self._end_moves(outcomes)
         self.promises.forget(self.moves.underway, self.institution.decisions.accepted)
         self.institution.file_records()  # not before, or a promise's judge would know the answer
-        if self.config.loans:
-            self.dismiss(self.people.here[self.institution.decisions.accepted[self.people.here]])
-            self._embody(entrants[self.people.present[entrants]])  # the others decide nothing
-        else:
-            self._let_people_leave()
+        self._part_with_the_judged(entrants)
+        self._step_agents()
         self._offered = self.institution.offer(self._free_to_act(self.people.applying))
         return self._offered
 
@@ -227,6 +230,7 @@ class RecourseModel(mesa.Model):
 
     def _advance_clock(self) -> None:
         self.now += 1
+        self.people.step = self.now
         self.steps = self.now  # Mesa's own counter, under which agents' records are filed
         if changes := self.config.changes_at(self.now):
             self.change(changes)
@@ -249,6 +253,8 @@ class RecourseModel(mesa.Model):
         self.behaviours.welcome(self.people.groups[newcomers])
         self._renew_draws()
         self.traits = Draws(self.streams, self.people.here)
+        if self._responses:
+            self._responses.note_newcomers(newcomers)
         if not self.config.loans:
             self._embody(newcomers)
 
@@ -256,6 +262,26 @@ class RecourseModel(mesa.Model):
         kind = self.config.individual or Individual
         self.individuals.update((person, kind(self, person)) for person in newcomers.tolist())
         self.peers.welcome(newcomers)
+
+    def _note_outcomes(self) -> None:
+        if self._responses:
+            accepted = self.institution.decisions.accepted
+            self._responses.note_decisions(accepted, self.dataset.favourable)
+
+    def _respond(self) -> None:
+        if self._responses and len(self.people.here):
+            lender = self.institution
+            self.people.respond(
+                self._responses.rows(lender.classifier, lender.decisions.accepted, self.now)
+            )
+
+    def _step_agents(self) -> None:
+        """Call the `step` of a subclass that has one."""
+        self.institution.step()
+        if self.config.individual and self.config.individual.step is not Individual.step:  # type: ignore[attr-defined]
+            for person in list(self.individuals):
+                if person in self.individuals:  # another may have removed them
+                    self.individuals[person].step()
 
     def _applicants(self, entrants: Ints) -> Ints:
         """With loans: the new, those whose move is made, and some others. Or else everyone."""
@@ -296,6 +322,12 @@ class RecourseModel(mesa.Model):
         accepted = self.institution.decisions.accepted
         self.promises.settle(self.moves.underway, outcomes, accepted, self.now)
         self.moves.end(outcomes != Outcome.open)
+
+    def _part_with_the_judged(self, entrants: Ints) -> None:
+        if not self.config.loans:
+            return self._let_people_leave()
+        self.dismiss(self.people.here[self.institution.decisions.accepted[self.people.here]])
+        self._embody(entrants[self.people.present[entrants]])  # the others decide nothing
 
     def _let_people_leave(self) -> None:
         population = self.config_now.population
@@ -361,7 +393,8 @@ class RecourseModel(mesa.Model):
         self.ledger.note_strides(strides.entries, strides.before, strides.action, strides.costs)
         if self.people.label_rule == "assumed":
             for promise, these in self.promises.each(strides.given):
-                arrived = promise.classifier.score(strides.after[these]) > promise.threshold
+                bars = self.promises.bars(promise, strides.entries[these])
+                arrived = promise.classifier.score(strides.after[these]) > bars
                 labels = promise.classifier.likeliest_favourable(strides.after[these][arrived])
                 acted = strides.acted[these][arrived]
                 self.people.relabel(strides.people[these][arrived], labels, acted)

@@ -101,7 +101,8 @@ class Trial:
         start = self._start
         streams = Streams(self._seed)
         first = first_training(self._config, start.dataset, start.encoding, start.held_out, streams)
-        training = replace(first, seed=streams.key("fit", 1), step=1)
+        weights = np.ones(len(first.rows)) if self._config.institution.weighs_records else None
+        training = replace(first, seed=streams.key("fit", 1), step=1, weights=weights)
         try:
             with limited_threads(self._config.threads):
                 return self._config.classifier.fit(training, start.classifier)

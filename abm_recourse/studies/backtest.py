@@ -177,7 +177,10 @@ def _threshold(scenario: Scenario, dataset: Dataset, scores: Floats) -> tuple[fl
         if policy.threshold == "break_even":
             threshold = BreakEven(scenario, dataset).typical
         elif policy.threshold != "model":
-            threshold = float(logit(policy.threshold))
+            given = policy.threshold
+            threshold = float(
+                np.median(logit([*given.values()] if isinstance(given, dict) else given))
+            )
     if min((scores <= threshold).sum(), (scores > threshold).sum()) >= _FEWEST_ON_A_SIDE:
         return threshold, True
     return float(np.quantile(scores, _OTHERWISE_REJECTED)), False

@@ -225,9 +225,10 @@ class _PanelRecorder:
             scores, threshold = lender.decisions.scores[members], lender.bars(members)
         else:  # retraining has moved the scores since, and with them a threshold set by rank
             scores = lender.scores_of(present)
-            threshold = np.full(len(members), lender.rule_for(scores)[1])
+            threshold = np.full(len(present), lender.rule_for(scores, present)[1])
             if len(members) < len(present):
-                scores = scores[np.searchsorted(present, members)]
+                places = np.searchsorted(present, members)
+                scores, threshold = scores[places], threshold[places]
         self._steps.append(
             {
                 "step": np.full(len(members), model.now),

@@ -78,10 +78,17 @@ BEHAVIOUR = {
     "reapply": (0.5, {"loans": {"amount": 1, "term": 36, "rate": 0.2}, "population.entrants": 30}),
     "types": ({"keen": {"share": 0.5, "uptake": 1}}, {}),
 }
+EXPLORING = {
+    "institution.explore": 0.3,
+    "institution.labels_for": "accepted",
+    "population.entrants": 40,
+}
 INSTITUTION = {
     "threshold": (0.6, {}),
     "accept_rate": (0.4, {}),
     "capacity": (30, {}),
+    "explore": (0.3, {}),
+    "weighted": (False, EXPLORING),
     "offer_within": (0.2, {}),
     "offer_share": (0.5, {}),
     "margin": (0.1, {}),

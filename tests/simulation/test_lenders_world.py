@@ -203,7 +203,7 @@ def test_real_declines_are_simulated_worse_than_they_look_and_never_trained_on()
 
 class OnlyOdd(ar.Institution):
     def whom_to_advise(self, people, scores):
-        return people % 2 == 1
+        return people.index % 2 == 1
 
 
 def test_advice_goes_only_to_those_who_are_offered_it_and_the_others_still_count():

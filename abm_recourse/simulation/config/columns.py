@@ -17,9 +17,9 @@ def column(dataset: Dataset, setting: float | str, rows: Floats, origins: Ints, 
         if numbers is None:
             raise unknown("column of numbers", setting, schema.names, key)
         rows_of_table = origins if dataset.copy_of is None else dataset.copy_of[origins]
-        return np.asarray(numbers[rows_of_table])
+        return numbers[rows_of_table]
     feature = schema.index(setting)
-    values = rows[:, feature]
+    values: Floats = rows[:, feature]
     if levels := schema.features[feature].levels:  # as a term of 36 or 60 months is read
         try:
             return np.append(np.array(levels, float), np.nan)[

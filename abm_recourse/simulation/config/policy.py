@@ -4,14 +4,24 @@ from collections.abc import Callable, Iterator
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 from scipy.special import logit
 
 from abm_recourse.classifiers import Fitted
+from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.calendar import for_advice
 from abm_recourse.data.features.constraints import Names
 from abm_recourse.data.features.schema import Schema
-from abm_recourse.settings import Count, InputError, OpenShare, Positive, Settings, Share, Whole
+from abm_recourse.settings import (
+    Count,
+    InputError,
+    OpenShare,
+    Positive,
+    Settings,
+    Share,
+    Whole,
+    unknown,
+)
 
 
 class Policy(Settings):
@@ -20,9 +30,14 @@ class Policy(Settings):
     Args:
         threshold: Accept those whose probability is above it. `"model"` is the cut-off of the
             classifier's own `predict`, and is the default for a user's model that has one.
-            `"break_even"` accepts whoever is expected to be profitable.
+            `"break_even"` accepts whoever is expected to be profitable. A table has a threshold
+            for each group.
         accept_rate: Instead, accept this share of those judged, with ties drawn by lot.
         capacity: Instead, accept this many in each step.
+        explore: This random share of those who would be declined is accepted, to learn from. It
+            is drawn once for each person, and comes on top of limited places.
+        weighted: Where only the accepted are learned from, weigh each record by one over the
+            chance with which it was accepted.
         offer_within: Advice is only for those within this much probability of the threshold.
         offer_share: And only for this random share of them, drawn once for each person.
         margin: Advice must beat the threshold by this much probability, up to 0.999 in all.
@@ -46,9 +61,12 @@ class Policy(Settings):
         agent: A subclass of `Institution`.
     """
 
-    threshold: OpenShare | Literal["model", "break_even"] = 0.5
+    threshold: OpenShare | Literal["model", "break_even"] | dict[str, OpenShare] = 0.5
     accept_rate: OpenShare | None = None
     capacity: Count | None = None
+
+    explore: Share = 0.0
+    weighted: bool = True
 
     offer_within: Share = 1.0
     offer_share: Share = 1.0
@@ -69,6 +87,7 @@ class Policy(Settings):
 
     agent: type | None = None  # a subclass of Institution
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # groups are often coded as numbers
     _exclusive = (
         ("threshold", "accept_rate", "capacity"),
         ("retrain_every", "retrain_on_drift"),
@@ -78,8 +97,8 @@ class Policy(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        fixed = not self.by_rank and not isinstance(self.threshold, str)
-        if fixed and float(self.threshold) + self.margin >= 1:
+        given = self.threshold.values() if isinstance(self.threshold, dict) else [self.threshold]
+        if not self.by_rank and any(x + self.margin >= 1 for x in given if not isinstance(x, str)):
             raise InputError("threshold and margin contradict each other: they add up to 1 or more")
         if self.learns == "at_once" and self.label_delay:
             raise InputError('learns = "at_once" and label_delay contradict each other')
@@ -96,8 +115,26 @@ class Policy(Settings):
     def triggered(self) -> bool:
         return self.retrain_on_drift is not None or self.retrain_on_accuracy_loss is not None
 
+    @property
+    def weighs_records(self) -> bool:
+        retrains = self.retrain_every or self.triggered
+        return bool(self.explore and self.weighted and retrains and self.labels_for == "accepted")
+
+    def check(self, dataset: Dataset) -> None:
+        if not isinstance(self.threshold, dict):
+            return
+        key, groups = "institution.threshold", dataset.group_names
+        if not groups:
+            raise InputError("has a value for each group, so data.group must be set", key)
+        for stranger in self.threshold.keys() - set(groups):
+            raise unknown("group", stranger, groups, key)
+        for group in set(groups) - self.threshold.keys():
+            raise InputError(f"has no value for the group {group!r}", key)
+
     def threshold_for(self, classifier: Fitted, break_even: Callable[[], float]) -> float:
-        """In log-odds, where places are not limited."""
+        """In log-odds, where places are not limited. If people's differ, a typical one."""
+        if isinstance(self.threshold, dict):
+            return float(np.median(logit([*self.threshold.values()])))
         if self.threshold == "break_even":
             return break_even()
         return classifier.cut_off if self.threshold == "model" else float(logit(self.threshold))

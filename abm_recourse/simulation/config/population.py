@@ -1,10 +1,11 @@
 """The `[population]` table: who comes and goes, how the world drifts, and who knows whom."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
 import networkx as nx
-from pydantic import BeforeValidator, Field, FiniteFloat, InstanceOf
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, InstanceOf
 
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.limits import MAX_ENTRANTS
@@ -12,6 +13,8 @@ from abm_recourse.data.reading.long_table import LongTable
 from abm_recourse.data.reading.periods import lasts
 from abm_recourse.data.timelines import NEIGHBOURS, Timelines, from_history
 from abm_recourse.settings import InputError, Settings, Share
+
+_EXTRAS = ("first", "accepted", "repaid", "seed")
 
 
 def _natural(value: Any) -> Any:
@@ -27,6 +30,20 @@ def _natural(value: Any) -> Any:
     raise InputError('should be "history", or have the keys path (or frame), person and time')
 
 
+def extras_of(respond: Callable[..., Any]) -> list[str]:
+    """What it asks for beside `people` and `predict`."""
+    return [name for name in list(inspect.signature(respond).parameters)[2:] if name in _EXTRAS]
+
+
+def _responding(respond: Callable[..., Any]) -> Callable[..., Any]:
+    try:
+        inspect.signature(respond).bind(0, 0, **dict.fromkeys(extras_of(respond)))
+    except TypeError as error:
+        wanted = f"(people, predict), and then any of {', '.join(_EXTRAS)}"
+        raise InputError(f"should take {wanted}: {error}") from None
+    return respond
+
+
 class Population(Settings):
     """What happens to people apart from recourse.
 
@@ -40,6 +57,8 @@ class Population(Settings):
         natural: What to learn people's change without advice from: `"history"`, or a long table as
             `{"path": ..., "person": ..., "time": ...}`, with `frame` in place of `path`.
             `False` turns it off where it is the default.
+        respond: A function `(people, predict)` that gives everyone's new features before each
+            step's decisions. It may also ask for `first`, `accepted`, `repaid` and `seed`.
         network: Who knows whom: `"small_world"`, `"scale_free"`, `"random"`, or a networkx graph on
             people's numbers.
         degree: Its mean degree, and the ties that an entrant makes.
@@ -53,6 +72,7 @@ class Population(Settings):
     natural: Annotated[Literal["history", False] | LongTable | None, BeforeValidator(_natural)] = (
         None
     )
+    respond: Annotated[Callable[..., Any], AfterValidator(_responding)] | None = None
     network: Literal["small_world", "scale_free", "random"] | InstanceOf[nx.Graph] = "small_world"  # type: ignore[type-arg]
     degree: Annotated[int, Field(ge=2, le=200, multiple_of=2)] = 6
     rewiring: Share = 0.1

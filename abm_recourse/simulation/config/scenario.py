@@ -36,7 +36,7 @@ from abm_recourse.simulation.config.worlds import (
 MAX_STEPS = 10_000
 _CHANGEABLE = ("behaviour", "institution", "population")
 _NETWORK = ("network", "degree", "rewiring")
-_FIXED = ("institution.agent", *(f"population.{key}" for key in ("natural", *_NETWORK)))
+_FIXED = ("institution.agent", *(f"population.{key}" for key in ("natural", "respond", *_NETWORK)))
 _ADVICE_POLICY = ("margin", "guarantee", "horizon", "disclose", "offer_within", "offer_share")
 
 
@@ -180,6 +180,9 @@ class Scenario(Settings):
         for stage in self.stages():
             tables = stage.behaviour, stage.institution, stage.population
             check_stage(*tables, lends, self.has_money)
+            if stage.institution.weighs_records and not self.classifier.takes_weights:
+                problem = "cannot be for this classifier, which takes no weights; set it to false"
+                raise InputError(problem, "institution.weighted")
             given = stage.institution.to_dict()
             for key in RETRAINING:
                 if given.get(key) and refuses:
@@ -257,13 +260,15 @@ class Scenario(Settings):
         population = self.population._given()
         if not (self.metrics.custom or self.individual or self.institution.agent):
             population = {k: v for k, v in population.items() if k not in _NETWORK}
+        truth = self.truth
+        if truth and not self.population.respond:  # only advice and responses are partly real
+            truth = Truth(**{key: x for key, x in truth._given().items() if key != "real"})
         return self.updated(
             {
                 "generator": generators.GrowingSpheres(),  # it fits any classifier
                 "labels": "unchanged" if self.labels == "assumed" else self.labels,
                 "population": Population(**population),
-                "truth": self.truth
-                and Truth(**{k: v for k, v in self.truth._given().items() if k != "real"}),
+                "truth": truth,
                 "money": self.money and self.money.updated({"advice_cost": 0, "fixed_cost": 0}),
                 "behaviour": behaviour,
                 "institution": Policy(**policy),
@@ -328,7 +333,8 @@ class Scenario(Settings):
     def has_circumstances(self, dataset: Dataset) -> bool:
         """Whether a person's own life can spoil a promise on which they did all that was asked."""
         schema = dataset.schema
-        return bool(schema.has_side_effects or schema.histories or self.population.natural)
+        unasked = self.population.natural or self.population.respond
+        return bool(schema.has_side_effects or schema.histories or unasked)
 
     def cautions(self, dataset: Dataset) -> list[str]:
         found = [x for stage in self.stages() for x in stage.institution.cautions(dataset.schema)]
@@ -375,6 +381,7 @@ class Scenario(Settings):
         if truth := self.truth_for(dataset):
             truth.check(dataset)
         for stage in self.stages():
+            stage.institution.check(dataset)
             rules = stage.institution.advice_rules(dataset.schema)
             if "generator" in self.model_fields_set:  # a default gives way to one that works
                 self.generator.check(self.classifier, replace(dataset, schema=rules))

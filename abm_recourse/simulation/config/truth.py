@@ -1,6 +1,6 @@
 """The `[truth]` table: each person's true chance of the favourable outcome."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -34,12 +34,15 @@ class Truth(Settings):
         chance: The outcome model. By default, the data's own equation if it has one, and else
             boosted trees. A function from a DataFrame to chances, or a fitted model, is used as it
             stands. Any other classifier is fitted in five folds.
+        luck: A person's luck is `"kept"` for the whole run. With `"fresh"`, the default with loans,
+            their outcome is drawn anew after each change.
         unknown_odds: For rows with no outcome, the odds of a bad one are this many times what the
             outcome model says. It is an assumption too.
     """
 
     real: Share | dict[str, Share] | None = None
     chance: Annotated[Classifier | None, BeforeValidator(_outcome_model)] = None
+    luck: Literal["kept", "fresh"] | None = None
     unknown_odds: Positive = 2.0
 
     def check(self, dataset: Dataset) -> None:

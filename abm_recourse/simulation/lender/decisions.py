@@ -14,6 +14,7 @@ class Decisions(PerPerson):
     """Step 0 has scores and decisions, but counts as nobody's rejection."""
 
     accepted: Mask  # at their latest decision
+    explored: Mask  # that one was a rejection, but for exploring
     scores: Floats  # likewise, in log-odds
     last_judged: Ints
     rejections: Ints  # in a row
@@ -23,6 +24,7 @@ class Decisions(PerPerson):
 
     _FRESH: ClassVar[dict[str, Any]] = {
         "accepted": False,
+        "explored": False,
         "scores": np.nan,
         "last_judged": NEVER,
         "rejections": np.int16(0),
@@ -33,6 +35,7 @@ class Decisions(PerPerson):
 
     # Of the latest round of decisions.
     threshold = 0.0  # in log-odds
+    offsets: Floats | None = None  # by applicant, how far above it their own bar was, if any's was
     judged = 0
     first_time: Mask  # by applicant: whether it was their first
     honoured = 0  # accepted only through a guarantee
@@ -40,9 +43,20 @@ class Decisions(PerPerson):
     def guarantee(self, people: Ints, until: int) -> None:
         self.guaranteed_until[people] = min(until, _LAST_STEP)
 
-    def enter(self, people: Ints, accepted: Mask, threshold: float, honoured: int) -> None:
-        self.accepted[people] = accepted
-        self.threshold = threshold
+    def set_bars(self, people: Ints, bars: Floats | float) -> None:
+        """Of bars that differ, the median is the threshold."""
+        each = np.atleast_1d(bars)
+        self.offsets = None
+        if len(each):
+            self.threshold = float(np.sort(each)[len(each) // 2])
+        if (each != self.threshold).any():
+            self.offsets = np.where(each == self.threshold, 0, each - self.threshold)[
+                people.argsort()
+            ]
+
+    def enter(self, people: Ints, accepted: Mask, explored: Mask, honoured: int) -> None:
+        self.accepted[people] = accepted | explored
+        self.explored[people] = explored
         self.judged = len(people)
         self.honoured = honoured
 

@@ -1,5 +1,6 @@
 """The lender: it owns the classifier, decides, advises and retrains."""
 
+import inspect
 import time
 from dataclasses import replace
 from functools import cached_property
@@ -7,10 +8,12 @@ from typing import TYPE_CHECKING, ClassVar
 
 import mesa
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted, Training
+from abm_recourse.classifiers.frames import raw_frame
 from abm_recourse.classifiers.vetting import nan_error
 from abm_recourse.generators.base import assembled
 from abm_recourse.generators.problem import Problem, Reference
@@ -31,7 +34,8 @@ if TYPE_CHECKING:
 # The most people whom a generator gets to see.
 _REFERENCE_ROWS = 10_000
 _MOVERS_SHOWN = 2_000
-_BAR_GRID = 0.02  # log-odds. Advice aims at bars rounded up to this, so that few calls serve all
+# Each bar takes a call to the generator. Where there are more, they are rounded up, in log-odds.
+_MOST_BARS, _BAR_GRID = 50, 0.02
 
 
 class Institution(mesa.Agent):
@@ -87,29 +91,52 @@ class Institution(mesa.Agent):
     def _break_even(self) -> BreakEven:
         return BreakEven(self.model.config, self.model.dataset)
 
-    def _offsets(self) -> Floats | None:
-        """By person, how far above the threshold their own bar is, if bars differ."""
-        by_value = self.policy.threshold == "break_even" and not self.policy.by_rank
-        return self._break_even.offsets(self.model.people) if by_value else None
-
-    def offsets(self, people: Ints) -> Floats | float:
-        offsets = self._offsets()
+    def _by_policy(self, people: Ints) -> Floats | float:
+        """How far above the typical threshold the policy sets each of these people's."""
+        threshold, model = self.policy.threshold, self.model
+        if self.policy.by_rank:
+            return 0.0
+        if isinstance(threshold, dict):
+            bars = logit([threshold[group] for group in model.dataset.group_names])
+            return np.asarray((bars - np.median(bars))[model.people.groups[people]])
+        offsets = self._break_even.offsets(model.people) if threshold == "break_even" else None
         return 0.0 if offsets is None else offsets[people]
 
     def bars(self, people: Ints) -> Floats:
-        """The log-odds that each of these people had to beat in the latest round."""
-        return np.full(len(people), self.decisions.threshold + self.offsets(people))
+        """The log-odds that some of the latest round's applicants had to beat."""
+        decisions = self.decisions
+        bars = np.full(len(people), decisions.threshold)
+        if decisions.offsets is None:
+            return bars
+        places = np.searchsorted(self.model.people.applying, people)
+        return np.asarray(bars + decisions.offsets[places])
 
-    def accept(self, scores: Floats, places: int) -> tuple[Mask, float]:
-        """Whom to accept, and the threshold that advice must beat. It must change nothing.
+    def _frame(self, people: Ints, rows: Floats | None = None) -> pd.DataFrame:
+        """People as a subclass is given them."""
+        model = self.model
+        frame = raw_frame(model.dataset.schema, model.people.rows[people] if rows is None else rows)
+        if model.dataset.group_names and "group" not in frame:
+            frame["group"] = np.array(model.dataset.group_names)[model.people.groups[people]]
+        return frame.set_axis(pd.Index(people, name="person"))
+
+    def step(self) -> None:
+        """Called in each step, after the decisions and before any request."""
+
+    def accept(
+        self, scores: Floats, places: int, people: pd.DataFrame | None = None
+    ) -> tuple[Mask, Floats | float]:
+        """Whom to accept, and the bar that advice must beat: one, or one each. It changes nothing.
 
         Args:
             scores: The applicants' log-odds. Ties go to the earlier.
             places: What a rate or a capacity leaves for these people.
+            people: Their features and `group`, indexed by their numbers. An override gets them if
+                it has this parameter.
         """
         if not self.policy.by_rank:
             threshold = self.policy.threshold_for(self.classifier, lambda: self._break_even.typical)
-            return scores > threshold, threshold
+            bars = threshold + (0 if people is None else self._by_policy(people.index.to_numpy()))
+            return scores > bars, bars
         if not len(scores):
             return np.zeros(0, dtype=bool), self.decisions.threshold
         rank = min(max(places, 1), len(scores))
@@ -119,13 +146,16 @@ class Institution(mesa.Agent):
         accepted[np.flatnonzero(scores == threshold)[:places_left]] = True
         return accepted, threshold
 
-    def whom_to_advise(self, people: Ints, scores: Floats) -> Mask:
+    def whom_to_advise(self, people: pd.DataFrame, scores: Floats) -> Mask:
         """Which of those just declined are offered advice. It must change nothing.
 
         Args:
-            people: Their numbers.
+            people: Their features and `group`, indexed by their numbers.
             scores: Their log-odds.
         """
+        return self._offered_by_policy(people.index.to_numpy(), scores)
+
+    def _offered_by_policy(self, people: Ints, scores: Floats) -> Mask:
         policy = self.policy
         offered = np.ones(len(people), dtype=bool)
         if policy.offer_within < 1:
@@ -136,7 +166,10 @@ class Institution(mesa.Agent):
 
     def offer(self, declined: Ints) -> Ints:
         """Those whom `whom_to_advise` chooses."""
-        offered = np.asarray(self.whom_to_advise(declined, self.decisions.scores[declined]))
+        scores = self.decisions.scores[declined]
+        if type(self).whom_to_advise is Institution.whom_to_advise:  # which needs no DataFrame
+            return declined[self._offered_by_policy(declined, scores)]
+        offered = np.asarray(self.whom_to_advise(self._frame(declined), scores))
         if offered.shape != declined.shape or (offered.dtype != bool and len(declined)):
             raise InputError("whom_to_advise should give True or False for each person")
         return declined.compress(offered)
@@ -173,10 +206,36 @@ class Institution(mesa.Agent):
             scores[altered] = self.classifier.score(people.rows.take(who[altered], axis=0))
         return scores
 
-    def rule_for(self, scores: Floats) -> tuple[Mask, float]:
-        """`accept` on some other crowd, which gets the same share of places as today's."""
+    def rule_for(
+        self, scores: Floats, people: Ints, rows: Floats | None = None
+    ) -> tuple[Mask, Floats | float]:
+        """`accept` on some other crowd, which gets the same share of places as today's.
+
+        `rows` are theirs as they were scored; by default, as they are.
+        """
         judged = max(self.decisions.judged, 1)  # those who have since left competed too
-        return self.accept(scores, round(self.policy.places(judged) * len(scores) / judged))
+        places = round(self.policy.places(judged) * len(scores) / judged)
+        return self._rule(scores, places, people, rows)
+
+    @cached_property
+    def _accept_takes_people(self) -> bool:
+        overridden = type(self).accept is not Institution.accept
+        return overridden and "people" in inspect.signature(self.accept).parameters
+
+    def _rule(
+        self, scores: Floats, places: int, people: Ints, rows: Floats | None = None
+    ) -> tuple[Mask, Floats | float]:
+        """An `accept` that does not see the people gets their scores against their own bars."""
+        if self._accept_takes_people:
+            accepted, bars = self.accept(scores, places, people=self._frame(people, rows))
+        else:
+            offsets = self._by_policy(people)
+            accepted, bars = self.accept(scores - offsets, places)
+            bars = bars + offsets
+        if np.shape(accepted) != scores.shape or np.shape(bars) not in ((), scores.shape):
+            shapes = f"{np.shape(accepted)} and {np.shape(bars)} for {len(scores):,} people"
+            raise InputError(f"accept should give a decision each, and a bar or one each: {shapes}")
+        return np.asarray(accepted, dtype=bool), np.asarray(bars) if np.ndim(bars) else float(bars)
 
     def decide(self) -> None:
         """Judge those who apply."""
@@ -186,21 +245,32 @@ class Institution(mesa.Agent):
         if np.isnan(scores).any():
             raise nan_error(self.classifier, model.people.rows[applicants], scores)
         self.decisions.scores[applicants] = scores  # now, since a subclass's `accept` may read them
-        scores = scores - self.offsets(applicants)
         if self.policy.by_rank:  # a lottery orders those with equal scores
             order = model.streams.uniform("lottery", applicants, model.now).argsort()
             applicants = applicants[order]
             scores = scores[order]
         places = self.policy.places(len(applicants))
-        accepted, threshold = self.accept(scores, places)
+        accepted, bars = self._rule(scores, places, applicants)
         guaranteed = self.decisions.guaranteed_until[applicants] >= model.now
         honoured = int(np.count_nonzero(guaranteed & ~accepted))
         if honoured:  # they take their places first
-            self.decisions.threshold = threshold  # it stands if nobody else is left to judge
-            others, threshold = self.accept(scores[~guaranteed], places - int(guaranteed.sum()))
+            self.decisions.set_bars(applicants, bars)  # they stand if nobody else is left to judge
+            places -= int(guaranteed.sum())
+            others, higher = self._rule(scores[~guaranteed], places, applicants[~guaranteed])
             accepted = guaranteed.copy()
             accepted[~guaranteed] = others
-        self.decisions.enter(applicants, accepted, threshold, honoured)
+            if np.ndim(bars):
+                bars = np.array(bars)
+                bars[~guaranteed] = higher
+            else:
+                bars = higher
+        explored = np.zeros(len(applicants), dtype=bool)
+        if self.policy.explore and model.now:
+            explored = ~accepted & (
+                model.streams.uniform("explore", applicants) < self.policy.explore
+            )
+        self.decisions.set_bars(applicants, bars)
+        self.decisions.enter(applicants, accepted, explored, honoured)
         self.decisions.add_to_history(model.people.applying, model.now)
 
     def advise(self, askers: Ints) -> Batch:
@@ -230,10 +300,12 @@ class Institution(mesa.Agent):
 
     def by_bar(self, problem: Problem) -> list[tuple[Ints, Problem]]:
         """A problem for each bar that its people face, with their positions."""
-        if (offsets := self._offsets()) is None:
+        if self.decisions.offsets is None:
             return [(np.arange(len(problem.people)), problem)]
-        steps = np.ceil(offsets[problem.people] / _BAR_GRID)
-        bars = self._with_margin(self.decisions.threshold + steps * _BAR_GRID)
+        bars = self.bars(problem.people)
+        if len(np.unique(bars)) > _MOST_BARS:
+            bars = np.ceil(bars / _BAR_GRID) * _BAR_GRID
+        bars = self._with_margin(bars)
         places = {bar: np.flatnonzero(bars == bar) for bar in np.unique(bars).tolist()}
         return [(these, replace(problem.subset(these), bar=bar)) for bar, these in places.items()]
 
@@ -257,14 +329,7 @@ class Institution(mesa.Agent):
         guarantee = self.policy.guarantee
         binding = self.model.config.generator.promises
         return Promise(
-            self.classifier,
-            decisions.threshold,
-            guarantee,
-            rivals,
-            rank,
-            by_cut_off,
-            binding,
-            self._offsets(),
+            self.classifier, decisions.threshold, guarantee, rivals, rank, by_cut_off, binding
         )
 
     def file_records(self) -> None:
@@ -273,7 +338,7 @@ class Institution(mesa.Agent):
         watches_accuracy = self._will_watch_accuracy or self.policy.retrain_on_accuracy_loss
         if watches_accuracy and self._monitor.accuracy_at_training is None:
             self._monitor.accuracy_at_training = self._accuracy(now - 1)  # on the records of then
-        self._records.update(self.model.people, self.decisions.accepted, now, self.policy)
+        self._records.update(self.model.people, self.decisions, now, self.policy)
         self._monitor.look()
 
     def retrain(self) -> bool:
@@ -301,6 +366,7 @@ class Institution(mesa.Agent):
         model = self.model
         if len(np.unique(model.dataset.favourable[records.labels])) < 2:
             return None
+        weights = 1 / records.chances
         training = Training(
             records.rows,
             records.labels,
@@ -310,6 +376,7 @@ class Institution(mesa.Agent):
             max(model.now, 1),  # at step 0 a user's fitted model would be kept as it stands
             model.config.device,
             model.people.origins(records.people),
+            weights / weights.mean() if self.policy.weighted and np.ptp(weights) else None,
         )
         return model.config.classifier.fit(training, previous)
 
@@ -318,7 +385,7 @@ class Institution(mesa.Agent):
 
     def _accuracy(self, step: int) -> float:
         """On its own records: the lender cannot see the held-out people's labels."""
-        rows, labels, _ = self._training_records(step)
+        rows, labels, *_ = self._training_records(step)
         if not len(rows):
             return np.nan
         favourable = self.model.dataset.favourable[labels]

@@ -194,10 +194,11 @@ class Snapshot:
         return self.tallies.waits.counts()
 
     def would_accept(self, scores: Floats, people: Ints | None = None) -> Mask:
-        """The acceptance rule now in force, on scores of `people`; by default, of the first."""
+        """The rule now in force, on scores of `people` now; by default, of the step-0 rows."""
         lender = self.world.institution
-        people = np.arange(len(scores)) if people is None else people
-        return lender.rule_for(scores - lender.offsets(people))[0]
+        if people is not None:
+            return lender.rule_for(scores, people)[0]
+        return lender.rule_for(scores, np.arange(len(scores)), self.world.dataset.people.rows)[0]
 
     @cached_property
     def crowd(self) -> Crowd:

@@ -49,6 +49,9 @@ class Individual(mesa.Agent):
         group = self.model.people.groups.item(self.person)
         self.model.behaviours.adopt(self.person, group, behaviour)
 
+    def step(self) -> None:
+        """Called in each step on everyone present, after the decisions and before any request."""
+
     def request(self) -> bool:
         """Whether to ask for advice. Called on those just rejected who are free to act."""
         return self.draw("request") < self.behaviour.request

@@ -53,6 +53,8 @@ class People(PerPerson):
         self.label_rule = config.label_rule(dataset)
         truth = config.truth_for(dataset)
         self._real = truth.real_shares(dataset) if truth else np.ones(1)
+        self._fresh = truth.luck == "fresh" if truth and truth.luck else self._lends
+        self.step = 0
         self._unknown_odds = truth.unknown_odds if truth else 1.0
         self.keeps_unadvised = bool((self._real < 1).any())
         timelines = config.population.timelines(dataset, config.period)
@@ -146,7 +148,7 @@ class People(PerPerson):
             self._add(sample, self.held_out[originals], self._first_chances[originals])
             if not self._lends:  # a loan has an outcome, whatever the file knew of its row
                 self.no_outcome[entrants] = self.no_outcome[originals]
-            if len(redrawn := entrants[self.no_outcome[entrants] | self._lends]):
+            if len(redrawn := entrants[self.no_outcome[entrants] | self._fresh]):
                 self.relabel(redrawn, self._fresh_labels(redrawn))
         self._shift(entrants, since=np.zeros_like(self._drifted))
         return entrants
@@ -167,7 +169,7 @@ class People(PerPerson):
 
     def _fresh_labels(self, who: Ints) -> Ints:
         """With new luck, that owes nothing to how the row's first owner turned out."""
-        self.luck[who] = self._streams.uniform("fresh luck", who)
+        self.luck[who] = self._streams.uniform("fresh luck", who, self.step)
         return self._true_labels(who)
 
     def _true_labels(self, who: Ints) -> Ints:
@@ -195,6 +197,21 @@ class People(PerPerson):
         for name, amount in amounts.items():
             self._drifted[self._dataset.schema.index(name)] += amount
         self._shift(self.here, since=before)
+
+    def respond(self, wanted: Floats) -> None:
+        """Put those present where they want to be. Only whole numbers and bounds hold them back."""
+        schema, before = self._dataset.schema, self.rows[self.here]
+        for at, feature in enumerate(schema.features):
+            low, high = feature.bounds or (-np.inf, np.inf)
+            values = np.rint(wanted[:, at]) if feature.kind == "integer" else wanted[:, at]
+            wanted[:, at] = values.clip(np.fmin(low, before[:, at]), np.fmax(high, before[:, at]))
+        moved = changed(before, wanted).any(axis=1)
+        people, before, wanted = self.here[moved], before[moved], wanted[moved]
+        self.change_unasked = True
+        if len(people):
+            acted, labels = changed(before, wanted), self.labels[people]
+            after = schema.carry_out(before, schema.follow(before, wanted), acted, (labels, labels))
+            self.place(people, after, acted)
 
     def pass_time(self, exempt: tuple[Ints, Mask], step: int) -> None:
         """Move everyone present on to the next period.
@@ -279,6 +296,9 @@ class People(PerPerson):
 
     def place(self, people: Ints, rows: Floats, acted: Mask | None = None) -> None:
         """Give people new rows, and the true outcomes that go with them."""
+        if self._fresh:
+            moved = people[changed(self.rows[people], rows).any(axis=1)]
+            self.luck[moved] = self._streams.uniform("fresh luck", moved, self.step)
         self.rows[people] = rows
         self.revision[people] += 1
         self.version += 1

@@ -25,11 +25,6 @@ class Promise:
     rank: int = 0
     by_cut_off: bool = False  # whether the threshold is whatever the classifier's own cut-off is
     binding: bool = True  # reasons are not: they earn no guarantee, and cannot be broken
-    offsets: Floats | None = None  # by person, how far above the threshold their own bar is
-
-    def against_bar(self, scores: Floats, people: Ints) -> Floats:
-        """These people's scores, ready to be compared with a threshold."""
-        return scores if self.offsets is None else scores - self.offsets[people]
 
     def threshold_under(self, classifier: Fitted) -> float:
         """The same threshold for another classifier, so that rescaling breaks no promise."""
@@ -73,12 +68,16 @@ class Promises(PerPerson):
         for step in np.unique(given[among]).tolist():
             yield self.by_step[step], among & (given == step)
 
+    def bars(self, promise: Promise, entries: Ints) -> Floats:
+        """The score that each was asked to beat, where people have bars of their own."""
+        return np.where(entries == NO_ENTRY, promise.threshold, self._ledger["threshold"][entries])
+
     def fulfilled(self, moves: Claims, rows: Floats, step: int) -> Mask:
         """The finished moves that end where the advising classifier would accept them."""
         fulfilled = np.zeros(len(moves.people), dtype=bool)
         for promise, these in self.each(moves.given, moves.finished(step)):
             scores = promise.classifier.score(rows[moves.people[these]])
-            fulfilled[these] = promise.against_bar(scores, moves.people[these]) > promise.threshold
+            fulfilled[these] = scores > self.bars(promise, moves.entries[these])
         return fulfilled
 
     def guarantees(self, moves: Claims, fulfilled: Mask) -> Iterator[tuple[Ints, int]]:
@@ -103,8 +102,8 @@ class Promises(PerPerson):
         for promise, broken in self.each(moves.given, fulfilled & ~accepted):
             if promise.classifier is not classifier:
                 threshold = promise.threshold_under(classifier)
-                people = moves.people[broken]
-                model_changed[broken] = promise.against_bar(scores[people], people) <= threshold
+                own = self.bars(promise, moves.entries[broken]) - promise.threshold
+                model_changed[broken] = scores[moves.people[broken]] <= threshold + own
         unbound = [given for given, promise in self.by_step.items() if not promise.binding]
         first_that_holds = {
             Outcome.accepted_early: ~finished & accepted,

@@ -144,6 +144,8 @@ def _rule(scenario: Scenario) -> str:
         return f"The best {100 * policy.accept_rate:g}%"
     if policy.threshold == "model":
         return "The model's own cut-off"
+    if not isinstance(policy.threshold, float):
+        return "As in the scenario"
     return f"Score above {100 * policy.threshold:g}%"
 
 

@@ -69,9 +69,9 @@ def _decisions(lender: Institution, applicants: Addressees) -> Mask:
     decisions = lender.decisions
     if not applicants.new:
         return decisions.accepted[applicants.people]
-    if np.ndim(lender.offsets(lender.model.people.applying)):
-        problem = "depends on each loan's term and rate, so write to people who are in the data"
-        raise InputError(f'"break_even" {problem}', "institution.threshold")
+    if decisions.offsets is not None:
+        problem = "differs from person to person, so write to people who are in the data"
+        raise InputError(problem, "institution.threshold")
     scores = lender.classifier.score(applicants.rows)
     if np.isnan(scores).any():
         raise nan_error(lender.classifier, applicants.rows, scores)

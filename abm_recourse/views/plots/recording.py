@@ -39,7 +39,8 @@ class Frame:
         accepted, bar = np.zeros(0, dtype=bool), institution.decisions.threshold
         if len(people):
             # Retraining may have rescaled the scores since the latest decision set its bar.
-            accepted, bar = institution.rule_for(classifier.score(rows))
+            accepted, bars = institution.rule_for(classifier.score(rows), people, rows)
+            bar = float(np.median(bars))
         return cls(people, rows, favourable, accepted, classifier, bar)
 
 
