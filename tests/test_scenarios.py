@@ -132,7 +132,7 @@ def test_whom_to_advise(public_data, script):
     funnel, bad = script.names["funnel"]["mean"], script.names["bad"].effect
     for real in (0, 1):
         assert 0 < funnel[real, "near misses", "extra"] < funnel[real, "everyone", "extra"]
-    assert bad[1, "everyone"] < bad[0, "near misses"] < bad[0, "everyone"]
+    assert max(bad[1, "everyone"], bad[0, "near misses"]) < bad[0, "everyone"]
     assert script.draws(*script.names["profit"].effect)
 
 

@@ -22,11 +22,10 @@ def column(dataset: Dataset, setting: float | str, rows: Floats, origins: Ints, 
     values: Floats = rows[:, feature]
     if levels := schema.features[feature].levels:  # as a term of 36 or 60 months is read
         try:
-            return np.append(np.array(levels, float), np.nan)[
-                np.nan_to_num(values, nan=-1).astype(int)
-            ]
+            by_level = np.array([*levels, np.nan], dtype=float)
         except ValueError:
             raise InputError(f"{setting!r} is a category, not a number", key) from None
+        return np.asarray(by_level[np.nan_to_num(values, nan=-1).astype(int)])
     return np.where(np.isin(values, schema.features[feature].codes), np.nan, values)
 
 
