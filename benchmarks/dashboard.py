@@ -19,7 +19,7 @@ def time_steps(address: str, steps: int) -> list[float]:
         browser = playwright.chromium.launch(executable_path=program)
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.goto(address)
-        page.get_by_text("of 2,000").wait_for(timeout=120_000)
+        page.locator(".chart").last.wait_for(timeout=120_000)
         button, seconds = page.get_by_role("button", name="Step", exact=True), []
         for step in range(1, steps + 1):
             began = time.perf_counter()
@@ -47,7 +47,7 @@ def main(steps: int = 20) -> None:
             seconds = time_steps(address[0], steps)
         finally:
             server.terminate()
-    what = "dashboard step, 2,000 people, with control and redrawing"
+    what = "dashboard step, 1,000 new applications, with control and redrawing"
     print(f"{what}, median of {steps}: {statistics.median(seconds):.2f} s (under 1 s)")
     print(f"{what}, slowest of {steps}: {max(seconds):.2f} s (under 1 s)")
 

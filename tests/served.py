@@ -15,13 +15,15 @@ expect.set_options(timeout=60_000)
 @contextmanager
 def served(folder, scenario, first=""):
     """Gives the address. `first` is code that the server runs before the command."""
-    (folder / "scenario.toml").write_text(scenario, "utf-8")
+    files = [folder / "scenario.toml"] if scenario else []
+    for file in files:
+        file.write_text(scenario, "utf-8")
     # A new home, since Solara calls its makers on a first run, except under pytest.
     environment = os.environ | {"HOST": "127.0.0.2", "SOLARA_HOME": str(folder)}
     environment |= {"XDG_CACHE_HOME": str(folder), "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
     environment.pop("PYTEST_CURRENT_TEST")
     code = f"{first}\nfrom abm_recourse.cli import main\nmain()"
-    command = [sys.executable, "-c", code, "dashboard", folder / "scenario.toml", "--port", "0"]
+    command = [sys.executable, "-c", code, "dashboard", *files, "--port", "0"]
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
         try:
             lines = []

@@ -21,7 +21,7 @@ from ipywidgets.widgets.widget import _instances as open_widgets
 import abm_recourse as ar
 from abm_recourse.simulation.promises.outcomes import Outcome
 from abm_recourse.views import demo
-from abm_recourse.views.dashboard import charts, drawing, page, story
+from abm_recourse.views.dashboard import charts, choices, drawing, page, story
 from abm_recourse.views.dashboard.projection import (
     CURRENT_SCORE,
     SCORE,
@@ -29,7 +29,7 @@ from abm_recourse.views.dashboard.projection import (
     axis_names,
     default_axes,
 )
-from abm_recourse.views.dashboard.run import METRICS, SHOWN, Run
+from abm_recourse.views.dashboard.run import METRICS, SHOWN, Run, metrics_of
 from abm_recourse.views.dashboard.server import serve
 from abm_recourse.views.dashboard.session import Playback, Session
 from abm_recourse.views.style import shortened
@@ -42,6 +42,8 @@ SMALL = ar.Scenario(
     steps=4,
 )
 TWO_FEATURES = SMALL.updated({"data": {"name": "overlapping", "size": 150}})
+LENDER = demo.scenario().updated({"data.size": 400, "population.entrants": 150, "steps": 4})
+LENDER = LENDER.updated({"data.max_change_per_step": {}, "institution.horizon": 1})
 
 
 def started(scenario=SMALL, seed=3, steps=0):
@@ -110,20 +112,88 @@ def test_choosing_trees_chooses_their_generator_unless_another_was_chosen():
         assert session.chosen[0].generator.kind == generator
 
 
-def test_every_option_of_a_menu_sets_what_it_says():
-    session = Session(ar.Scenario(institution={"capacity": 9, "retrain_on_accuracy_loss": 0.1}), 0)
+@pytest.mark.parametrize("base", [ar.Scenario(), demo.scenario()])
+def test_every_option_of_a_menu_sets_what_it_says(base):
+    unusual = {"institution.capacity": 9, "institution.retrain_on_accuracy_loss": 0.1}
+    session = Session(base.updated(unusual, displace=True), 0)
     for key, menu in session.menus.items():
         for name in menu.options:
             session.edit(key, name)
             assert (session.refusal, menu.shown(session.chosen[0])) == ("", name)
 
 
-def test_the_default_runs_in_months_with_advice_that_can_be_followed_in_a_year():
+def test_the_lenders_page_has_a_studys_funnel_and_book_with_sliders_moved(tmp_path):
+    session = started(LENDER, steps=1)
+    assert "labels" not in session.menus and "behaviour.request" not in choices.live(LENDER)
+    session.edit("institution.offer_within", 0.2)
+    session.step()
+    session.edit("institution.offer_share", 0.0)
+    session.step()
+    session.step()
+    run, results = session.run, saved(session, tmp_path).run()
+    table, names = run.table(), list(metrics_of(LENDER))
+    again = results.metrics.astype({"world": str}).set_index(["world", "step"])
+    shown = table.set_index(["world", "step"])
+    np.testing.assert_allclose(shown[names], again.loc[shown.index, names].astype(float), 1e-12)
+    offered, declined = (
+        np.diff(shown.loc["recourse", f"funnel_{x}"]) for x in ("offered", "declined")
+    )
+    assert offered[0] == declined[0] and 0 < offered[1] < declined[1] and not offered[2:].any()
+
+    figures = re.findall(r"</h3><b>(.*?)</b>", drawing.headline(run, table))
+    counts = [int(x.replace(",", "").replace("−", "-")) for x in figures]
+    assert counts == results.funnel()["mean"].tolist() and counts[-2] > 0
+
+
+def test_the_lenders_map_has_applicants_and_no_bystanders():
+    run = Run(LENDER, 0)
+    for _ in range(3):  # first the history, of which nobody is present
+        html = drawing.people(run, projection(run), None)
+        dots = re.findall(r'class="(\w+)"[^>]*data-person="(\d+)"', html)
+        looks, people = np.array(dots)[:, 0], np.array(dots)[:, 1].astype(int)
+        world = run.world
+        assert set(people[looks != "moving"]) <= set(world.people.applying) <= set(people)
+        assert set(looks) <= {"accepted", "rejected", "moving", "broken"}
+        assert ((looks == "accepted") == world.institution.decisions.accepted[people]).all()
+        run.step()
+
+
+@pytest.mark.parametrize("scenario", [LENDER, SMALL.updated({"money": demo.credit_line().money})])
+def test_each_legend_has_the_look_and_the_latest_value_of_its_line(scenario):
+    run = started(scenario, steps=3).run
+
+    def number(text):
+        return float(text.replace(",", "").replace("−", "-").rstrip("%"))
+
+    sections = charts.charts(run, run.table()).split("<section")[1:]
+    assert len(sections) == 6
+    for section in sections:
+        legend, plot = section.split('<div class="plot')
+        keys = re.findall(r'(?s)<path class="(\w+)".*?<b>(.*?)</b>', legend)
+        ends = re.findall(r'<path class="(\w+)" d="[^"]*,([\d.]+)"', plot)
+        ticks = re.findall(r"(?s)bottom: ([\d.]+)%.*?>(.*?)<", plot)
+        assert [look for look, _ in keys] == [look for look, _ in ends] and len(keys) == 2
+        line = np.polyfit(*np.array([[*map(number, tick)] for tick in ticks]).T, 1)
+        for (_, text), (_, y) in zip(keys, ends, strict=True):
+            rounding = 0.5 * 10.0 ** -len(text.rstrip("%").partition(".")[2])
+            drawn = np.polyval(line, 100 * (1 - float(y)))
+            assert drawn == pytest.approx(number(text), abs=rounding + 0.05 * line[0])
+
+
+def test_a_message_names_the_control_and_not_its_key():
+    session = started(demo.credit_line().updated({"data.size": 100}))
+    session.edit("institution.guarantee", 2)
+    (caution,) = session.run.in_force.cautions(session.run.world.dataset)
+    assert "institution.guarantee" in caution and "institution." not in choices.reworded(caution)
+    assert choices.MENUS["labels"] in choices.reworded(ar.InputError("is wrong", "labels"))
+
+
+def test_the_closed_world_runs_in_months_with_advice_that_can_be_followed_in_a_year():
     session = started(demo.credit_line().updated({"data.size": 300}), steps=3)
     run = session.run
-    assert "Month 3" in drawing.cycle(run, run.table())
+    assert "Month 3" in drawing.headline(run, run.table())
     for profit in run.table().query("step == 3").profit:
-        assert f"<b>{profit:,.0f}</b>" in charts.charts(run, run.table())
+        assert f" {profit:,.0f}" in charts.charts(run, run.table())
     assert "Month 1" in drawing.life(run, story.protagonist(run))
 
     ledger = run.world.ledger.frame().query("status == 'found'")
@@ -342,6 +412,16 @@ def test_a_story_says_why_a_decision_turned_after_the_last_request(guarantee, ca
     assert 'class="ending since"' in drawing.life(run, kept.iloc[0])
 
 
+def test_a_story_has_an_acceptance_between_a_broken_promise_and_a_rejection():
+    bars = [
+        {"step": step, "institution.threshold": x} for step, x in [(2, 0.9), (3, 0.1), (4, 0.9)]
+    ]
+    changes = [{"step": 2, "behaviour.request": 0}, *bars]
+    world = started(SMALL.updated({"changes": changes}), steps=4).run.world
+    broken = world.ledger.frame().query("outcome in ['bar_raised', 'model_changed']").person
+    assert {story.turn(world, person) for person in broken} == {story.Turn(4, "lender")}
+
+
 def test_awkward_columns_are_drawn_as_text_on_any_axes():
     random = np.random.default_rng(0)
     size = random.normal(size=120)
@@ -367,7 +447,7 @@ def test_a_world_that_empties_is_still_drawn():
     leaving = {"population": {"leave_accepted": 1, "leave_rejected": 1}}
     run = started(SMALL.updated(leaving), steps=2).run
     assert "data-person" not in drawing.people(run, projection(run), 0)
-    assert "nan" not in drawing.cycle(run, run.table()) + charts.charts(run, run.table())
+    assert "nan" not in drawing.headline(run, run.table()) + charts.charts(run, run.table())
 
 
 def rendered(component):

@@ -23,6 +23,7 @@ from typer.testing import CliRunner
 
 import abm_recourse as ar
 from abm_recourse.cli import app
+from abm_recourse.views import demo, words
 from abm_recourse.views.dashboard.run import METRICS
 
 SCENARIO = """
@@ -105,13 +106,13 @@ def test_a_run_is_drawn_and_its_download_gives_the_same_numbers(page, tmp_path):
     assert page.locator(".chart .legend b").all_inner_texts()[:6] == [
         *(f"{row.accept_rate:.1%}" for row in (world, control)),
         *(f"{row.bad_rate:.1%}" for row in (world, control)),
-        *(f"{row.profit:,.0f}" for row in (world, control)),
+        *(words.number(row.profit - control.profit, signed=True) for row in (world, control)),
     ]
     expect(page.locator(".cycle")).to_contain_text(f"{world.reliability:.1%}")
 
     dot = page.locator("circle.moving[data-person]").last
     person = dot.get_attribute("data-person")
-    dot.dispatch_event("click")
+    dot.dispatch_event("mousedown")
     expect(page.locator(".who")).to_contain_text(person)
     expect(page.locator(".who circle.moving")).to_have_count(1)
     expect(page.locator(".episodes table").first).to_be_visible()
@@ -125,7 +126,7 @@ def test_a_run_is_drawn_and_its_download_gives_the_same_numbers(page, tmp_path):
     }).map(part => part.innerText)"""
     page.evaluate("document.querySelector('.cycle').scrollIntoView({block: 'end'})")
     first_screen = ".people, .story, .chart:nth-child(-n + 3)"
-    inside = ":is(.scroller, .x-label, .y-label, .v-select__selection)"
+    inside = ":is(.map, .plot, .x-label, .y-label, .v-select__selection)"
     parts = f"{first_screen}, :is({first_screen}) {inside}, .cycle ol, .controls"
     assert page.locator(parts).evaluate_all(cut_off) == []
 
@@ -242,6 +243,35 @@ def test_a_seed_typed_during_play_arrives_whole(page, tmp_path):
     assert ar.Study.from_file(download(page, "Scenario", tmp_path)).seeds == (4711,)
 
 
+def test_the_default_is_the_lenders_world_and_the_closed_one_is_a_choice_away(tmp_path, window):
+    with served(tmp_path, None) as address, window.context.browser.new_page() as page:
+        page.set_viewport_size({"width": 1366, "height": 768})
+        page.goto(address)
+        at_step(page, 0)
+        page.get_by_role("slider", name="Offer share").press("Home")
+        expect(reading(page, "Offer share")).to_have_text("0%")
+        step_to(page, 1)
+        declined, offered, *_ = page.locator(".funnel b").all_inner_texts()
+        assert declined != offered == "0"
+        for part in page.locator(".funnel, .chart, .controls").all():
+            expect(part).to_be_in_viewport(ratio=1)
+        choose(page, "World", "Closed: a credit line")
+        expect(page.locator(".funnel")).to_have_count(0)
+        expect(page.get_by_role("slider", name="Offer share")).to_have_count(0)
+        step_to(page, 1)
+        page.get_by_label("Months", exact=True).fill("2")
+        notices(page, "info")
+        press(page, "Reset")
+        at_step(page, 0)
+        play(page)
+        notices(page, "success")
+        choose(page, "World", "The lender’s: loans")
+        notices(page, "info")
+        press(page, "Reset")
+        expect(page.locator(".clock")).to_have_text(f"Month 0 of {demo.scenario().steps}")
+        step_to(page, 1)
+
+
 def test_the_server_stops_although_a_tab_is_playing(tmp_path, window):
     endless = re.sub(r"(?m)^steps = .*", "steps = 10000", SCENARIO)
     with served(tmp_path, endless) as address, window.context.browser.new_page() as page:
@@ -282,3 +312,7 @@ def test_a_narrow_window_has_the_player_and_the_board_in_view(page, size):
     assert is_uncovered(pause)
     pause.click()
     expect(page.get_by_role("button", name="Play")).to_be_enabled()
+    choose(page, "Generator", "trees")
+    press(page, "Reset")
+    notices(page, "error")
+    assert is_uncovered(page.get_by_role("alert"))

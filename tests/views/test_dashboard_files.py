@@ -113,7 +113,7 @@ def test_a_story_with_a_long_name_has_whole_numbers_and_its_outcome_in_view(page
     expect(story).to_contain_text(LONG)
     numbers = story.locator("td.number")
     assert all(re.fullmatch(r"[\d,]{7,}", text) for text in numbers.all_inner_texts())
-    (panel,), (ending,) = boxes(page.locator(".episodes")), boxes(story.locator(".ending"))
+    (panel,), (ending,) = boxes(page.locator(".life")), boxes(story.locator(".ending"))
     assert len(boxes(numbers)) == 3
     assert all(box["height"] < 20 and box["right"] <= panel["right"] for box in boxes(numbers))
     assert panel["top"] <= ending["top"] and ending["bottom"] <= panel["bottom"]
@@ -136,6 +136,16 @@ def test_every_band_of_an_axis_has_a_label_of_its_own(page, axis, side):
         assert all(a[end] <= b[start] + 0.5 for a, b in itertools.pairwise(placed))
 
 
+def test_the_map_grows_for_many_levels_and_a_long_name_is_whole(page):
+    choose(page, "Across", "year")
+    expect(page.locator(".map .y-label")).to_have_text(LONG)
+    fits = "x => x.scrollHeight <= x.clientHeight + 1 && x.scrollWidth <= x.clientWidth + 1"
+    assert page.locator(".map .y-label").evaluate(fits)
+    choose(page, "Up", "region")
+    expect(page.locator(".map .y-label")).to_have_text("region")
+    assert page.locator(".map").evaluate(fits) and page.locator(".people").evaluate(fits)
+
+
 def test_on_the_default_map_broken_promises_lie_on_the_rejected_side(page):
     play(page)
     at_step(page, 8)
@@ -152,8 +162,9 @@ def test_a_set_that_cannot_load_stays_refused_until_another_is_chosen(page):
     choose(page, "Data set", "adult")
     press(page, "Reset")
     notices(page, "error")
-    for label in ("Uptake", "Real share"):
-        page.get_by_role("slider", name=label).press("Home")
+    # The real share has no value now, so it stands just below 0.
+    for label, key in (("Uptake", "Home"), ("Real share", "ArrowRight")):
+        page.get_by_role("slider", name=label).press(key)
         expect(reading(page, label)).to_have_text("0%")
         notices(page, "error")
     choose(page, "Data set", "lending")
@@ -168,6 +179,7 @@ def test_a_slow_download_does_not_freeze_another_tab(page, host):
         choose(page, "Data set", "adult")
         press(page, "Reset")
         assert host.asked.wait(60)
+        expect(page.locator(".working")).to_be_visible()
         step_to(other, 1, 2)
         press(other, "Reset")
         at_step(other, 0)
@@ -175,6 +187,7 @@ def test_a_slow_download_does_not_freeze_another_tab(page, host):
         host.answers.set()
         other.close()
     expect(page.get_by_role("alert")).to_contain_text("404")  # and not that it waited too long
+    expect(page.locator(".working")).to_be_hidden()
 
 
 def test_german_shows_words_for_its_codes(page, public_data):

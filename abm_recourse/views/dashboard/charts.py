@@ -1,6 +1,7 @@
 """The figures that a study's report leads with, step by step, each beside the control."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -41,33 +42,46 @@ def charts(run: Run, table: pd.DataFrame) -> str:
     def line(label: str, look: str, column: pd.Series, form: Callable[[float], str]) -> _Series:
         return _Series(label, look, column.to_numpy(float), form(column.iloc[-1]))
 
-    def pair(metric: str, form: Callable[[float], str]) -> list[_Series]:
-        ours = line("With advice", "recourse", world[metric], form)
-        return [ours, line("Control", "control", control[metric], form)]
-
-    def chart(metric: str, axis: _Axis, lines: list[_Series]) -> str:
+    def chart(metric: str, axis: _Axis, form: Callable[[float], str] = words.share) -> str:
         about = period.reworded(describe(metric))
+        lines = [
+            line("With advice", "recourse", world[metric], form),
+            line("Control", "control", control[metric], form),
+        ]
         return _chart(about.title, about.meaning, steps, axis, lines)
 
-    profit = fill("no_chart", title="Profit", meaning="The scenario has no [money] table.")
-    if "profit" in table:  # two totals would lie on top of each other
-        totals = pair("profit", words.number)
-        gaps = [total._replace(values=total.values - totals[1].values) for total in totals]
-        profit = chart("profit", _Axis("Difference", 1), gaps)
+    def gain(metric: str) -> str:
+        """Of a running total, whose two lines would lie on top of each other."""
+        about, ours, theirs = describe(metric), world[metric], control[metric]
+        totals = [words.number(total.iloc[-1]) for total in (ours, theirs)]
+        meaning = "{} With advice {}; in the control {}.".format(about.meaning, *totals)
+        signed = partial(words.number, signed=True)
+        lines = [
+            line("With advice", "recourse", ours - theirs.to_numpy(), signed),
+            line("Control", "control", theirs - theirs, signed),
+        ]
+        axis = _Axis("Over the control", 2, whole=about.unit == "count")
+        return _chart(about.title, meaning, steps, axis, lines)
+
+    if run.scenario.loans:
+        book = [gain("booked"), chart("book_bad_rate", _Axis("Of the loans", 0.005, True))]
+    else:
+        book = [
+            chart("accept_rate", _Axis("Accepted", 0.05, True)),
+            chart("bad_rate", _Axis("Of the accepted", 0.02, True)),
+        ]
+    no_profit = fill("no_chart", title="Profit", meaning="The scenario has no [money] table.")
     promises = [
         line("Kept", "recourse", world["promises_kept"], words.number),
         line("Broken", "broken", world["promises_broken"], words.number),
     ]
-    shift = pair("domain_excess", lambda value: words.number(value, 2))
-    tightening = pair("twin_tightening", words.share)
     return "".join(
         [
-            chart("accept_rate", _Axis("Accepted", 0.05, True), pair("accept_rate", words.share)),
-            chart("bad_rate", _Axis("Of the accepted", 0.02, True), pair("bad_rate", words.share)),
-            profit,
+            *book,
+            gain("profit") if "profit" in table else no_profit,
+            chart("domain_excess", _Axis("Squared MMD", 0.001), partial(words.number, digits=2)),
+            chart("twin_tightening", _Axis("Of all", 0.02, True)),
             _chart("Promises", _PROMISES, steps, _Axis("So far", 10, whole=True), promises),
-            chart("domain_excess", _Axis("Squared MMD", 0.001), shift),
-            chart("twin_tightening", _Axis("Of all", 0.02, True), tightening),
         ]
     )
 

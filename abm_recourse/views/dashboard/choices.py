@@ -1,7 +1,7 @@
 """The controls, and what each does to a scenario. A control that is left alone does nothing."""
 
+import re
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 from abm_recourse.classifiers import Classifier, Estimator
@@ -14,7 +14,7 @@ from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.scenario import MAX_STEPS, Scenario
 from abm_recourse.simulation.config.truth import Truth
 from abm_recourse.simulation.model import RecourseModel
-from abm_recourse.views.period import Period
+from abm_recourse.views.period import capital
 
 Changes = dict[str, Any]
 
@@ -24,18 +24,30 @@ class Slider(NamedTuple):
     table: type[Settings]  # which describes its setting
     most: int = 100  # its far end, unless the scenario goes further
     is_share: bool = True  # set in whole percent; or else a number of steps
+    with_loans: bool | None = None  # whether it is for the lender's world; None is for both
 
 
 # These also act in the middle of a run.
 LIVE = {
-    "behaviour.request": Slider("Request rate", Behaviour),
-    "behaviour.uptake": Slider("Uptake", Behaviour),
-    "behaviour.effort": Slider("Effort", Behaviour),
+    "institution.offer_within": Slider("Offer within", Policy, with_loans=True),
+    "institution.offer_share": Slider("Offer share", Policy, with_loans=True),
     "institution.margin": Slider("Margin", Policy, 40),
     "institution.guarantee": Slider("Guarantee", Policy, 24, False),
+    "behaviour.request": Slider("Request rate", Behaviour, with_loans=False),
+    "behaviour.uptake": Slider("Uptake", Behaviour),
+    "behaviour.effort": Slider("Effort", Behaviour),
 }
 REAL = "truth.real"
 SLIDERS = LIVE | {REAL: Slider("Real share", Truth)}
+MENUS = {
+    "data": "Data set",
+    "classifier": "Classifier",
+    "generator": "Generator",
+    "institution.retrain_every": "Retraining",
+    "institution.threshold": "Acceptance rule",
+    "labels": "Label rule",
+}
+_NAMES = MENUS | {key: slider.label for key, slider in SLIDERS.items()}
 _BEST = "The best for your model"
 _MOST_SEED = 2**63 - 1
 _WITHOUT_TRUTH = ("assumed", "unchanged")  # label rules
@@ -45,7 +57,6 @@ _LABEL_RULES = {None: "True outcome, where possible"} | {
 
 
 class Menu(NamedTuple):
-    label: str
     shown: Callable[[Scenario], str]
     options: dict[str, Changes]
 
@@ -53,54 +64,68 @@ class Menu(NamedTuple):
 def menus(base: Scenario) -> dict[str, Menu]:
     """Each menu also offers what `base` has, with all its details, however unusual."""
 
-    def menu(
-        label: str, shown: Callable[[Scenario], str], options: list[Changes], **own: Any
-    ) -> Menu:
+    def menu(shown: Callable[[Scenario], str], options: list[Changes], **own: Any) -> Menu:
         named = {shown(plain.updated(changes, displace=True)): changes for changes in options}
-        return Menu(label, shown, named | {shown(base): own})
+        return Menu(shown, named | {shown(base): own})
 
-    plain = Scenario()
+    plain = Scenario(loans=base.loans, money=base.money)
     common = {key: getattr(base.data, key) for key in ("scaling", "holdout", "holdout_acts")}
     common = {key: x for key, x in common.items() if key not in base.data.bookkeeping}
-    # Another data set has no rates, without which a step is no month and a horizon does nothing.
-    has_calendar = base.data.max_change_per_step or base.data.history
-    timeless = {"period": "step", "institution.horizon": 1} if has_calendar else {}
-    sets = [{"data": Data.model_validate(common | {"name": x}), **timeless} for x in NAMES]
-    schedules: list[Changes] = [{"institution.retrain_every": steps} for steps in (1, 2, 5, 10, 0)]
+    # Another data set has other features, and no rates: without those a horizon does nothing,
+    # and only loans make a step a month.
+    undone: Changes = {"institution.disclose": None} if base.institution.disclose else {}
+    if base.data.max_change_per_step or base.data.history:
+        undone |= {"institution.horizon": 1} | ({} if base.loans else {"period": "step"})
+    sets = [{"data": Data.model_validate(common | {"name": x}), **undone} for x in NAMES]
+    schedules: list[Changes] = [{"institution.retrain_every": x} for x in (1, 2, 3, 6, 12, 0)]
     schedules.append(
         {"institution.retrain_on_drift": 0.01, "institution.retrain_on_accuracy_loss": None}
     )
+    bars = [*["break_even"] * base.has_money, 0.3, 0.5, 0.7, 0.9]
     rules = [
-        *({"institution.threshold": bar} for bar in (0.3, 0.5, 0.7, 0.9)),
+        *({"institution.threshold": bar} for bar in bars),
         *({"institution.accept_rate": rate} for rate in (0.25, 0.5, 0.75)),
     ]
-    return {
-        "data": menu("Data set", _data, sets),
+    offered = {
+        "data": menu(_data, sets),
         "classifier": menu(
-            "Classifier",
             lambda scenario: scenario.classifier.kind,
             [{"classifier": kind} for kind in _ready_made(Classifier)],
         ),
         "generator": menu(
-            "Generator",
             _generator,
             [{"generator": kind} for kind in _ready_made(Generator)],
             # Left unset, it would follow the classifier.
             generator=None if _generator(base) == _BEST else base.generator,
         ),
-        "retraining": menu(
-            "Retraining schedule", partial(_schedule, Period(base.period)), schedules
-        ),
-        "acceptance": menu("Acceptance rule", _rule, rules),
-        "labels": menu(
-            "Label rule",
+        "institution.retrain_every": menu(_schedule, schedules),
+        "institution.threshold": menu(_rule, rules),
+    }
+    if not base.loans:  # which are always valued by a true chance
+        offered["labels"] = menu(
             lambda scenario: _LABEL_RULES[scenario.labels],
             [
                 {"labels": rule} | ({"truth": None} if rule in _WITHOUT_TRUTH else {})
                 for rule in _LABEL_RULES
             ],
-        ),
-    }
+        )
+    return offered
+
+
+def live(scenario: Scenario) -> list[str]:
+    """The live sliders that fit its world."""
+    return [key for key, x in LIVE.items() if x.with_loans in (None, scenario.loans is not None)]
+
+
+def reworded(message: InputError | str) -> str:
+    """With each setting under its control's name, or else marked as the scenario's own."""
+
+    def name(key: str) -> str:
+        return f"“{_NAMES[key]}”" if key in _NAMES else f"the scenario’s {key}"
+
+    text, key = (message, "") if isinstance(message, str) else (message.problem, message.key)
+    text = re.sub(r"\b(behaviour|institution|truth)\.[a-z_]+", lambda found: name(found[0]), text)
+    return capital(f"{name(key)}: {text}" if key and key != "institution" else text)
 
 
 def _ready_made(family: type[Classifier | Generator]) -> list[str]:
@@ -124,7 +149,7 @@ def _generator(scenario: Scenario) -> str:
     return _BEST if is_open and not named else scenario.generator.kind
 
 
-def _schedule(period: Period, scenario: Scenario) -> str:
+def _schedule(scenario: Scenario) -> str:
     policy = scenario.institution
     if policy.triggered:
         limits = {
@@ -132,8 +157,7 @@ def _schedule(period: Period, scenario: Scenario) -> str:
             "lost accuracy": policy.retrain_on_accuracy_loss,
         }
         return "On " + " or ".join(f"{what} over {x:g}" for what, x in limits.items() if x)
-    steps = policy.retrain_every
-    return {0: "Never", 1: f"Every {period.one}"}.get(steps, f"Every {period.span(steps)}")
+    return f"Every {policy.retrain_every}" if policy.retrain_every else "Never"
 
 
 def _rule(scenario: Scenario) -> str:
@@ -144,8 +168,10 @@ def _rule(scenario: Scenario) -> str:
         return f"The best {100 * policy.accept_rate:g}%"
     if policy.threshold == "model":
         return "The model's own cut-off"
-    if not isinstance(policy.threshold, float):
-        return "As in the scenario"
+    if policy.threshold == "break_even":
+        return "Whoever is expected to pay"
+    if isinstance(policy.threshold, dict):
+        return "A bar for each group"
     return f"Score above {100 * policy.threshold:g}%"
 
 
@@ -201,5 +227,9 @@ def position(scenario: Scenario, key: str) -> float | None:
 
 def usual_share(scenario: Scenario, world: RecourseModel) -> float | None:
     """The real share that is in force where none is set, if `world` has the scenario's data."""
-    truth = scenario.truth_for(world.dataset) if scenario.data == world.config.data else None
-    return truth.usual_share(world.dataset) if truth and truth.real is None else None
+    if scenario.data != world.config.data or scenario.label_rule(world.dataset) != "truth":
+        return None
+    truth = scenario.truth_for(world.dataset)
+    if truth is None:  # the data's own equation, in which every change counts
+        return 1.0
+    return truth.usual_share(world.dataset) if truth.real is None else None

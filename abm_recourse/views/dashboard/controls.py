@@ -9,6 +9,7 @@ from typing import Any
 import solara
 
 from abm_recourse.settings import InputError
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.views import words
 from abm_recourse.views.dashboard import choices
 from abm_recourse.views.dashboard.session import Session
@@ -19,13 +20,21 @@ _BUTTON: dict[str, Any] = {"outlined": True, "small": True, "color": "primary"}
 
 
 @solara.component
-def Controls(session: Session, model: Any) -> None:
+def Controls(session: Session, model: Any, worlds: dict[str, Scenario]) -> None:
     watch(model)
     with session.lock, solara.Div(classes=["controls"]):
+        if len(worlds) > 1:
+            solara.v.Select(
+                label="World",
+                items=list(worlds),
+                v_model=next(name for name, base in worlds.items() if base is session.base),
+                on_v_model=lambda name: then_redraw(model.value.switch, worlds[name]),
+                **BOX,
+            )
         scenario, _ = session.chosen
         run_period = Period((session.run.scenario if session.run else scenario).period)
         text("h2", "These apply from the next " + run_period.one)
-        for key in choices.LIVE:
+        for key in choices.live(scenario):
             value = session.position(key)
             Slider(session, key, value, _reading(key, value, run_period))
 
@@ -33,10 +42,12 @@ def Controls(session: Session, model: Any) -> None:
         real = session.position(choices.REAL)
         unset = "by feature" if scenario.truth and scenario.truth.real else "not set"
         Slider(session, choices.REAL, real, unset if real is None else words.percent(real))
+        periods = Period(scenario.period).plural
         for key, menu in session.menus.items():
-            Menu(session, key, session.edits.get(key, menu.shown(scenario)))
+            label = choices.MENUS[key] + f", in {periods}" * (key == "institution.retrain_every")
+            Menu(session, key, label, session.edits.get(key, menu.shown(scenario)))
         Typed(session, "seed", "Seed", session.restores)
-        Typed(session, "steps", capital(Period(scenario.period).plural), session.restores)
+        Typed(session, "steps", capital(periods), session.restores)
 
         with solara.Div(classes=["buttons"]):
             restore = partial(then_redraw, session.restore)
@@ -53,29 +64,32 @@ def _reading(key: str, value: float | None, period: Period) -> str:
         return "as in the scenario"
     if key == "institution.guarantee":
         return period.span(int(value)) if value else "none"
-    if key == "institution.margin":
+    if key == "institution.offer_within" and value == 1:
+        return "any distance"
+    if key in ("institution.margin", "institution.offer_within"):
         return f"{words.number(100 * value)} points"
     return words.percent(value)
 
 
 @solara.component
 def Slider(session: Session, key: str, value: float | None, reading: str) -> None:
-    label, table, most, is_share = choices.SLIDERS[key]
+    label, table, most, is_share, _ = choices.SLIDERS[key]
     meaning = table.descriptions()[key.partition(".")[2]].replace("`", "")
-    unset = 1 if key == choices.REAL else 0
     # The browser rounds a slider to its step and reports that, which is no move by the user.
-    notch = round((unset if value is None else value) * (100 if is_share else 1))
+    # One without a value stands off its scale, so that every value is a move.
+    notch = -1 if value is None else round(value * (100 if is_share else 1))
 
     def move(to: int) -> None:
-        if to != notch:
+        if to not in (notch, -1):
             then_redraw(session.edit, key, to / 100 if is_share else to)
 
-    with solara.Div(classes=["share"]):
+    with solara.Div(classes=["share", "unset" if value is None else "set"]):
         solara.v.Html(tag="label", children=[label], attributes={"title": meaning})
         text("b", reading)
         solara.v.Slider(
             v_model=notch,
             on_v_model=move,
+            min=min(0, notch),
             max=max(most, notch),
             dense=True,
             hide_details=True,
@@ -84,9 +98,8 @@ def Slider(session: Session, key: str, value: float | None, reading: str) -> Non
 
 
 @solara.component
-def Menu(session: Session, key: str, value: str) -> None:
-    label, _, options = session.menus[key]
-    items = list(dict.fromkeys([*options, value]))
+def Menu(session: Session, key: str, label: str, value: str) -> None:
+    items = list(dict.fromkeys([*session.menus[key].options, value]))
     choose = partial(then_redraw, session.edit, key)
     solara.v.Select(label=label, items=items, v_model=value, on_v_model=choose, **BOX)
 

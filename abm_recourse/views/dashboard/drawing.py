@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from abm_recourse.arrays import Floats
+from abm_recourse.simulation.measures.loans import FUNNEL
 from abm_recourse.simulation.people.individual import STATES
 from abm_recourse.simulation.promises.outcomes import OUTCOMES
 from abm_recourse.views.dashboard import story
@@ -33,24 +34,24 @@ def path(lines: Iterable[Floats]) -> str:
     )
 
 
-def cycle(run: Run, table: pd.DataFrame) -> str:
-    world, history = run.world, table[table["world"] == "recourse"]
-    return fill(
-        "cycle",
-        now=history.iloc[-1],
-        control=table.iloc[-1],
-        retrained=history["retrained"].sum(),
-        steps=world.config.steps,
-        period=Period(world.config.period),
-    )
+def headline(run: Run, table: pd.DataFrame) -> str:
+    """The lender's funnel, or the closed world's cycle."""
+    config, history = run.world.config, table[table["world"] == "recourse"]
+    now, control = history.iloc[-1], table.iloc[-1]
+    shared = {"now": now, "control": control, "steps": config.steps}
+    shared["period"] = Period(config.period)
+    if config.loans:
+        return fill("funnel", stages=FUNNEL.values(), **shared)
+    return fill("cycle", retrained=history["retrained"].sum(), **shared)
 
 
 def people(run: Run, projection: Projection, person: int | None) -> str:
-    world, shown = run.world, run.shown()
-    if person is not None and world.people.present[person]:
+    world, shown, in_view = run.world, run.shown(), run.in_view()
+    if person is not None and _state(run, person) != "left":
         shown = np.union1d(shown, [person])
     places = projection.place(world.people.rows[shown], shown).clip(0, 1)
     states = world.states(shown)
+    states[states == STATES.index("left")] = STATES.index("rejected")  # in the lender's history
     decisions = world.institution.decisions
     if CURRENT_SCORE in projection.axes:
         # Time has passed since the decision, so only those on their way are scored anew.
@@ -63,13 +64,12 @@ def people(run: Run, projection: Projection, person: int | None) -> str:
     if run.paths:
         who, before, after = (np.concatenate(column) for column in zip(*run.paths, strict=True))
         ends = np.stack([projection.place(rows, who) for rows in (before, after)], 1).clip(0, 1)
-        known = ~np.isnan(ends).any(axis=(1, 2)) & world.people.present[who]
+        known = ~np.isnan(ends).any(axis=(1, 2)) & np.isin(who, shown)
         recent = np.arange(len(who)) >= len(who) - len(run.paths[-1].people)
         kinds = {"past": ~recent, "recent": recent, "followed": who == person}
         paths = {kind: path(ends[these & known]) for kind, these in kinds.items()}
 
-    present = np.flatnonzero(world.people.present)
-    crowd = world.people.rows[present[world.streams.sample("shown", present, CROWD)]]
+    crowd = world.people.rows[in_view[world.streams.sample("shown", in_view, CROWD)]]
     first = projection.boundary(world.start.classifier, run.first_bar, crowd)
     current = projection.boundary(run.decider, decisions.threshold, crowd)
     return fill(
@@ -77,7 +77,9 @@ def people(run: Run, projection: Projection, person: int | None) -> str:
         scales=projection.scales,
         dots=dots,
         person=person,
-        present=len(present),
+        in_view=len(in_view),
+        seen="everyone" if not world.config.loans else "applicants" if world.now else "history",
+        own_bars=decisions.offsets is not None,
         paths=paths,
         first=path(first.lines),
         current=path(current.lines),
@@ -87,6 +89,10 @@ def people(run: Run, projection: Projection, person: int | None) -> str:
     )
 
 
+def _state(run: Run, person: int) -> str:
+    return str(STATES[run.world.states(np.array([person]))[0]])
+
+
 def life(run: Run, person: int | None) -> str:
     if person is None:
         return fill("no_story", started=run.world.now > 0)
@@ -94,7 +100,7 @@ def life(run: Run, person: int | None) -> str:
     return fill(
         "story",
         person=person,
-        state=STATES[world.states(np.array([person]))[0]],
+        state=_state(run, person),
         held_out=not world.people.may_act[person],
         hearsay=story.moved_on_hearsay(world, person),
         turn=story.turn(world, person),

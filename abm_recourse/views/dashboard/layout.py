@@ -17,7 +17,7 @@ from abm_recourse.settings import whole
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.simulation.promises.outcomes import Outcome
 from abm_recourse.views import demo, style
-from abm_recourse.views.dashboard import charts, drawing, story
+from abm_recourse.views.dashboard import charts, choices, drawing, story
 from abm_recourse.views.dashboard.controls import Controls
 from abm_recourse.views.dashboard.projection import (
     CURRENT_SCORE,
@@ -34,20 +34,26 @@ _CSS = f":root {{{_COLOURS}}}" + files(__package__).joinpath("board.css").read_t
 
 
 def make_page(scenario: Scenario | None, seed: int) -> Any:
-    scenario = demo.credit_line() if scenario is None else scenario
-    check_is_scenario(scenario)
+    if scenario is None:
+        worlds = {
+            "The lender’s: loans": demo.scenario(),
+            "Closed: a credit line": demo.credit_line(),
+        }
+    else:
+        check_is_scenario(scenario)
+        worlds = {"Yours": scenario}
     seed = whole(seed, "seed")
 
     @solara.component
     def Page() -> None:
-        Dashboard(scenario, seed)
+        Dashboard(worlds, seed)
 
     return Page
 
 
 @solara.component
-def Dashboard(scenario: Scenario, seed: int) -> None:
-    session = solara.use_memo(lambda: Session(scenario, seed), [])
+def Dashboard(worlds: dict[str, Scenario], seed: int) -> None:
+    session = solara.use_memo(lambda: Session(next(iter(worlds.values())), seed), [])
     model = solara.use_memo(lambda: solara.reactive(_playback(session)), [])
     solara.use_effect(lambda: session.close, [])  # what an effect returns runs when the tab goes
     with solara.Div(classes=["page"]):
@@ -57,7 +63,7 @@ def Dashboard(scenario: Scenario, seed: int) -> None:
             name = "When people follow a model’s advice"
             SolaraViz(model, name=name, play_interval=500)
         # Mesa's own parameter widgets act only at a reset, and cannot leave a setting alone.
-        Controls(session, model)
+        Controls(session, model, worlds)
         Board(session, model)
 
 
@@ -79,12 +85,25 @@ def Board(session: Session, model: Any) -> None:
     # Mesa enables its buttons at any Reset, even a refused one, so the page's style hides them.
     with session.lock, solara.Div(classes=["dashboard", "running" if session.running else "over"]):
         with solara.Div(classes=["notices"]):
+            Working(session)
             for kind, notice in _notices(session):
                 solara.v.Alert(
                     type=kind, class_=f"is-{kind}", dense=True, text=True, children=[notice]
                 )
         if session.run:
             Panels(session, session.run, update_counter.value)
+
+
+@solara.component
+def Working(session: Session) -> None:
+    """Nothing is drawn until Mesa's Reset returns, so the session writes straight to the widget."""
+    line = solara.v.Html(tag="p", class_="working", attributes={"role": "status"})
+
+    def connect() -> None:
+        widget = solara.get_widget(line)
+        session.announce = lambda news: setattr(widget, "children", [news] if news else [])
+
+    solara.use_effect(connect, [])
 
 
 def _notices(session: Session) -> Iterator[tuple[str, str]]:
@@ -99,7 +118,8 @@ def _notices(session: Session) -> Iterator[tuple[str, str]]:
         yield "info", "Press Reset to start a run with the new settings."
     if run and session.running:
         in_force = run.in_force.model_copy(update={"changes": ()})
-        yield from (("warning", caution) for caution in in_force.cautions(run.world.dataset))
+        for caution in in_force.cautions(run.world.dataset):
+            yield "warning", choices.reworded(caution)
 
 
 @solara.component
@@ -113,14 +133,15 @@ def Panels(session: Session, run: Run, moment: int) -> None:
     )
     follow = partial(then_redraw, setattr, run, "followed")
 
-    with session.lock, solara.Div(classes=["board"]):
+    with session.lock, solara.Div(classes=["board", "lends" if world.config.loans else "closed"]):
         person = story.protagonist(run) if run.followed is None else run.followed
         table = run.table()
-        solara.HTML("div", drawing.cycle(run, table), classes=["cycle"])
+        solara.HTML("div", drawing.headline(run, table), classes=["cycle"])
         with solara.Div(classes=["panel", "people"]):
             with solara.Div(classes=["heading"]):
                 text("h2", "The people")
-                items = [{"text": name, "value": axis} for axis, name in names.items()]
+                short = zip(names, style.shortened(list(names.values()), 26), strict=True)
+                items = [{"text": name, "value": axis} for axis, name in short]
                 for at, label in enumerate(("Across", "Up")):
                     solara.v.Select(
                         label=label,
@@ -162,13 +183,13 @@ def _next_button(
 
 
 class _Map(ipyvuetify.VuetifyTemplate):
-    """HTML that tells which person's dot was clicked."""
+    """HTML that tells which person's dot was pressed. In play, a dot may be gone by the release."""
 
     html = traitlets.Unicode().tag(sync=True)
     pick = traitlets.Callable()
     template = traitlets.Unicode(
         '<template><div class="map" v-html="html" '
-        '@click="click($event.target.dataset.person || null)"></div></template>'
+        '@mousedown="click($event.target.dataset.person || null)"></div></template>'
     ).tag(sync=True)
 
     def vue_click(self, person: str | None) -> None:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from abm_recourse.arrays import Floats, Ints
+from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.simulation import twins
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures import twin
+from abm_recourse.simulation.measures.loans import FUNNEL
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.simulation.start import Start, limited_threads
@@ -21,12 +22,13 @@ METRICS = (
     *("accept_rate", "bad_rate", "reliability", "domain_excess", "domain_mmd", "disagreement"),
     *("advised", "applied", "retrained"),
 )
+_OF_LOANS = ("booked", "book_bad_rate", *(metric.name for metric in FUNNEL.values()))
 _ASKING = {"behaviour.request", "behaviour.requests_per_step"}  # each displaces the other
 SHOWN, _STEPS_OF_PATHS = 600, 50
 
 
 def metrics_of(scenario: Scenario) -> tuple[str, ...]:
-    return (*METRICS, "profit") if scenario.money else METRICS
+    return METRICS + ("profit",) * scenario.has_money + (_OF_LOANS if scenario.loans else ())
 
 
 class Trail(NamedTuple):
@@ -53,6 +55,8 @@ class Run:
         self._tightening = [self._compared()]
         draws = np.sort(world.streams.uniform("shown", np.arange(len(world.people))))
         self._cutoff = draws[SHOWN - 1] if len(draws) > SHOWN else 1.0
+        if scenario.loans:  # about as many again as the new applicants are back, or on their way
+            self._cutoff = SHOWN / max(2 * scenario.population.entrants, 1)
 
     def _start_for(self, scenario: Scenario, seed: int) -> Start | None:
         def origin(of: Scenario) -> tuple[Any, ...]:
@@ -63,11 +67,20 @@ class Run:
         same = origin(scenario) == origin(self.scenario) and seed == self.seed
         return self.world.start if same else None
 
+    def in_view(self) -> Ints:
+        """Those whom the lender saw in the latest step, and those on their way."""
+        people = self.world.people
+        return np.union1d(people.observed, people.here[self.world.moves.busy[people.here]])
+
+    def is_sampled(self, people: Ints) -> Mask:
+        """Whether they are on the map whenever they are in view."""
+        return self.world.streams.uniform("shown", people) <= self._cutoff
+
     def shown(self) -> Ints:
         """The people on the map: a fixed share of them, within a limit if entrants pour in."""
-        streams, present = self.world.streams, np.flatnonzero(self.world.people.present)
-        chosen = present[streams.uniform("shown", present) <= self._cutoff]
-        return chosen[streams.sample("shown", chosen, 2 * SHOWN)]
+        people = self.in_view()
+        chosen = people[self.is_sampled(people)]
+        return chosen[self.world.streams.sample("shown", chosen, 2 * SHOWN)]
 
     @property
     def in_force(self) -> Scenario:
@@ -82,15 +95,18 @@ class Run:
         self._due = due
 
     def step(self) -> None:
-        world, people = self.world, self.world.people
+        world = self.world
         if self._due:
             world.change(self._due)
             self.scenario, self._due = self.replay(), {}
-        shown, decider = self.shown(), world.institution.classifier
-        before, spent = people.rows[shown], world.moves.spent[shown]
+        decider = world.institution.classifier
         twins.advance([world, self.control])
-        self.decider, moved = decider, world.moves.spent[shown] > spent
-        self.paths.append(Trail(shown[moved], before[moved], people.rows[shown[moved]]))
+        self.decider = decider
+        strides = world.observer.snapshot.events.strides
+        nobody = Trail(np.empty(0, np.int64), *[world.dataset.people.rows[:0]] * 2)
+        moved = Trail(strides.people, strides.before, strides.after) if strides else nobody
+        on_map = np.isin(moved.people, self.shown())
+        self.paths.append(Trail._make(column[on_map] for column in moved))
         self._tightening.append(self._compared())
 
     def _compared(self) -> float:

@@ -102,7 +102,8 @@ def _warm_up() -> None:
     from abm_recourse.views import demo
     from abm_recourse.views.dashboard.run import Run
 
-    Run(demo.credit_line().updated({"data.size": 100}), seed=0).step()
+    for scenario in (demo.scenario(), demo.credit_line()):
+        Run(scenario.updated({"data.size": 100, "population.entrants": 50}), seed=0).step()
     # Old runs are reference cycles. Python collects them sooner if the libraries do not count.
     gc.collect()
     gc.freeze()

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -28,21 +28,26 @@ class _Refused(NamedTuple):
 
 class Session:
     def __init__(self, base: Scenario, seed: int) -> None:
-        self.base = base
-        self.menus = choices.menus(base)
         self.lock = threading.RLock()  # Mesa plays in one thread while another handles clicks
         self._first_edits: dict[str, Any] = {"seed": seed}
-        self.edits = dict(self._first_edits)
         self.restores = 0
-        self.chosen = base, seed  # the latest possible settings
-        self._taken: dict[str, Any] = {}  # the edits that the run has
-        self._ahead: set[str] = set()  # live sliders that moved when the run could not follow
-        self._refused: _Refused | None = None
-        self.run: Run | None = None
         self.stepper: threading.Thread | None = None  # the one that took the latest step
         self.drawn = threading.Event()  # clear while the page is being drawn
         self.drawn.set()
         self.closed = False
+        self.announce: Callable[[str], None] = lambda _: None  # at once, with no drawing
+        self.begin(base)
+
+    def begin(self, base: Scenario) -> None:
+        """With the controls of this scenario, and no run yet."""
+        self.base, self.menus = base, choices.menus(base)
+        self.edits = dict(self._first_edits)
+        self.restores += 1
+        self.chosen: tuple[Scenario, int] = base, self.edits["seed"]  # the latest possible settings
+        self._taken: dict[str, Any] = {}  # the edits that the run has
+        self._ahead: set[str] = set()  # live sliders that moved when the run could not follow
+        self._refused: _Refused | None = None
+        self.run: Run | None = None
         self.refusal = ""  # about the settings
         self.failure = ""  # about the run
 
@@ -54,7 +59,7 @@ class Session:
     def waiting(self) -> bool:
         """Whether some control takes effect only at the next reset."""
         if not self.run or self.refusal:
-            return False
+            return not self.refusal
         # The run's own edits can contradict each other only if a file's change lies between them.
         with suppress(InputError):
             return bool(self._ahead) or self.chosen != self._applied(self._taken)
@@ -132,6 +137,7 @@ class Session:
                 return
             scenario, seed = self.chosen
             at_fault = ["data"]
+            self.announce("Starting a new run…")
             try:
                 scenario.data._file()  # any download, for which other tabs need not wait
                 with _COMPUTING:
@@ -145,6 +151,7 @@ class Session:
                 self._taken = dict(self.edits)
                 self._ahead = set()
                 self.failure = ""
+            self.announce("")
 
     def step(self) -> None:
         with self.lock, _COMPUTING:
@@ -173,7 +180,7 @@ class Session:
 
 def _explain(error: Exception) -> str:
     if isinstance(error, InputError):
-        return str(error)
+        return choices.reworded(error)
     logging.getLogger(__name__).error("The dashboard's run failed", exc_info=error)
     return f"{type(error).__name__}: {error}"
 
@@ -187,6 +194,16 @@ class Playback(mesa.Model):
             session.restart()
             self.session, self.run, self.running = session, session.run, session.running
             self._stale = {session.stepper} - {threading.current_thread()}
+
+    def switch(self, base: Scenario) -> None:
+        """To another world. Once a run is over, only Reset makes Mesa's player go on."""
+        session = self.session
+        with session.lock:
+            if base is not session.base:
+                session.begin(base)
+                if self.running:
+                    session.restart()
+                    self.run = session.run
 
     def step(self) -> None:
         session, thread = self.session, threading.current_thread()

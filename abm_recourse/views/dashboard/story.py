@@ -72,12 +72,17 @@ def _change(model: RecourseModel, feature: int, values: Floats) -> Change:
 def turn(model: RecourseModel, person: int) -> Turn | None:
     ledger, decisions = model.ledger, model.institution.decisions
     entries = np.flatnonzero(ledger["person"] == person)
-    if not len(entries) or not model.people.present[person]:
+    accepted, lends = decisions.accepted[person], model.config.loans is not None
+    # Whoever has a loan is gone, and whoever has none was never accepted.
+    if not len(entries) or not (accepted if lends else model.people.present[person]):
         return None
-    entry, accepted = entries[-1], decisions.accepted[person]
-    if ledger["outcome"][entry] == Outcome.open or ledger["accepted"][entry] == accepted:
-        return None
+    entry = entries[-1]
     since = None if accepted else int(model.now - decisions.rejections[person] + 1)
+    has_turned = (
+        not ledger["accepted"][entry] if since is None else since > ledger["settled"][entry]
+    )
+    if ledger["outcome"][entry] == Outcome.open or not has_turned:
+        return None
     if not accepted and ledger["settled"][entry] <= decisions.guaranteed_until[person] < model.now:
         return Turn(since, "guarantee")
     has_changed = changed(ledger["after"][entry], model.people.rows[person]).any()
@@ -99,9 +104,9 @@ def with_outcome(run: Run, outcomes: tuple[Outcome, ...]) -> Ints:
 
 
 def protagonist(run: Run) -> int | None:
-    """Whom to follow by default: of the first to act, the one with furthest to go."""
+    """Whom to follow by default: of the first to act and stay, the one with furthest to go."""
     ledger = run.world.ledger
-    idle = np.isin(ledger["outcome"], (Outcome.declined, Outcome.no_advice))
-    hidden = ~np.isin(ledger["person"], run.shown())
+    idle = np.isin(ledger["outcome"], (Outcome.declined, Outcome.no_advice, Outcome.left))
+    hidden = ~run.is_sampled(ledger["person"].astype(np.int64))
     order = np.lexsort((-ledger["cost"], ledger["step"], hidden, idle))
     return int(ledger["person"][order[0]]) if len(order) else None
