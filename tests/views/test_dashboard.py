@@ -443,6 +443,17 @@ def test_awkward_columns_are_drawn_as_text_on_any_axes():
     assert not re.search("<img|<script|nan", html)
 
 
+def test_the_map_and_the_story_use_the_users_titles():
+    titles = {"debt": "What is owed", "housing.rent": "A tenant"}
+    run = started(
+        SMALL.updated({"data.titles": titles, "institution.disclose": ["debt"]}), steps=1
+    ).run
+    axes = tuple(map(run.world.dataset.schema.names.index, ("debt", "housing")))
+    html = drawing.people(run, projection(run, axes), None)
+    assert all(title in html for title in titles.values())
+    assert story.episodes(run.world, story.protagonist(run))[0].changes[0].feature == titles["debt"]
+
+
 def test_a_world_that_empties_is_still_drawn():
     leaving = {"population": {"leave_accepted": 1, "leave_rejected": 1}}
     run = started(SMALL.updated(leaving), steps=2).run

@@ -82,7 +82,7 @@ def menus(base: Scenario) -> dict[str, Menu]:
         {"institution.retrain_on_drift": 0.01, "institution.retrain_on_accuracy_loss": None}
     )
     bars = [*["break_even"] * base.has_money, 0.3, 0.5, 0.7, 0.9]
-    rules = [
+    rules: list[Changes] = [
         *({"institution.threshold": bar} for bar in bars),
         *({"institution.accept_rate": rate} for rate in (0.25, 0.5, 0.75)),
     ]
@@ -124,7 +124,11 @@ def reworded(message: InputError | str) -> str:
         return f"“{_NAMES[key]}”" if key in _NAMES else f"the scenario’s {key}"
 
     text, key = (message, "") if isinstance(message, str) else (message.problem, message.key)
-    text = re.sub(r"\b(behaviour|institution|truth)\.[a-z_]+", lambda found: name(found[0]), text)
+    text = re.sub(
+        r"\b(data\.causes|(behaviour|institution|truth)\.[a-z_]+)",
+        lambda found: name(found[0]),
+        text,
+    )
     return capital(f"{name(key)}: {text}" if key and key != "institution" else text)
 
 

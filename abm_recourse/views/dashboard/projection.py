@@ -14,7 +14,7 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.simulation.start import Start
 from abm_recourse.streams import Streams
 from abm_recourse.views.dashboard.scales import Scale
-from abm_recourse.views.level_titles import level_title
+from abm_recourse.views.level_titles import feature_title, level_title
 
 # An axis is a feature's position, or one of these. All but the current score are fixed at step 0.
 SCORE, FIRST_COMPONENT, SECOND_COMPONENT, CURRENT_SCORE = -1, -2, -3, -4
@@ -27,7 +27,7 @@ def axis_names(dataset: Dataset) -> dict[int, str]:
     if len(dataset.schema.features) > 2:
         names[FIRST_COMPONENT] = "Principal component 1"
         names[SECOND_COMPONENT] = "Principal component 2"
-    return names | dict(enumerate(dataset.schema.names))
+    return names | dict(enumerate(map(feature_title, dataset.schema.features)))
 
 
 def default_axes(dataset: Dataset) -> tuple[int, int]:
@@ -92,7 +92,8 @@ class Projection:
         if axis in _SCORES:
             return Scale.numbers(name, -0.01, 1.01, percent=True)
         if axis >= 0 and (levels := self._features[axis].levels):
-            return Scale.levels(name, [level_title(self._source, level) for level in levels])
+            titles = self._features[axis].level_titles or levels
+            return Scale.levels(name, [level_title(self._source, title) for title in titles])
         values = self._values(axis, self._support)
         known = values[~np.isnan(values)]
         low, high = np.quantile(known, [0.003, 0.99]) if len(known) else (0, 1)

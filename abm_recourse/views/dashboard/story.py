@@ -10,7 +10,7 @@ from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.views import words
 from abm_recourse.views.dashboard.run import Run
-from abm_recourse.views.level_titles import level_title
+from abm_recourse.views.level_titles import feature_title, level_title
 
 _MOST_EPISODES = 20
 
@@ -63,10 +63,13 @@ def _episode(model: RecourseModel, entry: int) -> Episode:
 def _change(model: RecourseModel, feature: int, values: Floats) -> Change:
     """In the user's units, with enough figures to show that the advice is a change."""
     schema = model.dataset.schema
+    about = schema.features[feature]
     if schema.numeric[feature]:
-        return Change(schema.names[feature], words.values(*values.tolist()), is_number=True)
-    titles = [level_title(model.config.data.name, schema.value(feature, x)) for x in values]
-    return Change(schema.names[feature], titles, is_number=False)
+        return Change(feature_title(about), words.values(*values.tolist()), is_number=True)
+    own = dict(zip(about.levels, about.level_titles, strict=False))
+    levels = [schema.value(feature, x) for x in values]
+    titles = [level_title(model.config.data.name, own.get(level, level)) for level in levels]
+    return Change(feature_title(about), titles, is_number=False)
 
 
 def turn(model: RecourseModel, person: int) -> Turn | None:
