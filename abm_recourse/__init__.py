@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from abm_recourse.decisions.choice import Choice
     from abm_recourse.decisions.decision import Decision
     from abm_recourse.loading import load
+    from abm_recourse.pilots.pilot import Pilot
     from abm_recourse.settings import InputError
     from abm_recourse.simulation.config.behaviour import Behaviour
     from abm_recourse.simulation.config.loans import Loans
@@ -42,6 +43,7 @@ __all__ = [
     "Loans",
     "Metrics",
     "Money",
+    "Pilot",
     "Policy",
     "Population",
     "RecourseModel",
@@ -80,6 +82,7 @@ _MEMBERS = {
     "Loans": "simulation.config.loans",
     "Metrics": "simulation.config.metrics",
     "Money": "simulation.config.money",
+    "Pilot": "pilots.pilot",
     "Policy": "simulation.config.policy",
     "Population": "simulation.config.population",
     "RecourseModel": "simulation.model",

@@ -6,7 +6,7 @@ import shlex
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,6 +18,7 @@ import abm_recourse as ar
 if TYPE_CHECKING:
     from abm_recourse.decisions.choice import Choice
     from abm_recourse.decisions.decision import Decision
+    from abm_recourse.pilots.pilot import Pilot
     from abm_recourse.studies.results import Results
     from abm_recourse.studies.study import Study
 
@@ -81,7 +82,7 @@ def _options(
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def _run(study: "Study | Decision", out: Path, workers: int, scheduler: str | None) -> Any:
+def _run(study: "Study | Decision | Pilot", out: Path, workers: int, scheduler: str | None) -> Any:
     from rich import progress
     from rich.console import Console
 
@@ -183,6 +184,52 @@ def decide(
         decision = ar.Decision.from_file(file, runs)
         out = out or Path("results", f"{file.stem}-decision")
         _finish(_run(decision, out, workers or 1, scheduler), out)
+
+
+@app.command()
+def pilot(
+    file: Annotated[Path, Argument(help="A scenario in TOML, with [pilot].", metavar="FILE")],
+    log: Annotated[Path | None, Option(help="A pilot's log, to read.")] = None,
+    assign: Annotated[Path | None, Option(help="Declined applicants, to draw arms for.")] = None,
+    to: Annotated[
+        Path | None, Option(help="For their letters and log. [default: beside --assign]")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Of that draw.", min=0)] = None,
+    out: Annotated[
+        Path | None, Option(help="The plan's folder. [default: results/NAME-pilot]")
+    ] = None,
+    runs: Annotated[int | None, Option(help="Values of the unknowns to try.", metavar="N")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Design a pilot, assign people to it, or read its log."""
+    with _plain_errors(_RESUMABLE):
+        from abm_recourse.pilots.log import read
+
+        if (assign and log) or (not assign and (to or seed is not None)):
+            raise ar.InputError("--to and --seed go with --assign, and --log does not")
+        pilot = ar.Pilot.from_file(file, runs)
+        if assign:
+            to = to or assign.with_name(f"{assign.name.partition('.')[0]}-assigned")
+            offered = pilot.assign(assign, to, seed)["offered"]
+            typer.echo(f"{offered.sum():,} of {len(offered):,} are offered advice.")
+            typer.echo(f"Their letters: {to / 'letters.txt'}\nThe log to keep: {to / 'log.csv'}")
+            return
+        out = out or Path("results", f"{file.stem}-pilot")
+        plan = None
+        if log:
+            with suppress(ar.InputError):  # a log is read by the plan that was made before it
+                stored = ar.load(out)
+                plan = stored if stored.manifest["toml"] == pilot.to_toml() else None
+            if not plan:
+                read(log, pilot.scenario.period)  # so that a fault in it stops the runs
+        if not plan:
+            plan = _run(pilot, out, workers or 1, scheduler)
+            typer.echo(f"Report: {plan.report(out / 'report.html')}" + "\n" * bool(log))
+        if log:
+            learned = plan.fit(log, out := out / "learned")
+            typer.echo(f"{learned.findings()}\n\nTables: {out}")
+            typer.echo(f"Report: {learned.report(out / 'report.html')}")
 
 
 @app.command()

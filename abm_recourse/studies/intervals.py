@@ -4,11 +4,11 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import ndtri, stdtrit
+from scipy.special import betaincinv, ndtri, stdtrit
 from scipy.stats import binomtest
 
 from abm_recourse.arrays import Floats
@@ -214,3 +214,64 @@ def sobol_indices(problem: dict[str, Any], outputs: Floats, seed: int) -> dict[s
         for name, index in (("total", "ST"), ("alone", "S1"))
         for end, side in (("", 0), ("_low", -1), ("_high", 1))
     }
+
+
+class Span(NamedTuple):
+    """Estimates with the ends of their intervals, as numbers or as arrays."""
+
+    value: Any
+    low: Any
+    high: Any
+
+    def excludes(self, value: float) -> Any:
+        return (self.low > value) | (self.high < value)
+
+
+def of_counts(events: Any, people: Any, level: float = 0.95) -> Span:
+    """Shares with Wilson's intervals. Among nobody, that is anything from 0 to 1."""
+    square = ndtri((1 + level) / 2) ** 2
+    share = events / np.maximum(people, 1)
+    centre, half = events + square / 2, np.sqrt(square * (events * (1 - share) + square / 4))
+    return Span(
+        share, (centre - half).clip(0) / (people + square), (centre + half) / (people + square)
+    )
+
+
+def of_rare(events: Any, people: Any) -> Span:
+    """Clopper and Pearson's. Where far less than one is expected, Wilson's makes much of one."""
+    low = np.where(events > 0, betaincinv(np.maximum(events, 1), people - events + 1, 0.025), 0)
+    high = betaincinv(events + 1, np.maximum(people - events, 1), 0.975)
+    return Span(events / np.maximum(people, 1), low, np.where(events < people, high, 1))
+
+
+def difference(first: Span, second: Span) -> Span:
+    """Of independent estimates, by Newcombe's method."""
+    gap = first.value - second.value
+    below = np.hypot(first.value - first.low, second.high - second.value)
+    above = np.hypot(first.high - first.value, second.value - second.low)
+    return Span(gap, gap - below, gap + above)
+
+
+def of_extra(offered: Span, control: Span, loans: Any, people: Any) -> Span:
+    """The rate among the loans that an offer adds, from each arm's. NaN unless it clearly adds any.
+
+    The last axis of `loans` and `people` is the two arms.
+    """
+    ours, theirs = (of_counts(loans[..., arm], people[arm]) for arm in (0, 1))
+    added = difference(ours, theirs)
+    anyway = theirs.value / np.where(added.low > 0, added.value, np.nan)  # for each extra loan
+    rate = difference(
+        Span._make(x * (1 + anyway) for x in offered), Span._make(x * anyway for x in control)
+    )
+    # That number is itself an estimate. This is its part, by the delta method.
+    error = anyway * (1 + anyway) * np.sqrt(((1 - loans / people) / loans.clip(1)).sum(axis=-1))
+    doubt = ndtri(0.975) * error * (offered.value - control.value)
+    low = rate.value - np.hypot(rate.value - rate.low, doubt)
+    high = rate.value + np.hypot(rate.high - rate.value, doubt)
+    return Span._make(np.clip(x, 0, 1) for x in (rate.value, low, high))
+
+
+def of_sample(values: Floats) -> dict[str, float]:
+    """The mean of some draws, and their middle 95%."""
+    low, high = np.quantile(values, [0.025, 0.975]).tolist()
+    return {"mean": float(values.mean()), "low": low, "high": high}

@@ -58,6 +58,7 @@ class Study:
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
         arguments = toml_file.read(path)
         arguments.pop("decide", None)
+        arguments.pop("pilot", None)
         return cls(**arguments)
 
     def to_toml(self) -> str:

@@ -14,7 +14,7 @@ from abm_recourse.settings import InputError, Settings, is_object, plain, unknow
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies.grid import Vary
 
-_OWN_KEYS = ("seeds", "matched", "vary", "decide")
+_OWN_KEYS = ("seeds", "matched", "vary", "decide", "pilot")
 _LISTS = (".vary.", ".decide.")
 _PATH_KEYS = [
     f"{table}.{key}.path"
@@ -24,7 +24,7 @@ _PATH_KEYS = [
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The arguments of `Study`, and any table `decide`."""
+    """The arguments of `Study`, and any tables `decide` and `pilot`."""
     path = Path(path).expanduser()
     if path.suffix.lower() in SUFFIXES:
         command = f"abm-recourse init {shlex.quote(str(path))} --target COLUMN --favourable LABEL"
@@ -105,10 +105,12 @@ def write(scenario: Scenario, vary: Vary, seeds: tuple[int, ...], matched: bool)
     return _dumps(values)
 
 
-def write_decision(scenario: Scenario, decide: dict[str, Any] | None = None) -> str:
+def write_decision(
+    scenario: Scenario, table: dict[str, Any] | None = None, name: str = "decide"
+) -> str:
     values = plain(scenario, given=True, convert=_for_toml)
-    if decide:
-        values |= plain({"decide": decide}, given=True, convert=_for_toml)
+    if table:
+        values |= plain({name: table}, given=True, convert=_for_toml)
     return _dumps(values)
 
 
@@ -120,7 +122,8 @@ def _laid_out(value: Any, key: str) -> Any:
     """None stays on its key's line. So does a varied list, or it would move and reorder cells."""
     if _with_none(value) is None:
         return tomlkit.value("{ none = true }")
-    if key.startswith(".decide.") and isinstance(value, dict) and value.keys() & {"low", "high"}:
+    asks = key.startswith((".decide.", ".pilot."))
+    if asks and isinstance(value, dict) and value.keys() & {"low", "high"}:
         table = tomlkit.inline_table()
         table.update(value)
         return table

@@ -42,29 +42,54 @@ def lasts(period: str, days: float) -> bool:
 
 def periods(times: pd.Series, people: Ints) -> Periods:
     """The period of each row. Its length is the usual time between two rows of one person."""
+    try:
+        readings, dated = _readings(times)
+    except InputError:
+        if isinstance(times.dtype, pd.CategoricalDtype) and times.dtype.ordered:
+            return Periods(times.cat.codes.to_numpy(dtype=np.int64))
+        raise
+    if dated:
+        return _likeliest(readings, people, times)
+    return Periods(_evenly(readings[0], people, times)[0])
+
+
+def moments(times: pd.Series) -> tuple[Ints, bool]:
+    """Times that need not be evenly spaced, and whether they are dates: days since 1970."""
+    (first, *others), dated = _readings(times)
+    if any((other != first).any() for other in others):
+        raise _ambiguous(times)
+    return first, dated
+
+
+def _readings(times: pd.Series) -> tuple[list[Ints], bool]:
+    """Every way to read them as days; or else the whole numbers that they are."""
     if isinstance(times.dtype, pd.PeriodDtype):
         times = times.dt.start_time
     codes, distinct = pd.factorize(times)
-    texts = [_text(time) for time in distinct]
+    merged, texts = pd.factorize(pd.Series([_text(time) for time in distinct]))  # without hours
+    codes = merged[codes]
     parts = pd.Series(list(map(_date_parts, texts)), dtype=object)
     readings = [pd.to_datetime(parts, format=form, errors="coerce") for form in _FORMS]
     whole = (x.to_numpy("datetime64[D]").astype(np.int64) for x in readings if x.notna().all())
-    if calendars := [days[codes] for days in whole]:
-        return _likeliest(calendars, people, times)
+    calendars: list[Ints] = [days[codes] for days in whole]
+    if calendars:
+        return calendars, True
     counts = [_COUNT.fullmatch(text) for text in texts]
     if all(counts):
         ticks = np.array([int(count[1]) for count in counts if count])[codes]
-        if _SERIAL_DAYS[0] <= ticks.min() and ticks.max() <= _SERIAL_DAYS[1]:
-            return _of_dates(ticks - _SERIAL_1970, people, times)
-        return Periods(_evenly(ticks, people, times)[0])
-    if isinstance(times.dtype, pd.CategoricalDtype) and times.dtype.ordered:
-        return Periods(times.cat.codes.to_numpy(dtype=np.int64))
+        serial = bool(_SERIAL_DAYS[0] <= ticks.min() and ticks.max() <= _SERIAL_DAYS[1])
+        return [ticks - _SERIAL_1970 * serial], serial
     unread = [reading.isna().tolist() for reading in readings]
-    at = min([*unread, [count is None for count in counts]], key=sum).index(True)
-    found = f"{times.name!r} has {str(distinct[at])!r} in {place(times, codes == at)}"
+    odd = codes == min([*unread, [count is None for count in counts]], key=sum).index(True)
+    found = f"{times.name!r} has {str(times[odd].iloc[0])!r} in {place(times, odd)}"
     fault = "is not a date with a year, or a whole number, like the others"
     advice = "Write times as 2024-01-31, 2024-01, 2024Q1 or 1, 2, 3"
     raise InputError(f"{found}, which {fault}. {advice}", "time")
+
+
+def _ambiguous(times: pd.Series) -> InputError:
+    problem = f"{times.name!r} has dates, such as {times.iloc[0]!r}, that may have the day"
+    return InputError(f"{problem} or the month first. Write them as 2024-01-31", "time")
 
 
 def _text(time: Any) -> str:
@@ -100,8 +125,7 @@ def _likeliest(calendars: Sequence[Ints], people: Ints, times: pd.Series) -> Per
     unbroken = [one for one in found if len(np.unique(one.numbers)) == one.numbers.max() + 1]
     first, *others = unbroken or found
     if any((other.numbers != first.numbers).any() for other in others):
-        problem = f"{times.name!r} has dates, such as {times.iloc[0]!r}, that may have the day"
-        raise InputError(f"{problem} or the month first. Write them as 2024-01-31", "time")
+        raise _ambiguous(times)
     return Periods(first.numbers) if others else first
 
 

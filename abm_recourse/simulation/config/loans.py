@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 from scipy.special import expit
+from scipy.stats import betabinom
 
 from abm_recourse.arrays import Floats, Ints, compiled
 from abm_recourse.data.dataset import Dataset
@@ -77,6 +78,14 @@ class Loans(Settings):
         )
         profit = (1 - bad) * repaid + bad * (collected + self.recovery * owed) - 1
         return LoanValues(profit, bad * (1 - self.recovery) * owed)
+
+    def defaulted_by(self, bad: Floats, terms: Floats, steps: int) -> Floats:
+        """If these loans do default, the chance that each has by every age from 0 to `steps`."""
+        paid = np.interp(bad, [0, 1], np.broadcast_to(self.default_timing, 2))
+        most = terms.astype(np.int64)[:, None] - 1
+        alpha = _CONCENTRATION * ((paid * terms)[:, None] / most.clip(1)).clip(1e-9, 1 - 1e-9)
+        stops = betabinom.pmf(np.arange(-1, steps), most, alpha, _CONCENTRATION - alpha)
+        return np.asarray(np.cumsum(stops, axis=1))
 
     def break_even(self, terms: Floats, rates: Floats, a_year: int) -> Floats:
         """The log-odds of repaying at which each loan earns nothing, by bisection."""

@@ -19,7 +19,7 @@ from abm_recourse.data.source import Data, file_table, hold_frame
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.views.names import listing
 
-_NAMING = ("id", "name")  # columns that say who a new applicant is
+_NAMING = ("id", "name", "person")  # columns that say who a new applicant is
 _INDEX = "Unnamed: 0"  # as pandas writes it
 
 
@@ -28,6 +28,7 @@ class Addressees(NamedTuple):
     rows: Floats
     people: Ints  # their numbers; new ones come after everyone in the data
     new: bool
+    labels: list[str]  # their bare identifiers, or else their numbers
 
 
 def find_addressees(given: Any, data: Data, dataset: Dataset) -> Addressees:
@@ -44,7 +45,8 @@ def find_addressees(given: Any, data: Data, dataset: Dataset) -> Addressees:
         raise InputError("names nobody", "applicants")
     people = np.array(list(dict.fromkeys(numbers)))
     names = [_name(person, dataset) for person in people.tolist()]
-    return Addressees(names, dataset.people.rows[people], people, new=False)
+    labels = people if dataset.identifiers is None else dataset.identifiers.iloc[people]
+    return Addressees(names, dataset.people.rows[people], people, False, [*map(str, labels)])
 
 
 def _is_file_name(given: object, dataset: Dataset) -> bool:
@@ -129,21 +131,23 @@ def _new(table: pd.DataFrame, data: Data, dataset: Dataset) -> Addressees:
     if absent := [repr(name) for name in schema.columns if name not in table]:
         raise InputError(f"has no column for {listing(absent)}")
 
-    names = [f"applicant {number}" for number in range(1, len(table) + 1)]
+    known_by: list[tuple[object, object]] = [("applicant", x + 1) for x in range(len(table))]
     if naming:
         cells = (int(x) if isinstance(x, float) and x.is_integer() else x for x in table[naming[0]])
-        given = zip(cells, names, strict=True)
-        names = [other if pd.isna(x) or x == "" else f"{naming[0]} {x}" for x, other in given]
+        given = zip(cells, known_by, strict=True)
+        known_by = [other if pd.isna(x) or x == "" else (naming[0], x) for x, other in given]
     elif table.index.name not in ("line", "row") and not table.index.equals(
         pd.RangeIndex(len(table))
     ):
-        names = [f"{table.index.name or 'applicant'} {label}" for label in table.index]
+        known_by = [(table.index.name or "applicant", label) for label in table.index]
+    names = [f"{word} {label}" for word, label in known_by]
     try:
         rows = frame_rows(schema, table[list(schema.columns)])
     except TypeError:
         raise InputError("should hold one number or text in each cell") from None
     _check_values(table, rows, names, schema, dataset.people.rows)
-    return Addressees(names, rows, len(dataset.people.rows) + np.arange(len(rows)), new=True)
+    people = len(dataset.people.rows) + np.arange(len(rows))
+    return Addressees(names, rows, people, True, [str(label) for _, label in known_by])
 
 
 def _unused_columns(data: Data, dataset: Dataset) -> set[str]:

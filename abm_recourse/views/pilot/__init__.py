@@ -1,0 +1,1 @@
+"""A pilot's two pages, and the letters with which it begins."""

@@ -1,0 +1,129 @@
+"""Designs and beliefs on runs that follow a formula, so that the answers are known."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy.stats import beta, binom
+from statsmodels.stats.proportion import power_proportions_2indep
+
+import abm_recourse as ar
+from abm_recourse.pilots import beliefs, designs
+from abm_recourse.pilots.forecast import StoredRuns, spread_out
+from abm_recourse.pilots.log import Log
+from abm_recourse.pilots.worlds import BAD_RATES, Conditions
+
+AGES = 4
+QUESTION = {"share": 0.5, "cost": 0.0, "budget": None, "seed": 0, "steps": [AGES]}
+UNIT = {"low": 0, "high": 1}
+TIMING = ar.Loans(amount=1, term=2, rate=1).defaulted_by(BAD_RATES, np.full(21, 2), AGES)
+
+
+def stored(enrolled, gain, unknowns=1, bad=lambda *point: 0):
+    """A tenth get a loan anyway. Whoever enrols gets one too, and may default at step 3."""
+    points = spread_out(40, unknowns, 0, "runs")
+
+    def read(key, position, name):
+        point = points[key]
+        curves = np.zeros((2, 2, AGES, 8))
+        curves[..., 2] = 0.1
+        curves[:, 0, 3:, 7] = enrolled(*point) * bad(*point)
+        curves[:, 0, :, 6] = enrolled(*point) - curves[:, 0, :, 7]
+        curves[..., 0] = 1 - curves.sum(axis=-1)
+        terms = Conditions(1e6, 0, 0, 1, 0.2)
+        tables = {"curves": curves, "timing": TIMING, "terms": terms, "gain": gain(*point)}
+        return pa.table({"values": np.ravel(tables[name])})
+
+    return StoredRuns(SimpleNamespace(read=read), range(len(points)), points)
+
+
+def compared(runs, **changes):
+    unknowns = dict.fromkeys("ab"[: runs.points.shape[1]], UNIT)
+    return designs.compare(runs, QUESTION | {"unknowns": unknowns, "people": [2_000]} | changes)
+
+
+def log(people, enrolled, anyway=0.1, steps=AGES):
+    """With the counts that are expected."""
+    events = np.full((2, people // 2, 4), np.nan)
+    events[:, : round(anyway * people / 2), 1:3] = 1
+    events[0, -enrolled:, :3] = 1
+    offered = np.arange(people) < people // 2
+    return Log(offered, np.ones(people), events.reshape(-1, 4), np.full(people, float(steps)))
+
+
+def learn(runs, entries, **changes):
+    question = QUESTION | {"unknowns": dict.fromkeys("ab"[: runs.points.shape[1]], UNIT)} | changes
+    return beliefs.learn(runs, question, {"people": 2_000, "steps": AGES}, entries)
+
+
+PLAIN = stored(lambda a: 0.2 * a, lambda a: 1_000 * (a - 0.6))
+
+
+@pytest.mark.parametrize("people", [1_000, 3_000, 6_000])
+def test_power_agrees_with_statsmodels(people):
+    expected = designs.forecast(PLAIN, people, AGES, 0.5)
+    counts, _ = expected.draw(np.full((8_000, 1), 0.15), np.random.default_rng(0))
+    ours = designs.power(PLAIN, expected, counts)["power_booked"]
+    assert ours == pytest.approx(power_proportions_2indep(0.03, 0.1, people / 2).power, abs=0.02)
+
+
+def test_worth_is_the_exact_one_grows_with_size_and_stays_below_knowing_all():
+    sizes = [20, 200, 20_000]
+    found = compared(PLAIN, people=sizes)
+    assert found["worth_of_knowing"] == pytest.approx(1_000 * 0.4**2 / 2, rel=0.001)
+    values = (np.arange(2_000) + 0.5) / 2_000
+    for people, row in zip(sizes, found["designs"], strict=True):
+        chances = binom.pmf(np.arange(2_300)[:, None], people // 2, 0.2 * values)
+        exact = (chances * 1_000 * (values - 0.6)).mean(axis=1).clip(0).sum()
+        assert row["worth"] == pytest.approx(exact, abs=3)
+    worths = [0, *(row["worth"] for row in found["designs"]), found["worth_of_knowing"]]
+    assert (np.diff(worths) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("even", "changes", "verdict"),
+    [
+        (0.6, {}, "pilot"),
+        (-0.1, {}, "launch"),
+        (1.1, {}, "stop"),
+        (0.6, {"cost": 1}, "unsettled"),
+        (0.6, {"cost": 0.001, "budget": 1}, "unsettled"),
+    ],
+)
+def test_each_verdict(even, changes, verdict):
+    runs = stored(lambda a: 0.2 * a, lambda a: 1_000 * (a - even))
+    assert compared(runs, **changes)["verdict"] == verdict
+
+
+def test_unknowns_that_act_only_together_are_named():
+    together = stored(lambda a, b: 0.1 * (a + b), lambda a, b: a - b, 2)
+    apart = stored(lambda a, b: 0.2 * a, lambda a, b: a - b, 2)
+    assert [compared(x)["tangled"] for x in (together, apart)] == [[["a", "b"]], []]
+
+
+@pytest.mark.parametrize(("people", "enrolled"), [(400, 12), (200_000, 6_000)])
+def test_the_posterior_is_the_conjugate_one(people, enrolled):
+    found = learn(PLAIN, log(people, enrolled))["unknowns"]["a"]
+    # Those who get a loan anyway say nothing of it.
+    ends = beta.ppf([0.025, 0.975], enrolled + 1, 0.9 * people / 2 - enrolled + 1) * 0.9 / 0.2
+    assert [found["low"], found["high"]] == pytest.approx(ends, abs=0.07 * np.ptp(ends))
+
+
+@pytest.mark.parametrize("entries", [log(2_000, 300), log(2_000, 100, anyway=0.15)])
+def test_a_log_beyond_reach_gets_no_estimate(entries):
+    found = learn(PLAIN, entries)
+    assert found["verdict"] == "misfit" and not found["unknowns"] and found["shows_effect"]
+
+
+def test_it_carries_on_until_defaults_show_unless_the_answer_is_known():
+    waiting = stored(lambda a, b: 0.2 * a, lambda a, b: 100 * a * (0.5 - b), 2, lambda a, b: b / 2)
+    found = learn(waiting, log(2_000, 100, steps=2))
+    assert (found["verdict"], found["until"]) == ("carry_on", 4)
+    verdicts = [learn(PLAIN, log(2_000, x, steps=2))["verdict"] for x in (50, 190)]
+    assert verdicts == ["stop", "launch"]
+
+
+def test_arms_are_checked_against_the_planned_share():
+    found = [learn(PLAIN, log(2_000, 100), share=x)["arms_as_planned"] for x in (0.5, 0.45)]
+    assert found == [True, False]
