@@ -85,30 +85,23 @@ def power(plan, count):
 
 
 def without_effect(plan, count):
-    """Nobody acts, so the arms can be drawn anew. Its twin shows what acting did for each taker."""
-    random, once, ever, naive, by_offer, sizes = np.random.default_rng(2), [], [], [], [], []
+    """Nobody acts, so the arms can be drawn anew. A twin shows who would have acted."""
+    random, once, ever, placebos = np.random.default_rng(2), [], [], []
     for seed in range(2_000, 2_000 + count // 5):
-        idle, log = (plan.rehearse({UPTAKE: x, REAL: 1}, PEOPLE, STEPS, seed) for x in (0, 0.3))
+        idle, twin = (plan.rehearse({UPTAKE: x, REAL: 1}, PEOPLE, STEPS, seed) for x in (0, 0.6))
+        placebos.append(idle.assign(acts=twin.enrolled.notna(), lent=idle.booked.notna()))
         null = read(idle, "month")
         for _ in range(100):
             null = null._replace(offered=random.permutation(null.offered))
             looks = [effects.shows_effect(null.as_of(x), 9) for x in range(2, STEPS + 1)]
             once.append(looks[9 - 2])
             ever.append(any(looks))
-        booked, took = log.booked.notna(), log.enrolled.notna()
-        gained = booked * 1 - idle.booked.notna()
-        rest = log.offered & ~took
-        low, high = confint_proportions_2indep(
-            booked[took].sum(), took.sum(), booked[rest].sum(), rest.sum()
-        )
-        naive.append(low <= gained[took].mean() <= high)
-        sizes.append(((low + high) / 2, gained[took].mean()))
-        ours = plan.fit(log).effects.loc["booked"]
-        by_offer.append(ours.low <= gained[log.offered].mean() <= ours.high)
     print(f"no effect, shown at the planned look: {percent(once)}; at any of 11: {percent(ever)}")
-    seen, true = np.mean(sizes, axis=0)
-    print(f"who acted against who did not: {seen:+.1%} for a true {true:+.1%} in loans")
-    print(f"  its interval covers {percent(naive)}; by offer, {percent(by_offer)}")
+    pooled = pd.concat(placebos)
+    for name, people in (("acts", pooled[pooled.offered]), ("offered", pooled)):
+        ours, theirs = people.lent[people[name]], people.lent[~people[name]]
+        low, high = confint_proportions_2indep(ours.sum(), len(ours), theirs.sum(), len(theirs))
+        print(f"  all those logs by who {name}: {low:+.2%} to {high:+.2%} in loans, for a true 0")
 
 
 def misfits(plan):
@@ -139,8 +132,9 @@ def reading(plan, scenario, folder):
     began = time.process_time()
     learned = ar.load(plan.path).fit(folder / "log.csv")
     middle = time.process_time()
-    ar.RecourseModel(scenario.updated({"metrics": ["profit"]}), 0).run_model()
-    ratio = (middle - began) / (time.process_time() - middle)
+    for seed in range(10):
+        ar.RecourseModel(scenario.updated({"metrics": ["profit"]}), seed).run_model()
+    ratio = 10 * (middle - began) / (time.process_time() - middle)
     print(f"{len(log):,} dated rows: {middle - began:.1f} s, or {ratio:.1f} lean runs (10)")
     print(learned.unknowns)
 
@@ -150,11 +144,11 @@ if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 200
     with tempfile.TemporaryDirectory() as temporary:
         scenario = lender()
-        plan = ar.Pilot(scenario, UNKNOWNS, runs=150).run(*sys.argv[2:3])
+        plan = ar.Pilot(scenario, UNKNOWNS).run(*sys.argv[2:3])
         print(plan.findings())
         worth(plan)
         reading(plan, scenario, Path(temporary))
         misfits(plan)
+        planted(plan, count)
         power(plan, count)
         without_effect(plan, count)
-        planted(plan, count)

@@ -24,12 +24,17 @@ Row = dict[str, Any]
 def learn(runs: StoredRuns, question: Row, planned: Row, log: Log) -> Row:
     """As the manifest has it: counts and estimates, and nothing about any one person."""
     people = np.sum(log.arms, axis=1).tolist()
-    covered = log.as_of(log.declined + runs.ages - 1)  # the runs go no further
-    forecast = Forecast(runs, covered.by_age(covered.declined, runs.ages))
-    counts = covered.counts()
+    longest = min(log.steps, runs.ages) - 1  # the runs go no further
+    forecast, counts = _within(runs, log, longest)
     sample, distance = _posterior(forecast, counts, runs.points.shape[1], question["seed"])
-    fit = float(chi2.sf(distance, _COUNTS))
-    simulated = forecast.draw(sample, Streams(question["seed"]).generator("fit"))[1]
+    kept = sample[:: _SAMPLE // _KEPT]
+    compared = _beside(forecast, counts, kept, longest)
+    distances = [distance]
+    if (soon := max(longest // 4, 1)) < longest:  # the right totals may come at the wrong times
+        early = _within(runs, log, soon)
+        distances.append(early[0].weigh(kept, early[1])[1].min())
+        compared += _beside(*early, kept, soon)
+    fit = min(float(chi2.sf(max(distances), _COUNTS)) * len(distances), 1.0)
     found = {
         "people": dict(zip(ARMS, people, strict=True)),
         "steps": log.steps,
@@ -41,12 +46,7 @@ def learn(runs: StoredRuns, question: Row, planned: Row, log: Log) -> Row:
         "break_even": runs.terms.break_even,
         "shows_effect": effects.shows_effect(log, planned["steps"]),
         "fit_p_value": fit,
-        "fit": [
-            {"arm": ARMS[arm], "outcome": OUTCOMES[at], "log": int(counts[arm, at])}
-            | intervals.of_sample(simulated[:, arm, at])
-            for arm, at in np.ndindex(2, 4)
-            if (arm, at) != (1, 0)
-        ],
+        "fit": compared,
     }
     if fit < _MISFIT:
         nothing: Row = {"unknowns": {}, "draws": {}, "gain": None, "until": None}
@@ -65,6 +65,22 @@ def learn(runs: StoredRuns, question: Row, planned: Row, log: Log) -> Row:
         "verdict": "carry_on" if end else "launch" if gain["mean"] > 0 else "stop",
         "until": end and log.in_own_terms(end),
     }
+
+
+def _within(runs: StoredRuns, log: Log, steps: int) -> tuple[Forecast, Ints]:
+    """The simulation's counts and the log's, of what happens within so many steps of a decline."""
+    cut = log.as_of(log.declined + steps)
+    return Forecast(runs, cut.by_age(cut.declined, runs.ages)), cut.counts()
+
+
+def _beside(forecast: Forecast, counts: Ints, sample: Floats, steps: int) -> list[Row]:
+    simulated = forecast.draw(sample, Streams(0).generator("fit"))[1]
+    return [
+        {"within": steps, "arm": ARMS[arm], "outcome": OUTCOMES[at], "log": int(counts[arm, at])}
+        | intervals.of_sample(simulated[:, arm, at])
+        for arm, at in np.ndindex(2, 4)
+        if (arm, at) != (1, 0)
+    ]
 
 
 def _posterior(forecast: Forecast, counts: Ints, unknowns: int, seed: int) -> tuple[Floats, float]:

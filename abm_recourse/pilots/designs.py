@@ -43,10 +43,10 @@ def forecast(runs: StoredRuns, people: int, steps: int, share: float) -> Forecas
     return Forecast(runs, ages)
 
 
-def power(runs: StoredRuns, expected: Forecast, counts: Ints) -> dict[str, float]:
+def power(runs: StoredRuns, expected: Forecast, points: Floats, counts: Ints) -> dict[str, float]:
     """How often logs show an effect on loans, and the side of break-even that the extra are on."""
     loans = effects.on_people(counts, expected.people, effects.BOOKED)
-    extra = effects.bad_rates(counts, expected.people, expected.loan_ages, runs.timing)[2]
+    extra = effects.bad_rates(counts, expected.people, expected.loan_ages(points), runs.timing)[2]
     return {
         "power_booked": float(loans.excludes(0).mean()),
         "power_bad_rate": float(extra.excludes(runs.terms.break_even).mean()),
@@ -112,7 +112,7 @@ def compare(runs: StoredRuns, question: Row) -> Row:
         costs = cost(runs.terms, question, people, steps, value + max(gains.mean(), 0))
         rows.append(
             {"people": people, "steps": steps, "intake": math.ceil(people / runs.terms.flow)}
-            | power(runs, expected, counts)
+            | power(runs, expected, points, counts)
             | {f"within.{key}": x for key, x in zip(unknowns, within * widths, strict=True)}
             | {"right": float(np.mean((believed[:, 0] > 0) == (gains > 0))), "worth": value}
             | costs

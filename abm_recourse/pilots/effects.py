@@ -27,11 +27,19 @@ def bad_rates(counts: Ints, people: Ints, loan_ages: Any, timing: Floats) -> lis
     So this is the rate at which loans of these ages would show as many as they do.
     """
     loans, arms = counts[..., BOOKED], []
-    for arm, ages in enumerate(loan_ages):
-        shown = np.maximum.accumulate(BAD_RATES * (timing @ ages / max(ages.sum(), 1e-9) + 1e-9))
+    for arm in (0, 1):
+        ages = loan_ages[..., arm, :]
+        maturity = ages @ timing.T / ages.sum(axis=-1, keepdims=True).clip(min=1e-9)
+        shown = np.maximum.accumulate(BAD_RATES * (maturity + 1e-9), axis=-1)
         so_far = intervals.of_rare(counts[..., arm, DEFAULTED], loans[..., arm])
-        arms.append(Span._make(np.interp(x, shown, BAD_RATES) for x in so_far))
+        arms.append(Span._make(_rate_that_shows(x, shown) for x in so_far))
     return [*arms, intervals.of_extra(arms[0], arms[1], loans, people)]
+
+
+def _rate_that_shows(rate: Any, shown: Floats) -> Any:
+    """As `np.interp` would give it, but each log has its own curve."""
+    passed = (np.expand_dims(rate, -1) - shown[..., :-1]) / np.diff(shown).clip(min=1e-12)
+    return passed.clip(0, 1) @ np.diff(BAD_RATES)
 
 
 def table(log: Log, timing: Floats) -> list[dict[str, Any]]:

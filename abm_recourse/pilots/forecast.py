@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import hankel
 from scipy.special import ndtr
 from scipy.stats import qmc
 from sklearn.preprocessing import PolynomialFeatures
@@ -154,12 +154,12 @@ class Forecast:
         distance = (gaps * scaled).sum(axis=(1, 2))
         return -(distance + np.linalg.slogdet(spread)[1].sum(axis=1)) / 2, distance
 
-    @cached_property
-    def loan_ages(self) -> Floats:
-        """By arm, how many loans would be of each age, on average over the runs."""
-        booked = self._runs.curves.mean(axis=(0, 1)) @ _IN_OUTCOME[2]
-        arms = zip(self._ages, np.diff(booked, prepend=0), strict=True)
-        return np.array([np.correlate(x, new, "full")[len(new) - 1 :] for x, new in arms])
+    def loan_ages(self, points: Floats) -> Floats:
+        """By point and arm, how many loans would be of each age. Advice brings them sooner."""
+        new = np.diff(self._runs.curves.mean(axis=1) @ _IN_OUTCOME[2], prepend=0)
+        by_run = np.stack([new[:, arm] @ hankel(self._ages[arm]) for arm in (0, 1)], axis=1)
+        smooth = Smoother(self._runs.points, by_run.reshape(len(new), -1), highest=3)
+        return smooth(points)[0].reshape(len(points), 2, -1).clip(min=0)
 
 
 def _outer(vectors: Any) -> Floats:

@@ -18,7 +18,8 @@ class Learned:
             its `low` and `high`.
         shows_effect: Whether the effect on loans is clear, allowing for repeated looks.
         arms_as_planned: Whether the share who were offered advice is the plan's.
-        fit: Each count in the log, beside the simulation's `mean`, `low` and `high`.
+        fit: Each count in the log `within` so many steps of a decline, beside the simulation's
+            `mean`, `low` and `high`.
         unknowns: By key, the `mean`, `low` and `high` now believed. Empty after a misfit.
         draws: A joint sample of them.
         verdict: `"launch"`, `"stop"`, `"carry_on"`, or `"misfit"` if the scenario cannot give

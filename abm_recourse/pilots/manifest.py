@@ -63,6 +63,7 @@ class _StoredEffect(Stored):
 
 
 class _StoredCount(_StoredBelief):
+    within: int
     arm: str
     outcome: str
     log: int

@@ -75,8 +75,8 @@ class Plan:
         people, steps = whole(people, "people", 2), whole(steps, "steps", 1, self._runs.ages)
         expected = designs.forecast(self._runs, people, steps, self._question["share"])
         random = Streams(self._question["seed"]).generator("power")
-        counts, _ = expected.draw(np.tile(point, (designs.LOGS, 1)), random)
-        return designs.power(self._runs, expected, counts)
+        points = np.tile(point, (designs.LOGS, 1))
+        return designs.power(self._runs, expected, points, expected.draw(points, random)[0])
 
     def rehearse(
         self, values: Mapping[str, Any], people: int, steps: int, seed: int = 0

@@ -63,8 +63,9 @@ PLAIN = stored(lambda a: 0.2 * a, lambda a: 1_000 * (a - 0.6))
 @pytest.mark.parametrize("people", [1_000, 3_000, 6_000])
 def test_power_agrees_with_statsmodels(people):
     expected = designs.forecast(PLAIN, people, AGES, 0.5)
-    counts, _ = expected.draw(np.full((8_000, 1), 0.15), np.random.default_rng(0))
-    ours = designs.power(PLAIN, expected, counts)["power_booked"]
+    points = np.full((8_000, 1), 0.15)
+    counts, _ = expected.draw(points, np.random.default_rng(0))
+    ours = designs.power(PLAIN, expected, points, counts)["power_booked"]
     assert ours == pytest.approx(power_proportions_2indep(0.03, 0.1, people / 2).power, abs=0.02)
 
 
@@ -114,6 +115,18 @@ def test_the_posterior_is_the_conjugate_one(people, enrolled):
 def test_a_log_beyond_reach_gets_no_estimate(entries):
     found = learn(PLAIN, entries)
     assert found["verdict"] == "misfit" and not found["unknowns"] and found["shows_effect"]
+
+
+def test_so_does_one_whose_totals_fit_but_come_too_late():
+    entries = log(2_000, 100)
+    assert learn(PLAIN, entries)["verdict"] != "misfit"
+    assert learn(PLAIN, entries._replace(events=entries.events + 3))["verdict"] == "misfit"
+
+
+def test_loans_are_as_old_as_each_value_of_the_unknowns_makes_them():
+    ages = np.array([[0, 100, 0, 200]] * 2)
+    found = designs.Forecast(PLAIN, ages).loan_ages(np.array([[0.0], [1.0]]))
+    assert found[:, 0] == pytest.approx(np.outer([0.1, 0.3], ages[0]), abs=1e-6)
 
 
 def test_it_carries_on_until_defaults_show_unless_the_answer_is_known():

@@ -21,7 +21,7 @@ _OUTCOMES = {
     "enrolled": "took advice up",
     "reapplied": "applied again",
     "booked": "got a loan",
-    "defaulted": "have defaulted so far",
+    "defaulted": "defaulted so far",
     "bad_rate": "bad rate of their loans",
     "extra_bad_rate": "bad rate of the extra loans",
 }
@@ -120,9 +120,10 @@ def _why(learned: "Learned", say: PilotWording) -> str:
             key=lambda x: abs(x["log"] - x["mean"]) / (x["high"] - x["low"] + 2),
         )
         return (
-            f"Of those {_ARMS[worst['arm']]}, {worst['log']:,} {_OUTCOMES[worst['outcome']]}, and "
-            f"at its closest the simulation gives {_range(worst)}. Widen the unknowns' ranges, add "
-            "one, or mend the scenario."
+            f"Within {say.period.span(worst['within'])} of their decline, {worst['log']:,} of "
+            f"those {_ARMS[worst['arm']]} {_OUTCOMES[worst['outcome']]}. At its closest the "
+            f"simulation gives {_range(worst)}. Widen the unknowns' ranges, add one, or mend the "
+            "scenario."
         )
     more = "is worth" if learned.verdict == "carry_on" else "is not worth"
     pays = f"The chance that a launch pays is {chance(manifest['gain']['chance'])}."
@@ -162,14 +163,18 @@ def _evidence(learned: "Learned", say: PilotWording) -> Iterator[Section]:
             figure = drawing.of([panels[at : at + 3] for at in range(0, len(panels), 3)])
         yield Section("unknowns", "Each unknown", [figure])
 
-    counts = [
-        [f"{capital(_ARMS[x['arm']])}: {_OUTCOMES[x['outcome']]}", f"{x['log']:,}", _range(x)]
-        for x in learned.manifest["fit"]
-    ]
+    heads = [""]
+    counts: dict[str, list[str]] = {}
+    for x in learned.manifest["fit"]:
+        name = f"{capital(_ARMS[x['arm']])}: {_OUTCOMES[x['outcome']]}"
+        counts.setdefault(name, [name]).extend([f"{x['log']:,}", _range(x)])
+    for steps in learned.fit["within"].unique().tolist():
+        heads += [f"within {say.period.span(steps)}", "simulated"]
     about = (
-        f"People, each followed for {say.horizon} at most. The chance of so large a gap from the "
-        f"closest simulation is {chance(learned.manifest['fit_p_value'])}; under 1% is a misfit."
+        "People, by the time since their decline, beside what 95% of simulated logs have. The "
+        "chance of so large a gap from the closest simulation is "
+        f"{chance(learned.manifest['fit_p_value'])}, and under 1% is a misfit."
     )
-    table = PageTable(["", "in the log", "in 95% of simulated logs"], counts)
+    table = PageTable(heads, list(counts.values()))
     yield Section("fit", "The log beside the simulation", [about, table])
     yield say.repeat()

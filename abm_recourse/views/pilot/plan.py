@@ -21,9 +21,10 @@ _HEADLINES = {
     "stop": "Do not bother with a pilot or a launch",
     "unsettled": "No pilot that you can afford settles this",
 }
+_SETTLED = 0.85  # of choices that are right
 _POWERS = {
     "power_booked": "to find the extra loans",
-    "power_bad_rate": "to tell if their bad rate beats break-even",
+    "power_bad_rate": "to tell their bad rate from break-even",
 }
 
 
@@ -45,6 +46,8 @@ def _page(plan: "Plan") -> Page:
         f"{chance(manifest['gain']['chance'])}. With {which}, the choice would be right in "
         f"{chance(shown['right'])} of cases."
     )
+    if plan.best and shown["right"] < _SETTLED:
+        why += " So it is worth its cost, but is unlikely to settle the question."
     figures = [
         say.gain(),
         KeyFigure(money(plan.worth_of_knowing), "is the worth of knowing every unknown exactly"),
