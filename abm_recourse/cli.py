@@ -140,7 +140,8 @@ def demo(
         from abm_recourse.views.demo import scenario
 
         vary = {"behaviour.uptake": [0.05, 0.15, 0.3], "truth.real": [0.0, 1.0]}
-        study = ar.Study(scenario(), vary, seeds or 5)
+        lighter = {"metrics.permutations": 0, "metrics.panel": 500}
+        study = ar.Study(scenario().updated(lighter), vary, seeds or 6)
         available = 1 if scheduler else min(cpu_count(), _DEMO_WORKERS)
         results = _run(study, out, workers or available, scheduler)
         figure = Figure(figsize=(10, 7), layout="constrained")

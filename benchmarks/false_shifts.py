@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import abm_recourse as ar
-from abm_recourse.views.findings import find
+from abm_recourse.views.report.outline import reading
 
 SEEDS = 5  # a study
 CENTRE, COVARIANCE = [8, 8], [[5, -4], [-4, 5]]  # of the favourable class in linearly_separable
@@ -36,8 +36,7 @@ def claims_a_shift(people, study, offset=0.0):
         steps=2,
     )
     results = ar.Study(scenario, seeds=range(SEEDS * study, SEEDS * (study + 1))).run()
-    (lead,) = (lead for lead in find(results).leads if lead.topic.metric == "domain_excess")
-    return lead.readings[0].estimate.clear
+    return reading(results, "domain_excess").clear
 
 
 def main():

@@ -86,7 +86,7 @@ def test_the_demo_ends_in_findings_a_plot_and_a_report(folder, monkeypatch, brie
     small = demo.scenario().updated(smaller)
     monkeypatch.setattr(demo, "scenario", lambda: small)
     ran = command("demo", "--seeds", 2, "--workers", 1)
-    assert ran.exit_code == 0 and "behaviour.uptake = 0.15" in ran.stdout
+    assert ran.exit_code == 0 and ran.stdout.startswith(ar.load("results/demo").findings())
     assert (folder / "results/demo/uptake.png").read_bytes().startswith(b"\x89PNG")
     assert (folder / "results/demo/report.html").exists()
 
@@ -113,7 +113,9 @@ def test_a_failed_run_exits_1_with_its_cause(folder, monkeypatch, brief_report):
     study = ar.Study(tiny.scenario(), {"data.size": [50, 60]}, seeds=1)
     (folder / "study.toml").write_text(study.to_toml())
     ran = command("run", "study.toml", "--out", "out")
-    assert ran.exit_code == 1 and "data.size = 50, seed 0: MemoryError: [red]too much" in ran.stdout
+    assert ran.exit_code == 1 and "seed 0: MemoryError: [red]too much" in " ".join(
+        ran.stdout.split()
+    )
     assert (folder / "out/report.html").exists()
 
 

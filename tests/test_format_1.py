@@ -46,7 +46,7 @@ def test_answers_panel_and_report_need_nothing_else(results, tmp_path):
     written = pd.read_csv(STORED / "effects.csv").query("step == 2 and metric == 'domain_mmd'")
     assert results.curve("domain_mmd").effect.tolist() == pytest.approx(written.effect.tolist())
     assert len(results.panel({"behaviour.uptake": 1})) == 3 * 40
-    assert "domain_mmd" in results.findings()
+    assert results.verdict.kind == "too_few_runs" and "%" in results.findings()
     assert "<svg" in results.report(tmp_path / "report.html").read_text("utf-8")
 
 
@@ -65,6 +65,6 @@ def test_a_folder_whose_settings_name_a_preset_gives_its_answers_and_report(tmp_
         written[columns].values
     )
     assert results.table(["default_rate"]).iloc[:, 1].str.contains("%").all()
-    assert "preset: published" in results.findings()
-    assert "<svg" in results.report(tmp_path / "report.html").read_text("utf-8")
+    page = results.report(tmp_path / "report.html").read_text("utf-8")
+    assert "%" in results.findings() and "<svg" in page and "preset published" in page
     assert ar.load(results.save(tmp_path / "copy")).metrics.equals(results.metrics)

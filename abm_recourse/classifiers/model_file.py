@@ -90,6 +90,11 @@ class ModelFile(Estimator):
     def has_cut_off(self) -> bool:
         return self.cut_off is not None or not isinstance(self.model.value, PointsTable)
 
+    @property
+    def lacks_chances(self) -> bool:
+        """Whether it is a table of points whose scale is left for us to fit."""
+        return isinstance(self.model.value, PointsTable) and self.points is None
+
     def fit(self, training: Training, previous: Fitted | None = None) -> Fitted:
         if not isinstance(self.model.value, PointsTable) or (training.step and self.train):
             return super().fit(training, previous)

@@ -7,8 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from abm_recourse.decisions.question import excess
+from abm_recourse.decisions import verdict
+from abm_recourse.decisions.manifest import NO_ADVICE
 from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.verdict import Verdict
 
 _GAP = ("difference", "difference_low", "difference_high")
 _FIGURES = ("metric", "by", "value", "low", "high", *_GAP, "draws", "missing")
@@ -20,32 +22,36 @@ class Choice:
     """What `Decision.run` gives. Only `policies` has the search's own figures, which flatter.
 
     Attributes:
-        best: The chosen value of each lever, for `Scenario.updated`. None if no policy met the
-            limits in the search.
-        meets_limits: Whether there is one, and its means on the fresh runs meet them too.
+        best: The policy to adopt, for `Scenario.updated`. If that is to give no advice, it has
+            `institution.offer_share = 0`. None if no policy met the limits.
+        best_with_advice: The value of each lever in the best policy that gives advice, which the
+            tables call `chosen`. None if no such policy met the limits in the search.
+        meets_limits: Whether there is a `best`, and its means on the fresh runs meet them.
         path: The folder.
         manifest: What its `decision.json` holds.
     """
 
     def __init__(
-        self, folder: Folder, manifest: dict[str, Any], values: dict[str, Any] | None = None
+        self, folder: Folder, manifest: dict[str, Any], chosen: dict[str, Any] | None = None
     ) -> None:
+        """`chosen` is the manifest's entry, with any Python objects that JSON can only name."""
         self._folder = folder  # a temporary one lasts as long as this does
         self.manifest = manifest
         self.path: Path = folder.path
-        self.best: dict[str, Any] | None = None
-        chosen = manifest["chosen"]
-        if chosen and manifest["policies"][chosen["policy"]]["meets_limits"]:
-            self.best = values or chosen["values"]
-        self.meets_limits: bool = self.best is not None and self._held_on_fresh_runs()
+        chosen, policies = chosen or manifest["chosen"], manifest["policies"]
+        self.best_with_advice: dict[str, Any] | None = None
+        if chosen and policies[chosen["policy"]]["meets_limits"]:
+            self.best_with_advice = chosen["values"]
+        self.best = self.best_with_advice
+        self.meets_limits = verdict.stands(manifest, "chosen")
+        if chosen and verdict.no_advice_wins(manifest):
+            self.best = chosen.get("without") or policies[chosen["no_advice"]]["levers"] | NO_ADVICE
+            self.meets_limits = True
 
-    def _held_on_fresh_runs(self) -> bool:
-        limits = self.manifest["question"]["limits"]
-        return all(
-            not row["missing"] and not excess(row["value"], limits.get(row["metric"], {}))
-            for row in self._judged("comparison")
-            if (row["policy"], row["by"]) == ("chosen", "mean")
-        )
+    @cached_property
+    def verdict(self) -> Verdict:
+        """Whether advice pays, and what meets the limits, as data."""
+        return verdict.of_decision(self.manifest)
 
     def __repr__(self) -> str:
         return f"<Choice of {self.best}, in {self.path}>"
@@ -76,7 +82,7 @@ class Choice:
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
-        """Sobol indices of the objective, for each unknown and the seed, largest first."""
+        """Sobol indices of the gain over no advice, by unknown and seed, largest first."""
         return _table(self._judged("sensitivity"), ["unknown", *_INDICES], _INDICES)
 
     @cached_property
@@ -111,14 +117,14 @@ class Choice:
         return _table(rows, [*columns, "cause", "traceback"], ())
 
     def findings(self) -> str:
-        """What was chosen, what it gains and how sure that is, in plain words."""
-        from abm_recourse.views.decision.findings import DecisionFindings
+        """The report's first screen, as text: the verdict, the policy and what was assumed."""
+        from abm_recourse.views.decision import findings
 
-        return DecisionFindings(self).text()
+        return findings(self)
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one HTML file that works offline."""
-        from abm_recourse.views.decision.report import write_report
+        from abm_recourse.views.decision import write_report
 
         write_report(self, path)
         return Path(path)

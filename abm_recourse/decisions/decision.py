@@ -38,7 +38,8 @@ class Decision:
             `"effect.profit"` is the difference from the control, the same world without advice.
         minimise: The objective, if less of it is better.
         by: `"mean"` across the unknowns and seeds, or `"worst"`: the mean of the worst tenth.
-        limits: By metric, a `low`, a `high` or both, for its mean. A run without a value fails it.
+        limits: By metric, a `low`, a `high` or both, for its mean. A run without a value fails it,
+            unless that is for want of any advice or promise.
         runs: The most runs in all, up to 20,000. Controls and resamples come on top.
         draws: How many runs the search gives each policy: by default 8, or 20 for `"worst"`. A
             draw is a value for each unknown, and a seed.
@@ -118,7 +119,7 @@ class Decision:
             publish(folder, found)
             report(total, total)
         warn_of_failures(found["failures"])
-        return Choice(folder, found, answer["chosen"] and answer["chosen"]["values"])
+        return Choice(folder, found, answer["chosen"])
 
     def _check_goals(self, preflight: Preflight) -> None:
         """One at a time, so that an error is under the key that names its metric."""
@@ -140,20 +141,24 @@ class Decision:
         search = Search(evaluator, self._budget, self._seed)
         best, rival = search.run()
         positions = best.candidate.positions if best else {}
-        chosen = judged = None
-        if best:
-            chosen = manifest.about_winner(question, positions)
-            chosen["policy"] = search.tried.index(best)
-            chosen["no_advice"] = search.tried.index(rival) if rival else None
-            pairs = (self._budget.runs - evaluator.spent) // self._budget.per_pair
-            without = rival.candidate if rival else None
-            judged = fresh.judge(evaluator, best.candidate, without, pairs, self._seed)
-        return {
+        found: dict[str, Any] = {
             "question": manifest.about_question(question, self._budget, self._seed),
             "scenario": manifest.about_scenario(question, positions, runner),
-            "chosen": chosen,
-            "fresh": judged,
+            "chosen": None,
+            "fresh": None,
             "policies": [search.described(tried) for tried in search.tried],
-            "runs": evaluator.spent,
-            "failures": evaluator.failures,
         }
+        if best:
+            pairs = (self._budget.runs - evaluator.spent) // self._budget.per_pair
+            without = rival.candidate if rival else None
+            found["fresh"], again = fresh.judge(
+                evaluator, best.candidate, without, pairs, self._seed
+            )
+            found["chosen"] = {
+                "policy": search.tried.index(best),
+                "no_advice": search.tried.index(rival) if rival else None,
+                "resampled_gains": again,
+                "anyone_acted": evaluator.anyone_acted,
+            }
+            found["chosen"] |= manifest.about_winners(question, best.candidate, without, found)
+        return found | {"runs": evaluator.spent, "failures": evaluator.failures}

@@ -9,7 +9,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Mask
 from abm_recourse.decisions.draws import Draw
-from abm_recourse.decisions.question import Goal, Question
+from abm_recourse.decisions.question import ACTED, Goal, Question
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.measures import twin
 from abm_recourse.simulation.start import limited_threads
@@ -55,6 +55,7 @@ class Evaluator:
     def __init__(self, question: Question, runner: Runner, total: int, progress: Progress) -> None:
         self.question = question
         self.spent = 0
+        self.anyone_acted = False
         self.failures: list[dict[str, Any]] = []
         self._runner = runner
         self._total = total
@@ -82,6 +83,7 @@ class Evaluator:
                 finished = [end for end in worlds if isinstance(end, End)]
                 if len(finished) == len(worlds):
                     values[at] = self._values(finished[0], finished[-1])
+                    self.anyone_acted |= finished[0].metrics.get(ACTED) != 0
                 else:
                     failed[at] = True
                     self._note(trials[at], worlds, stage)

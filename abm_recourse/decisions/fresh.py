@@ -17,8 +17,8 @@ Row = dict[str, Any]
 
 def judge(
     evaluator: Evaluator, best: Candidate, rival: Candidate | None, pairs: int, seed: int
-) -> Row:
-    """The parts of the manifest that hold every reported figure."""
+) -> tuple[Row, list[float]]:
+    """Every reported figure, for the manifest; and each draw's gain on a resample of the table."""
     question = evaluator.question
     design = draws.fresh(question.unknowns, pairs, seed)
     sample = [draw for pair in design for draw in (pair.first, pair.second)]
@@ -36,10 +36,12 @@ def judge(
     groups |= {
         f"lever {key}": [PolicyRun(x, draw) for draw in for_levers] for key, x in moved.items()
     }
-    groups["crossed"] = [PolicyRun(best, draw) for pair in design for draw in pair.crossed]
-    values = _by_group(groups, evaluator.run(_flat(groups), "fresh").values)
-    crossed = values.pop("crossed")
-    del groups["crossed"]
+    crossing = [draw for pair in design for draw in pair.crossed]
+    crossed_runs = {"crossed": [PolicyRun(best, draw) for draw in crossing]}
+    if rival:  # like controls, these come on top; most are runs that the rival has made anyway
+        crossed_runs["crossed rival"] = [PolicyRun(rival, draw, False) for draw in crossing]
+    every = groups | crossed_runs
+    values = _by_group(every, evaluator.run(_flat(every), "fresh").values)
     resampled = any(x.data.seeds_share_rows(len(sample)) for x in question.probes())
     again = _on_resamples(evaluator, groups, values, resampled)
     if rival == control:
@@ -48,9 +50,9 @@ def judge(
     chosen = values["chosen"]
 
     def figures(name: str) -> Iterator[Row]:
-        every = len(chosen) // len(values[name])  # a lever may have only every other draw
-        gaps_again = again["chosen"][::every] - again[name]
-        return _figures(question, values[name], chosen[::every], again[name], gaps_again)
+        step = len(chosen) // len(values[name])  # a lever may have only every other draw
+        gaps_again = again["chosen"][::step] - again[name]
+        return _figures(question, values[name], chosen[::step], again[name], gaps_again)
 
     compared = {name: values[name] for name in policies if name in values}
     levers = []
@@ -59,10 +61,12 @@ def judge(
         about["as_given"] = key not in candidate.positions
         levers += [about | row for row in figures(f"lever {key}")]
     regions = []
-    if "no_advice" in values:
+    gains, crossed, gains_again = chosen[:, 0], values["crossed"][:, 0], np.empty(0)
+    if rival:
         gains, gains_again = (x["chosen"][:, 0] - x["no_advice"][:, 0] for x in (values, again))
+        crossed = crossed - values["crossed rival"][:, 0]
         regions = sensitivity.regions(question, sample, gains, gains_again)
-    return {
+    found = {
         "draws": [{"seed": x.seed, "unknowns": question.labels(x.positions)} for x in sample],
         "values": {
             name: dict(zip(question.goals, table.T.tolist(), strict=True))
@@ -70,10 +74,11 @@ def judge(
         },
         "comparison": [{"policy": name} | row for name in compared for row in figures(name)],
         "levers": levers,
-        "sensitivity": sensitivity.indices(question, chosen[:, 0], crossed[:, 0], seed),
+        "sensitivity": sensitivity.indices(question, gains, crossed, seed),
         "regions": regions,
         "resampled": resampled,
     }
+    return found, gains_again.tolist() if resampled else []
 
 
 def _flat(groups: dict[str, list[PolicyRun]]) -> list[PolicyRun]:
@@ -129,10 +134,12 @@ def _figures(
     `again` and `gaps_again` have the same two, run by run, from resamples of the table.
     """
     for at, name in enumerate(question.goals):
+        ours = question.counted(name, values[:, at])
+        both = ours & question.counted(name, chosen[:, at])
         for by in ("mean", "worst") if name == question.objective else ("mean",):
-            own = intervals.of_score(values[:, at], by, question.sign, resampled=again[:, at])
+            own = intervals.of_score(values[ours, at], by, question.sign, resampled=again[ours, at])
             gap = intervals.of_score(
-                chosen[:, at], by, question.sign, values[:, at], gaps_again[:, at]
+                chosen[both, at], by, question.sign, values[both, at], gaps_again[both, at]
             )
             yield {
                 "metric": name,

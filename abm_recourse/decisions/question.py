@@ -1,23 +1,34 @@
 """What a decision asks, checked before anything runs."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from abm_recourse.arrays import Floats, Mask
 from abm_recourse.decisions import factors
 from abm_recourse.decisions.factors import Factor
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError, Settings, name_of, unknown
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.measures import promises, quality
 from abm_recourse.studies import effects, grid, recording
 from abm_recourse.studies.effects import EFFECT
 
 _ROUNDING = 1e-12
 _COLUMNS = ("policy", "advice", "draws", "meets_limits", "failed", "refused", "seed")
 _NOT_VARIED = ("metrics", "metrics.names", "metrics.custom", "metrics.agents")
+_RULES_OF_ADVICE = ("data.max_features", "data.permitted", "data.cost")
+_ENDINGS = [x for x in promises.MEASURES if x.compute is promises.endings]
+_OF_ADVICE = {
+    metric.name for measure in (*_ENDINGS, *quality.MEASURES) for metric in measure.metrics
+}
+_OF_ADVICE |= {"true_gain", "score_gain", "extra_bad_rate"}
+ACTED = "share_acted"  # always recorded, to tell advice that does nothing from advice that loses
 
 Positions = Mapping[str, int]  # of some factors' values, by key
 Check = Callable[[Scenario], object]  # raises an InputError
@@ -65,7 +76,7 @@ class Question:
             self.limits[goal.name] = _limit(table, f"limits.{goal.name}")
         self.of_twins = any(goal.twin for goal in self.goals.values())
         asked = dict.fromkeys(goal.metric for goal in self.goals.values() if not goal.twin)
-        self.lean = recording.only(self.scenario, list(asked))
+        self.lean = recording.only(self.scenario, [*asked | {ACTED: None}])
 
         self._given = {
             "levers": factors.flattened(levers, "levers"),
@@ -147,6 +158,19 @@ class Question:
             for end, inwards in ((low, 1e-3), (high, -1e-3))
         )
 
+    def counted(self, name: str, values: Floats) -> Mask:
+        """The runs that count towards a goal. A limit on promises passes over those with none."""
+        return np.isfinite(values) | (not self._may_lack(name))
+
+    def beyond(self, name: str, value: float) -> float:
+        """The `excess` over a limit."""
+        return (
+            0.0 if math.isnan(value) and self._may_lack(name) else excess(value, self.limits[name])
+        )
+
+    def _may_lack(self, name: str) -> bool:
+        return name != self.objective and needs_advice(name, self.scenario.metrics.custom)
+
     def values(self, positions: Positions) -> dict[str, Any]:
         return {key: self.factors[key].value(at) for key, at in positions.items()}
 
@@ -211,7 +235,8 @@ class Question:
                     controls.add(fingerprints(self.world({**others, key: at}, advice=False)))
             return len(controls) > 1
 
-        return [key for key in self.levers if any(matters(key, x) for x in self._surroundings)]
+        shared = [key for key in self.levers if not key.startswith(_RULES_OF_ADVICE)]
+        return [key for key in shared if any(matters(key, x) for x in self._surroundings)]
 
     @cached_property
     def given_positions(self) -> dict[str, int]:
@@ -246,6 +271,11 @@ class Question:
             else:
                 value = getattr(value, parts.pop(0), None)
         return value
+
+
+def needs_advice(name: str, own_metrics: Collection[str]) -> bool:
+    """Whether it is a mean over pieces of advice or moves, and so has no value without any."""
+    return name not in own_metrics and name.partition(".")[0].removesuffix("_gap") in _OF_ADVICE
 
 
 def excess(value: float, limit: Mapping[str, float]) -> float:

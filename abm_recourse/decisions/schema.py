@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from abm_recourse.studies.schema import ByName, Manifest, Stored, StoredData, Toml, require
 
@@ -32,6 +32,8 @@ class _StoredScenario(Stored):
     period: str
     assumptions: list[list[str]]
     notes: list[str]
+    assumed: ByName = Field(default_factory=dict)  # older folders lack the keys with defaults
+    settings: ByName = Field(default_factory=dict)
 
 
 class _StoredWinner(Stored):
@@ -40,6 +42,9 @@ class _StoredWinner(Stored):
     toml: Toml
     policy: int
     no_advice: int | None
+    without: ByName | None = None
+    resampled_gains: list[Real] = Field(default_factory=list)
+    anyone_acted: bool = True
 
 
 class _StoredPolicy(Stored):
@@ -122,6 +127,8 @@ class DecisionManifest(Manifest):
         question, chosen, fresh = self.question, self.chosen, self.fresh
         goals = [question.objective, *question.limits]
         require(question.as_given, question.levers)
+        for factor in (*question.levers.values(), *question.unknowns.values()):
+            require(factor, [] if "choices" in factor else ["low", "high", "step"])
         for policy in self.policies:
             require(policy.figures, goals)
             require(question.levers, policy.levers)
@@ -135,6 +142,7 @@ class DecisionManifest(Manifest):
                 require([row.unknown for row in fresh.sensitivity], [*question.unknowns, "seed"])
             for values in fresh.values.values():
                 require([name for name, x in values.items() if len(x) == len(fresh.draws)], goals)
+            require([0, len(fresh.draws)], [len(chosen.resampled_gains)])
             for draw in fresh.draws:
                 require(draw.unknowns, question.unknowns)
         return self

@@ -12,7 +12,6 @@ from abm_recourse.decisions import draws
 from abm_recourse.decisions.budget import FINALISTS, Budget
 from abm_recourse.decisions.evaluator import Candidate, Evaluator, PolicyRun
 from abm_recourse.decisions.proposals import AT_RANDOM, Point, propose
-from abm_recourse.decisions.question import excess
 from abm_recourse.studies import intervals
 
 _BATCH = 4  # policies; fixed, so that the answer does not depend on the number of workers
@@ -57,8 +56,12 @@ class Search:
         objective = intervals.score(tried.values[:, 0], question.by, question.sign)
         return self._means(tried) | {question.objective: objective}
 
+    def _counted(self, tried: Tried) -> dict[str, Floats]:
+        columns = zip(self._question.goals, tried.values.T, strict=True)
+        return {name: values[self._question.counted(name, values)] for name, values in columns}
+
     def _means(self, tried: Tried) -> dict[str, float]:
-        return dict(zip(self._question.goals, map(intervals.score, tried.values.T), strict=True))
+        return {name: intervals.score(values) for name, values in self._counted(tried).items()}
 
     def rank(self, tried: Tried) -> Rank:
         question = self._question
@@ -66,7 +69,7 @@ class Search:
         if math.isnan(objective):
             return Rank(True, 0, 0, 0, 0)
         means = self._means(tried)
-        beyond = np.array([excess(means[name], x) for name, x in question.limits.items()])
+        beyond = np.array([question.beyond(name, means[name]) for name in question.limits])
         given = question.given_positions
         changes = sum(at != given.get(key) for key, at in tried.candidate.positions.items())
         missing = int(np.isnan(beyond).sum())
@@ -105,10 +108,10 @@ class Search:
         return finalists
 
     def _clearly_meets_limits(self, tried: Tried) -> bool:
-        values = dict(zip(self._question.goals, tried.values.T, strict=True))
+        values = self._counted(tried)
         return all(
-            excess(end, limit) == 0
-            for name, limit in self._question.limits.items()
+            self._question.beyond(name, end) == 0
+            for name in self._question.limits
             for end in intervals.of_score(values[name])
         )
 

@@ -1,4 +1,4 @@
-"""Which unknown matters most to the winner, and where it does worse than no advice."""
+"""Which unknown matters most to the gain from advice, and where there is a loss instead."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ Row = dict[str, Any]
 
 
 def indices(question: Question, chosen: Floats, crossed: Floats, seed: int) -> list[Row]:
-    """Sobol indices of the objective, largest first. None if it is ever missing, or constant."""
+    """Sobol indices of some values, largest first. None if one is missing, or all are equal."""
     if not question.unknowns:
         return []
     design = np.column_stack([chosen[::2], crossed.reshape(len(chosen) // 2, -1), chosen[1::2]])

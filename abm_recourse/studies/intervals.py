@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtri, stdtrit
 from scipy.stats import binomtest
 
-from abm_recourse.arrays import Floats
+from abm_recourse.arrays import Floats, Ints
 
 TAIL = 10  # `worst` is the mean of the worst one in so many
 # A few runs seldom include the worst that can happen, so a t interval for a tail is too short on
@@ -19,6 +19,10 @@ TAIL = 10  # `worst` is the mean of the worst one in so many
 # this many times, as those same runs also understate the skewness.
 _LEAN = 1.5
 _STEEPEST = 3.2  # critical value in that term, which is an expansion for moderate ones
+FEWEST_RUNS = 5  # for a verdict
+# The chance of a false verdict. It is half of the 5% that we promise, as a few skewed runs make a
+# t interval too short.
+_FALSE_VERDICTS = 0.025
 _SOBOL_RESAMPLES = 200
 _UPPER_QUARTILE = float(ndtri(0.75))
 
@@ -66,6 +70,31 @@ def _variance(values: Floats, known: Any) -> Any:
     values = np.where(known, values, 0.0)
     count = known.sum(axis=0)
     return (known * (values - values.sum(axis=0) / count) ** 2).sum(axis=0) / (count - 1)
+
+
+def sure_signs(values: Floats, resampled: Floats, claims: int) -> Ints:
+    """1 or -1 where a column's mean is surely on that side of 0, among so many `claims`; else 0."""
+    found = interval(values, resampled=resampled)
+    freedom = found["seeds"] - 1
+    stretch = stdtrit(freedom, 1 - _FALSE_VERDICTS / 2 / claims) / stdtrit(freedom, 0.975)
+    sure = np.abs(found["effect"]) > stretch * (found["high"] - found["effect"]) + 1e-12
+    return np.where(sure & (found["seeds"] >= FEWEST_RUNS), np.sign(found["effect"]), 0).astype(int)
+
+
+def as_runs_at(design: Floats, values: Floats, points: Floats) -> Floats:
+    """What a least-squares fit gives at some points, as if each draw had been run at each of them.
+
+    A column's mean is the fitted value, and its spread gives the jackknife's error. It is NaN if
+    the draws are too few to check the fit.
+    """
+    inverse = np.linalg.pinv(design)
+    leverage = np.einsum("ij,ji->i", design, inverse)
+    if np.linalg.matrix_rank(design) < design.shape[1] or leverage.max() > 1 - 1e-9:
+        return np.full((len(values), len(points)), np.nan)
+    left_out = (values - design @ inverse @ values) / (1 - leverage)
+    pulls = (len(values) - 1) * left_out[:, None] * (points @ inverse).T
+    runs = points @ inverse @ values + pulls - pulls.mean(axis=0)
+    return np.where(np.abs(runs) > 1e-9 * np.abs(values).max(), runs, 0.0)
 
 
 def unpaired_gap(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
@@ -155,7 +184,7 @@ def score(values: Floats, by: str = "mean", sign: int = 1) -> float:
 
     `sign` is 1 if higher values are better, and else -1.
     """
-    if not np.isfinite(values).all():
+    if not len(values) or not np.isfinite(values).all():
         return math.nan
     return float(_contributions(values, by, sign).mean())
 
@@ -209,11 +238,14 @@ def sobol_indices(problem: dict[str, Any], outputs: Floats, seed: int) -> dict[s
         found = sobol.analyze(
             problem, outputs, calc_second_order=False, num_resamples=_SOBOL_RESAMPLES, seed=seed
         )
-    return {
+    indices = {
         name + end: np.clip(found[index] + side * found[f"{index}_conf"], 0, 1)
         for name, index in (("total", "ST"), ("alone", "S1"))
         for end, side in (("", 0), ("_low", -1), ("_high", 1))
     }
+    for end in ("", "_low", "_high"):  # with few draws, the estimate of a part can pass the whole
+        indices[f"alone{end}"] = np.minimum(indices[f"alone{end}"], indices[f"total{end}"])
+    return indices
 
 
 class Span(NamedTuple):

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 import abm_recourse
+from abm_recourse.classifiers import ModelFile
 from abm_recourse.data import Data
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.about import about_features
@@ -76,6 +77,7 @@ def about_cell(
 ) -> dict[str, Any]:
     """With the defaults that depend on the data written out. `generator` is the one in use."""
     scenario = cell.scenario
+    model = scenario.classifier
     rule = scenario.label_rule(dataset)
     settings = scenario.to_dict() | {"data": scenario.data.resolved(), "labels": rule}
     settings["generator"] = generator
@@ -89,6 +91,7 @@ def about_cell(
         "label_rule": rule,
         "fits_truth": scenario.fits_truth(dataset),
         "usual_real_share": usual_share,
+        "fits_chances": isinstance(model, ModelFile) and model.lacks_chances,
         "saw_held_out": scenario.saw_held_out(),
         "placeholders": placeholders(scenario),
         "data": data,

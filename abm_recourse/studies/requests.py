@@ -21,6 +21,8 @@ class Requests:
     made: int = 0
     refusals: Counter[str] = field(default_factory=Counter)  # of those with no advice, by reason
     mean_costs: dict[int, float] = field(default_factory=dict)  # of the advice, by seed
+    promises: int = 0  # moves in which all that was asked was done
+    kept: int = 0  # of those
     anyone_acted: bool = False
     under_way: bool = False  # some request was still open at the end
     undone: int = 0  # moves made in full, and spoilt by circumstances
@@ -38,6 +40,8 @@ class Requests:
         self.mean_costs[seed] = pc.mean(ledger["cost"]).as_py()
         self.under_way |= bool(ended([Outcome.open.name]))
         self.undone += len(ended([Outcome.circumstances_changed.name]))
+        self.promises += len(ended(PROMISED))
+        self.kept += len(ended([Outcome.kept.name]))
         self.promised += len(ended(PROMISED).unique())
         self.with_one_kept += len(ended([Outcome.kept.name]).unique())
         decided = ended([Outcome.reasons_followed.name], "accepted")

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from abm_recourse.studies import advice, effects, intervals, selection, tables
 from abm_recourse.studies.effects import EFFECT, TWIN_METRICS
 from abm_recourse.studies.folder import Folder
 from abm_recourse.studies.requests import Requests, common_costs
+from abm_recourse.studies.verdict import Earnings, Verdict, fixed_by_assumption, of_study
 
 BySeed = Callable[["Results"], Any]  # gives a Series or a DataFrame with a row for each seed
 
@@ -282,7 +284,7 @@ class Results:
         Matched generators also get `cost_common`, on the requests that both answered. It warns if
         they answered different shares, since `cost` then favours the one that answered fewer.
         """
-        from abm_recourse.views.findings.generator_pairs import GeneratorPair
+        from abm_recourse.views.generator_pairs import GeneratorPair
 
         pair = joined([self.by_cell[self._position(cell)] for cell in (cell_a, cell_b)])
         names = effects.comparable(self.metric_names)
@@ -308,11 +310,28 @@ class Results:
         table = pd.DataFrame({"metric": own.columns, **found})
         return table[table["seeds"] > 0].reset_index(drop=True)
 
-    def findings(self) -> str:
-        """What was found, how sure it is and what was assumed, in plain words."""
-        from abm_recourse.views.findings.text import as_text
+    @cached_property
+    def verdict(self) -> Verdict:
+        """Whether advice pays, as data."""
 
-        return as_text(self)
+        def profit(cell: Results | None) -> pd.DataFrame:
+            worlds = {x: cell.by_seed("profit", x) for x in tables.WORLDS} if cell else {}
+            table = pd.DataFrame(worlds, columns=list(tables.WORLDS), dtype=float)
+            return table * np.nan if "profit" in self.own_metrics else table
+
+        cells = self.paired.by_cell
+        earnings = [
+            Earnings(x.values, profit(x), profit(x.resamples), x.requests.anyone_acted)
+            for x in cells
+        ]
+        varied = [key for key in self.varied if len({cell[key] for cell in self.cells}) > 1]
+        return replace(of_study(earnings), assumed=fixed_by_assumption(cells[0].entry, varied))
+
+    def findings(self) -> str:
+        """The report's first screen, as text: the verdict, its figures and what was assumed."""
+        from abm_recourse.views.report import findings
+
+        return findings(self)
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one HTML file that works offline."""

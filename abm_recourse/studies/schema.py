@@ -94,7 +94,7 @@ class _CellSettings(Stored):
         require(self.metrics, ["custom", "panel"])
         require(self.behaviour, ["uptake"])
         if self.money:
-            require(self.money, ["amount", "gain", "loss", "advice_cost"])
+            require(self.money, ["advice_cost"])
         for change in self.changes:
             require(change, ["step"])
         return self

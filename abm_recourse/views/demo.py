@@ -32,14 +32,15 @@ def _borrowers(size: int) -> Data:
 def scenario() -> Scenario:
     """Three years of personal loans on `lending`, with advice that takes at most a year."""
     return Scenario(
-        data=_borrowers(3_000),
+        data=_borrowers(1_500),
         classifier=Logistic(),
         loans=Loans(amount=10_000, term=36, rate=0.2),
         steps=36,
         institution=Policy(
             horizon=12,
-            margin=0.08,
+            margin=0.04,
             retrain_every=3,
+            label_delay=6,
             disclose=("income", "debt", "savings", "late_payments"),
         ),
         money=Money(advice_cost=2, fixed_cost=1_000),

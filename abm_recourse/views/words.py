@@ -33,14 +33,20 @@ class Estimate(NamedTuple):
 UNMEASURED = Estimate(NONE, "", math.nan, 0, False)
 
 
-def number(value: float, digits: int = 3, signed: bool = False) -> str:
-    """With `digits` that count and every whole one, such as 0.0123 or 41,250."""
+def number(value: float, digits: int = 3, signed: bool = False, rough: bool = False) -> str:
+    """With `digits` that count and every whole one, such as 0.0123 or 41,250; `rough` is 41,200."""
     if not math.isfinite(value):
         return {math.inf: "∞", -math.inf: "−∞"}.get(value, NONE)
     if abs(value) < 1e-12:
         return "0"
+    value = _rough(value) if rough else value
     text = _fixed(value, _places(abs(value), digits), signed)
     return text.rstrip("0").removesuffix(".") if "." in text else text
+
+
+def _rough(value: float) -> float:
+    """Luck leaves a large figure no more than three digits that mean anything."""
+    return float(f"{value:.3g}") if abs(value) >= 1_000 else value
 
 
 def _places(size: float, digits: int) -> int:
@@ -89,7 +95,8 @@ def has_verdict(metric: Metric) -> bool:
 def limits(metric: Metric, effect: bool = False) -> tuple[float, float]:
     """What a metric or its effect can be. A t interval may reach beyond that."""
     if (effect and metric.signed) or _is_difference(metric):
-        return -math.inf, math.inf
+        most = 1 + (effect and _is_difference(metric)) if metric.unit == "share" else math.inf
+        return -most, most
     if metric.unit == "share" or _family(metric) in ("auc", "f1", "calibration_error"):
         return 0, 1
     never_negative = metric.unit in ("count", "steps", "scaled units") or not has_verdict(metric)
@@ -100,7 +107,7 @@ def _is_difference(metric: Metric) -> bool:
     return _family(metric).endswith(("_gap", "_gain"))
 
 
-def estimate(row: Any, metric: Metric, digits: int = 3) -> Estimate:
+def estimate(row: Any, metric: Metric, digits: int = 3, rough: bool = False) -> Estimate:
     """A row of `summary` or of `curve`. A difference of shares is in percentage points."""
     effect = "effect" in row
     value = float(row["effect" if effect else "mean"])
@@ -109,6 +116,9 @@ def estimate(row: Any, metric: Metric, digits: int = 3) -> Estimate:
     low, high = np.clip([row["low"], row["high"]], *limits(metric, effect)).tolist()
     has_interval = high - low > 1e-12
     signed = effect and metric.signed
+    exact = value
+    if rough:
+        value, low, high = map(_rough, (value, low, high))
     if metric.unit == "share" and (signed or _is_difference(metric)):
         text, *ends = (_percent(x, signed=True) for x in (value, low, high))
         text += " points"
@@ -128,7 +138,7 @@ def estimate(row: Any, metric: Metric, digits: int = 3) -> Estimate:
     apart = low > 1e-12 or (high < -1e-12 and _family(metric) != "domain_excess")
     clear = effect and has_interval and apart and has_verdict(metric)
     interval = " to ".join(ends) if has_interval else ""
-    return Estimate(text, interval, value, int(row["seeds"]), clear)
+    return Estimate(text, interval, exact, int(row["seeds"]), clear)
 
 
 def spread(estimates: Sequence[Estimate]) -> str:

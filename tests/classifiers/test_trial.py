@@ -232,6 +232,6 @@ def test_warnings_reach_whoever_runs_a_study_with_workers_or_reads_it(tmp_path):
     results = ar.load(tmp_path)
     assert results.failures.empty
     assert [len(cell["notes"]) for cell in results.manifest["cells"]] == [1, 0]
-    assert results.findings().count(warning) == 1
+    assert " ".join(results.findings().split()).count(warning) == 1
     results.report(tmp_path / "report.html")
     assert warning in (tmp_path / "report.html").read_text("utf-8")

@@ -13,7 +13,6 @@ from abm_recourse.drafting.doubts import doubts
 from abm_recourse.generators.base import advise
 from abm_recourse.views.plots.recording import Recording
 from abm_recourse.views.report import people
-from abm_recourse.views.report.outline import Outline
 
 
 def table(no_record=-9):
@@ -111,8 +110,7 @@ def test_whoever_has_a_code_keeps_it_and_the_ledger_prints_it(busy):
 def test_no_result_depends_on_which_number_the_code_is(busy):
     for name in ("metrics", "features", "calibration"):
         pd.testing.assert_frame_equal(*(getattr(results, name) for results in busy.values()))
-    tables = [people.features(Outline.of(results))["rows"] for results in busy.values()]
-    ours, theirs = ([(row["name"], *row["means"]) for row in rows] for rows in tables)
+    ours, theirs = (people.moved(results) for results in busy.values())
     assert ours == theirs and len(ours) == 2
     recordings = (Recording.from_panel(busy[code].panel(), {"late": [code]}) for code in busy)
     np.testing.assert_array_equal(*(x.atlas.plain[x.frames[3]] for x in recordings))

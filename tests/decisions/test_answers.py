@@ -22,13 +22,13 @@ from scipy.stats import binom, norm
 
 import abm_recourse as ar
 from abm_recourse.studies import intervals
-from abm_recourse.views.decision.findings import DecisionFindings
 
 formulas = pytest.mark.usefixtures("unsimulated")
 
 
-def verdicts(chosen):
-    return [DecisionFindings(chosen).verdict(rival) for rival in ("no_advice", "as_given")]
+def signs(chosen):
+    """Of the best policy with advice less each rival."""
+    return [np.sign(row(chosen, rival).difference) for rival in ("no_advice", "as_given")]
 
 
 def exposure(model):
@@ -48,7 +48,7 @@ def test_the_best_on_average_is_not_the_best_at_worst():
     mean = ar.Decision(scenario(), **arguments, runs=500).run()
     worst = ar.Decision(scenario(), **arguments, by="worst", runs=500).run()
     assert mean.best[MARGIN] == pytest.approx(0.35, abs=0.02)
-    assert worst.best[MARGIN] == pytest.approx(0, abs=0.02)
+    assert worst.best_with_advice[MARGIN] == pytest.approx(0, abs=0.02)
 
     m = mean.best[MARGIN]
     for by, uptake in (("mean", 0.6), ("worst", 0.24)):
@@ -79,7 +79,7 @@ def test_a_limit_holds_the_search_back_and_minimising_mirrors_maximising():
     ).run()
     assert chosen.best == {MARGIN: 0.2} and chosen.meets_limits
     assert row(chosen, "chosen", by="worst").value > row(chosen, "chosen").value
-    assert verdicts(chosen) == ["better", "better"]
+    assert signs(chosen) == [-1, -1] and chosen.verdict.gain.sign == 1
 
 
 @formulas
@@ -88,8 +88,8 @@ def test_the_verdict_says_so_if_even_the_best_advice_loses():
         return 0.0 if model.control else -1 - model.config.institution.margin
 
     chosen = ar.Decision(scenario(), levers={MARGIN: [0, 0.1]}, maximise=earnings, runs=100).run()
-    assert chosen.best == {MARGIN: 0} and row(chosen, "no_advice").difference == -1
-    assert verdicts(chosen) == ["worse", "the same"]
+    assert chosen.best_with_advice == {MARGIN: 0} and row(chosen, "no_advice").difference == -1
+    assert signs(chosen) == [-1, 0] and chosen.verdict.kind == "loses"
 
 
 @formulas
@@ -104,7 +104,7 @@ def test_the_rival_without_advice_has_its_own_best_levers():
     gains = [row(chosen, x).difference for x in ("control", "no_advice", "as_given")]
     assert gains == pytest.approx([0.4, 0.1, 0.1])
     assert chosen.levers.query("by == 'mean'").difference.tolist() == pytest.approx([0.1, 0])
-    assert len(DecisionFindings(chosen).policies) == 1
+    assert chosen.verdict.rival == {THRESHOLD: 0.7}
 
 
 @formulas
@@ -115,9 +115,8 @@ def test_where_advice_loses_the_answer_gives_the_policy_without_it():
 
     levers = {THRESHOLD: [0.4, 0.7]}
     chosen = ar.Decision(scenario(), levers=levers, maximise=earnings, runs=60, draws=1).run()
-    ((_, ours),), ((_, theirs),) = DecisionFindings(chosen).policies.values()
-    assert verdicts(chosen)[0] == "worse"
-    assert f"{THRESHOLD} = 0.4" in ours and f"{THRESHOLD} = 0.7" in theirs
+    assert chosen.best == {THRESHOLD: 0.7, "institution.offer_share": 0}
+    assert chosen.best_with_advice == {THRESHOLD: 0.4}
 
 
 @formulas
@@ -132,7 +131,7 @@ def test_a_safe_policy_wins_if_the_best_few_only_seemed_to_meet_a_limit():
     levers = {MARGIN: {"low": 0, "high": 0.4, "step": 0.02}}
     arguments = {"maximise": margin, "limits": {risk: {"high": 0.5}}, "runs": 200, "draws": 4}
     chosen = ar.Decision(scenario(), levers=levers, **arguments).run()
-    assert chosen.best is not None and chosen.best[MARGIN] < 0.34
+    assert chosen.best_with_advice[MARGIN] < 0.34
 
 
 @pytest.mark.slow
@@ -175,7 +174,9 @@ def test_a_quarter_of_the_runs_agree_with_trying_everything():
     best = dict(zip(GRID, max(everything, key=height), strict=True))
     runs = len(everything) * 8 // 4  # fresh runs included
     arguments = {"levers": GRID, "unknowns": {UPTAKE: UNIT}, "maximise": hill, "runs": runs}
-    found = [ar.Decision(scenario(), **arguments, seed=seed).run().best for seed in range(10)]
+    found = [
+        ar.Decision(scenario(), **arguments, seed=seed).run().best_with_advice for seed in range(10)
+    ]
     assert found.count(best) >= 9
 
 
@@ -202,7 +203,7 @@ def ishigami(model):
     x, y, z = (
         math.pi * (2 * u - 1) for u in (behaviour.uptake, behaviour.effort, behaviour.request)
     )
-    return math.sin(x) + 7 * math.sin(y) ** 2 + 0.1 * z**4 * math.sin(x)
+    return (math.sin(x) + 7 * math.sin(y) ** 2 + 0.1 * z**4 * math.sin(x)) * (not model.control)
 
 
 @pytest.mark.slow
@@ -228,7 +229,8 @@ def test_sobol_indices_are_those_of_the_ishigami_function():
 @formulas
 def test_the_seed_is_a_factor_and_choices_can_be_unknown():
     def outcome(model):
-        return 2 * (model.config.behaviour.choice == "random") - 1 + noise(model) / 2
+        gain = 2 * (model.config.behaviour.choice == "random") - 1 + noise(model) / 2
+        return gain * (not model.control)
 
     unknowns = {"behaviour.choice": ["cheapest", "random"], EFFORT: UNIT}
     levers = {MARGIN: [0]}
@@ -296,4 +298,4 @@ def test_the_policy_in_words_names_every_feature_that_it_discloses():
     features = ["income", "debt", "savings", "years_employed", "late_payments", "housing"]
     levers = {"institution.disclose": [None, features]}
     chosen = ar.Decision(scenario(), levers=levers, maximise=named, runs=60, draws=1).run()
-    assert ", ".join(features) in chosen.findings()
+    assert all(name in chosen.findings() for name in features)

@@ -87,7 +87,7 @@ def test_ranges_are_whole_where_their_setting_is():
 def test_levers_that_contradict_each_other_cost_no_runs_and_never_win():
     levers = {THRESHOLD: [0.5, 0.9], MARGIN: [0, 0.3]}
     chosen = ar.Decision(scenario(), levers=levers, maximise=seen, runs=120).run()
-    assert chosen.best == {THRESHOLD: 0.9, MARGIN: 0} and chosen.failures.empty
+    assert chosen.best_with_advice == {THRESHOLD: 0.9, MARGIN: 0} and chosen.failures.empty
     (refused,) = chosen.policies.dropna(subset="refused").itertuples()
     assert refused.refused and refused.draws == 0
 

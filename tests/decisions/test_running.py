@@ -17,7 +17,6 @@ import abm_recourse as ar
 from abm_recourse import cli
 from abm_recourse.simulation.start import Start
 from abm_recourse.studies.runner import FailedRunsWarning
-from abm_recourse.views.decision.findings import DecisionFindings
 
 STORED = Path(__file__).parents[1] / "decision_format_1"
 
@@ -42,10 +41,11 @@ def test_shared_lean_runs_give_the_figures_of_models_run_alone(chosen):
         model.run_model()
         return model.datacollector.get_model_vars_dataframe().iloc[-1]
 
-    settings = {"chosen": chosen.best, "control": chosen.best, "no_advice": rival, "as_given": {}}
+    best, off = chosen.best_with_advice, {"institution.offer_share": 0}
+    settings = {"chosen": best, "control": best, "no_advice": rival | off, "as_given": {}}
     for run in chosen.fresh.groupby("policy").head(2).to_dict("records"):
         changes = settings[run["policy"]]
-        ours = end(changes, run, run["policy"] in ("control", "no_advice"))
+        ours = end(changes, run, run["policy"] == "control")
         assert run["profit"] == ours.profit
         assert run["effect.accept_rate"] == ours.accept_rate - end(changes, run, True).accept_rate
     assert chosen.manifest["runs"] <= 80
@@ -55,7 +55,9 @@ def test_a_metric_of_twins_is_that_of_a_study():
     world = planted.lending().scenario.updated({UPTAKE: 1})
     chosen = ar.Decision(world, levers={MARGIN: [0.1]}, maximise="swap_in", runs=32, draws=1).run()
     runs = chosen.fresh.query("policy == 'chosen'").head(2)
-    study = ar.Study(world.updated(chosen.best | {"metrics": ["auc"]}), seeds=runs.seed).run()
+    study = ar.Study(
+        world.updated(chosen.best_with_advice | {"metrics": ["auc"]}), seeds=runs.seed
+    ).run()
     assert runs.swap_in.tolist() == study.differences.query("step == 2").swap_in.tolist()
     assert runs.swap_in.any()
 
@@ -86,7 +88,7 @@ def test_a_failed_run_is_listed_and_a_missing_value_fails_a_limit(tmp_path):
     arguments = {"levers": {GUARANTEE: [0, 1, 2]}, "maximise": fragile, "runs": 40, "draws": 2}
     with pytest.warns(FailedRunsWarning, match="out of"):
         chosen = ar.Decision(scenario(), **arguments, limits={patchy: {"low": 0}}).run()
-    assert chosen.best == {GUARANTEE: 0}
+    assert chosen.best_with_advice == {GUARANTEE: 0}
     failure = chosen.failures.iloc[0]
     assert [failure.stage, failure[GUARANTEE], failure.seed] == ["search", 2, 1]
     page = chosen.report(tmp_path / "report.html").read_text("utf-8")
@@ -113,9 +115,8 @@ def test_no_answer_is_said_to_be_none(changes, tmp_path):
     arguments = {"levers": {GUARANTEE: [0, 1]}, "maximise": "auc", "runs": 32, "draws": 1}
     chosen = ar.Decision(scenario(), **arguments | changes).run()
     assert chosen.best is None and not chosen.meets_limits
-    headline = DecisionFindings(chosen).headline
-    assert headline in chosen.findings()
-    assert f"<h1>{headline}</h1>" in chosen.report(tmp_path / "report.html").read_text("utf-8")
+    assert chosen.verdict.kind == "no_policy" and chosen.findings()
+    assert "Adopt:" not in chosen.report(tmp_path / "report.html").read_text("utf-8")
 
 
 def test_deciding_again_runs_nothing_and_a_larger_budget_carries_on(chosen, tmp_path):
@@ -150,8 +151,8 @@ def test_a_folder_of_format_1_whose_settings_name_a_preset_opens(tmp_path):
     written = pd.read_csv(stored / "comparison.csv")
     assert len(written) > 0
     pd.testing.assert_frame_equal(chosen.comparison, written, check_dtype=False)
-    assert chosen.best.keys() == {"generator.preset"} and "%" in chosen.findings()
-    assert "<svg" in chosen.report(tmp_path / "report.html").read_text("utf-8")
+    assert chosen.best_with_advice.keys() == {"generator.preset"} and "%" in chosen.findings()
+    assert 'id="comparison"' in chosen.report(tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_folder_of_format_1_opens(tmp_path):
@@ -163,8 +164,9 @@ def test_a_folder_of_format_1_opens(tmp_path):
         read = getattr(chosen, name)[list(written)]
         read.to_csv(tmp_path / "read.csv", index=False)
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "read.csv"), written)
-    assert chosen.best.keys() == {THRESHOLD, MARGIN, "generator"}
-    assert f"{row(chosen, 'as_given').difference:+,.0f}" in chosen.findings()
+    assert chosen.best_with_advice.keys() == {THRESHOLD, MARGIN, "generator"}
+    assert chosen.verdict.gain.value == row(chosen, "no_advice").difference < 0
+    assert chosen.best.keys() == {THRESHOLD, "institution.offer_share"}
     assert CliRunner().invoke(cli.app, ["report", str(chosen.path)]).exit_code == 0
     assert "<svg" in (chosen.path / "report.html").read_text("utf-8")
     (tmp_path / "decision.toml").write_text(chosen.manifest["toml"], "utf-8")

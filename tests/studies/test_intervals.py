@@ -9,7 +9,7 @@ from scipy.special import expit
 import abm_recourse as ar
 from abm_recourse.simulation.start import Start, prepared
 from abm_recourse.studies.intervals import interval
-from abm_recourse.views.findings import find
+from abm_recourse.views.report.outline import reading
 
 ROWS = 400
 
@@ -79,8 +79,7 @@ def test_every_interval_of_a_study_has_the_tables_sampling_error(study):
         (study.summary("accept_rate")[["low", "mean", "high"]].iloc[1], accepted),
     ):
         assert_of_a_proportion(*row, share, 40)
-    (lead, *_) = find(study).leads
-    assert lead.readings[1].estimate.interval == "{:+.1f} to {:+.1f}".format(
+    assert reading(study.by_cell[1], "accept_rate").interval == "{:+.1f} to {:+.1f}".format(
         *100 * study.curve("accept_rate")[["low", "high"]].iloc[1]
     )
 

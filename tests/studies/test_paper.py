@@ -68,7 +68,6 @@ def test_new_names_reach_plots_findings_and_the_report(results, tmp_path):
     named = results.select({MARGIN: 0}).rename(UPTAKE, {0.2: "a fifth", 1: "all"})
     ax = ar.plots.effect_curve(named, "accept_rate", ax=Figure().subplots())
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["a fifth", "0.6", "all"]
-    assert "a fifth" in named.findings()
     assert "a fifth" in named.report(tmp_path / "report.html").read_text("utf-8")
 
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import abm_recourse as ar
 from abm_recourse.cli import app
 from abm_recourse.views.advice import asked
-from abm_recourse.views.report import advice
+from abm_recourse.views.report import people
 from abm_recourse.views.report.outline import Outline
 
 SIZE = 1_500
@@ -205,7 +205,7 @@ def test_the_report_has_the_same_table():
     )
     rows = asked(ar.check(everyone, people=SIZE).advice)
     assert len(rows) == 3
-    assert advice.table(Outline.of(ar.Study(everyone, seeds=1).run()))["rows"] == rows
+    assert people.advice(Outline.of(ar.Study(everyone, seeds=1).run())).blocks[1].rows == rows
 
 
 def test_examples_name_people_as_advise_knows_them():

@@ -13,17 +13,22 @@ from studies.tiny import UPTAKE
 
 import abm_recourse as ar
 from abm_recourse.studies.results import CostWarning
-from abm_recourse.views.findings import find
+from abm_recourse.views import names, report
+from abm_recourse.views.generator_pairs import against_best_answering
+from abm_recourse.views.period import Period
+from abm_recourse.views.report import cautions as warned
+from abm_recourse.views.report.leads import Leads
+from abm_recourse.views.report.outline import Outline, reading
 
 LEAN = {"generator": "exact", "steps": 1, "metrics": ["people"]}
 
 
 def leads(results):
-    return {lead.topic.metric: lead for lead in find(results).leads}
+    return Leads(Outline(results))
 
 
 def cautions_of(results):
-    return {caution.cause: caution for caution in find(results).cautions}
+    return {caution.cause: caution for caution in warned.of(results)}
 
 
 def cautions(vary=None, seeds=1, **changes):
@@ -48,45 +53,27 @@ def labelled():
 
 
 def test_a_varied_assumption_leads_with_the_range_and_each_interval(labelled):
-    curve = labelled.curve("accept_rate")
-    lead = leads(labelled)["accept_rate"]
-    assert [end.estimate.value for end in lead.ends] == sorted(curve.effect)
-    for reading, row in zip(lead.readings, curve.itertuples(), strict=True):
-        expected = f"{100 * row.low:+.1f} to {100 * row.high:+.1f}".replace("-", "−")
-        assert reading.estimate.interval == expected
-        assert reading.estimate.clear == (row.low > 0 or row.high < 0)
-    assert "few_seeds" not in cautions_of(labelled)
-    assert lead.figure in labelled.findings() and labelled.findings().isascii()
+    curve, found = labelled.curve("accept_rate"), leads(labelled)
+    for each, row in zip(found.read("accept_rate"), curve.itertuples(), strict=True):
+        assert each.interval == f"{100 * row.low:+.1f} to {100 * row.high:+.1f}".replace("-", "−")
+        assert each.clear == (row.low > 0 or row.high < 0)
+    assert found.shifts()["approvals"] == (curve.low > 0).sum()
+    printed = labelled.findings()
+    assert found.span("accept_rate") in printed and printed.isascii()
+    assert len(printed.splitlines()) <= 30
 
 
 def test_promises_are_counted_apart_from_people(labelled):
     done = labelled.ledger.query("outcome in ('kept', 'model_changed') and labels == 'unchanged'")
     people = (done.outcome == "kept").groupby([done.seed, done.person]).any().mean()
-    promises = labelled.summary("reliability")["mean"][1]
-    assert people > promises + 0.05
-    _, reading = leads(labelled)["reliability"].readings
-    requests = reading.cell.requests
-    assert (reading.estimate.value, requests.with_one_kept / requests.promised) == (
-        promises,
-        people,
-    )
+    requests = labelled.by_cell[1].requests
+    assert (requests.promises, requests.kept) == (len(done), (done.outcome == "kept").sum())
+    assert requests.with_one_kept / requests.promised == people > requests.kept / len(done) + 0.05
 
 
 def test_a_distance_is_never_clear(labelled):
     assert labelled.curve("domain_mmd")["low"][0] > 0
-    assert not any(x.estimate.clear for x in leads(labelled)["domain_mmd"].readings)
-
-
-def test_the_findings_say_which_key_flips_a_sign_and_one_value_for_all_seeds_is_not_clear():
-    def swing(model):
-        sign = 1 if model.config.labels == "assumed" else -1
-        return 0 if model.control else sign * (10 + model.seed * model.config.behaviour.uptake)
-
-    vary = {UPTAKE: [0, 1], "labels": ["assumed", "unchanged"]}
-    results = ar.Study(tiny.scenario(steps=0, metrics=[swing]), vary, seeds=2).run()
-    lead = leads(results)["swing"]
-    assert [x.estimate.clear for x in lead.readings] == [False, False, True, True]
-    assert "labels" in lead.remark and "uptake" not in lead.remark
+    assert not any(x.clear for x in leads(labelled).read("domain_mmd"))
 
 
 def test_few_rejected_names_the_setting_to_change():
@@ -100,7 +87,7 @@ def test_few_rejected_names_the_setting_to_change():
 def test_nobody_acted_but_uptake_0_in_a_sweep_is_no_slip():
     for key in ("behaviour.request", "behaviour.budget", UPTAKE):
         assert key in cautions(**{key: 0})["nobody_acted"].text
-    assert cautions({UPTAKE: [0, 1]}, **{"data.holdout": 0}).keys() == {"few_seeds"}
+    assert cautions({UPTAKE: [0, 1]}, **{"data.holdout": 0}) == {}
 
 
 class Backwards(ar.classifiers.Logistic):
@@ -123,7 +110,7 @@ def test_a_backwards_model_of_ones_own_is_told_once():
         results = ar.Study(
             tiny.scenario(**LEAN | changes, classifier=lambda people: expit(-people.x)), seeds=1
         ).run()
-    assert sum("AUC" in caution.text for caution in find(results).cautions) == 1
+    assert sum("AUC" in caution.text for caution in warned.of(results)) == 1
 
 
 def test_a_control_that_retraining_moves_is_told_with_or_without_the_metric():
@@ -154,49 +141,43 @@ def test_every_setting_off_its_default_is_named_as_assumed():
         population={"entrants": 7},
         changes=[{"step": 4, "institution.margin": 0.1}],
     )
-    text = " ".join(text for _, text in find(ar.Study(scenario, seeds=1).run()).assumptions)
-    expected = ["logistic", "dice_random", "count: 2", "40", "A: 60%", "B: 30%", "2.5", "80%"]
-    expected += ["0.05", "pace = 0.25", "entrants = 7", "institution.margin = 0.1"]
-    assert [value for value in expected if value not in text] == []
-    assert "delay" not in text and "50%" not in text
+    sections = report.page(ar.Study(scenario, seeds=1).run()).evidence()
+    table = next(x for x in sections if x.id == "assumptions").blocks[-1]
+    told = {key: value for key, value, _ in table.rows}
+    expected = {"generator.count": "2", "institution.capacity": "40", "population.entrants": "7"}
+    expected |= {"behaviour.uptake": "A: 60%, B: 30%", "behaviour.pace": "0.25"}
+    assert expected.items() <= told.items() and "institution.margin" in told["changes"]
+    assert "behaviour.delay" not in told and all(meaning.small for *_, meaning in table.rows)
+
+
+def test_a_value_keeps_the_brackets_of_a_features_name():
+    for value in ("[Income [EUR]]", ["Income [EUR]"]):
+        assert names.worded("institution.disclose", value, Period()) == "Income [EUR]"
+
+
+def test_placeholders_are_named_until_they_are_set():
+    world = {"money": ar.Money(gain=1, loss=2), "placeholders": {"money.loss": 2}}
+    assert cautions({"money.loss": [2, 3]}, **world)["placeholders"].cells == ({"money.loss": 2},)
 
 
 def test_a_released_folder_falls_back_to_what_it_stored(tmp_path):
     stored = Path(__file__).parents[1] / "format_1"
-    found = leads(ar.load(shutil.copytree(stored, tmp_path / "stored")))
-    assert [*found] == [
+    found = Outline(ar.load(shutil.copytree(stored, tmp_path / "stored"))).leads
+    assert found == [
         "accept_rate",
         "default_rate",
         "reliability",
-        "success_rate",
         "domain_mmd",
         "twin_disagreement",
     ]
 
 
-def test_the_leads_come_in_order_each_beside_its_control_floor_or_yardstick():
-    metrics = ["accept_rate", "bad_rate", "reliability", "accuracy"]
-    metrics += ["domain_excess", "domain_mmd", "refit_disagreement"]
-    scenario = tiny.scenario(metrics=metrics, generator="exact")
-    results = ar.Study(scenario, seeds=2).run()
-    beside = {metric: lead.readings[0].beside for metric, lead in leads(results).items()}
-    assert [*beside] == [
-        "accept_rate",
-        "bad_rate",
-        "reliability",
-        "domain_excess",
-        "twin_tightening",
-    ]
-
-    ours, control = (
-        results.summary("bad_rate", world=x)["mean"][0] for x in ("recourse", "control")
-    )
-    assert f"{ours:.1%}" in beside["bad_rate"] and f"{control:.1%}" in beside["bad_rate"]
-    last = results.metrics.query("step == 2 and world == 'recourse'")
-    floor = np.sqrt(np.mean(last.domain_mmd**2 - last.domain_excess))
-    assert f"{floor:.2g}" in beside["domain_excess"]
-    refit = results.summary("refit_disagreement", world="control")["mean"][0]
-    assert f"{refit:.1%}" in beside["twin_tightening"]
+def test_each_figure_stands_beside_its_control_or_yardstick():
+    metrics = ["accept_rate", "bad_rate", "refit_disagreement"]
+    results = ar.Study(tiny.scenario(metrics=metrics, generator="exact"), seeds=2).run()
+    lines = [" ".join(line) for line in leads(results).figures()]
+    for metric, line in zip(metrics, (lines[0], lines[1], lines[-1]), strict=True):
+        assert f"{results.summary(metric, world='control')['mean'][0]:.1%}" in line
 
 
 def fresh_draws(data, offset, seeds):
@@ -215,7 +196,7 @@ def fresh_draws(data, offset, seeds):
         metrics=["domain_excess"],
         steps=1,
     )
-    return leads(ar.Study(scenario, seeds=seeds).run())["domain_excess"].readings[0].estimate
+    return reading(ar.Study(scenario, seeds=seeds).run(), "domain_excess")
 
 
 DRAWN = ar.data.Data(name="linearly_separable", size=300)
@@ -240,9 +221,9 @@ def test_a_metric_of_ones_own_is_not_described_as_the_built_in_one_of_its_name()
     own = ar.Metrics(names=["accept_rate"], custom={"bad_rate": asked, "twin_tightening": asked})
     results = tiny.study(steps=1, metrics=own).run()
     found = leads(results)
-    assert [*found] == ["accept_rate", "twin_disagreement", "bad_rate", "twin_tightening"]
+    assert not found.read("bad_rate") and not found.read("twin_tightening")
     effect = results.curve("bad_rate")["effect"][0]
-    assert found["bad_rate"].readings[0].estimate.text == f"+{effect:,.0f}"  # and is no share
+    assert reading(results.by_cell[0], "bad_rate").text == f"+{effect:,.0f}"  # and is no share
     compared = results.compare({UPTAKE: 1}, {UPTAKE: 0.5})["metric"].tolist()
     assert compared.count("twin_tightening") == 1
 
@@ -274,7 +255,7 @@ def test_a_generator_that_answers_only_easy_requests_is_dearer_on_the_common_one
         assert low <= of_seeds.low + 1e-9 and high >= of_seeds.high - 1e-9
     assert found["difference"]["cost"] < 0 < found["difference"]["cost_common"]
 
-    ours, theirs, _ = find(rivals).generators[-1].common_costs
+    ours, theirs, _ = against_best_answering(rivals.by_cell)[-1].common_costs
     assert [ours.value, theirs.value] == pytest.approx(common[["easiest", "exact"]].mean().tolist())
     unanswered, found = costs["easiest"].isna().mean(), cautions_of(rivals)
     assert found["unequal_success"].size == pytest.approx(unanswered)
@@ -286,7 +267,7 @@ def test_unmatched_generators_have_no_common_cost_and_are_told_to_match():
     with pytest.warns(CostWarning, match="matched"):
         found = results.compare({"generator": "easiest"}, {"generator": "exact"})
     assert "cost_common" not in set(found["metric"])
-    assert not any(pair.common_costs for pair in find(results).generators)
+    assert not any(pair.common_costs for pair in against_best_answering(results.by_cell))
 
 
 def test_a_quota_and_a_profit_that_must_rest_on_assumed_labels_are_named():
@@ -299,7 +280,7 @@ def test_a_quota_and_a_profit_that_must_rest_on_assumed_labels_are_named():
     )
     results = ar.Study(scenario, {"labels": [None, "unchanged"]}, seeds=1).run()
     assert cautions_of(results)["rosy_profit"].cells == ({"labels": "none"},)
-    assert "institution.accept_rate" in leads(results)["accept_rate"].readings[0].beside
+    assert "institution.accept_rate" in leads(results).figures()[0].beside
     question = {"levers": {"institution.margin": [0, 0.1]}, "maximise": "profit", "draws": 2}
     chosen = ar.Decision(scenario, **question, runs=34).run()
     assert len(chosen.manifest["scenario"]["notes"]) == 1

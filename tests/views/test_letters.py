@@ -221,6 +221,6 @@ def test_germans_codes_are_words_for_readers_and_stay_codes_in_tables(public_dat
     results = ar.Study(scenario.updated({"metrics": ["cost"]}), seeds=1).run()
     assert "A14" in set(results.advice.advised_level)
     report = results.report(tmp_path / "report.html").read_text("utf-8")
-    stories = report[report.index("Stories") : report.rindex("Every measure")]
+    stories = report[report.index('id="stories"') : report.rindex("Every measure")]
     for text in (str(ar.advise(scenario, list(range(20)))), stories):
         assert "no account" in text and not re.search(r"\bA\d\d\b", text)

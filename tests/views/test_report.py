@@ -1,6 +1,7 @@
 import re
 import shutil
 import tomllib
+from collections import defaultdict
 from pathlib import Path
 
 import matplotlib
@@ -12,6 +13,8 @@ from browser import open_page
 import abm_recourse as ar
 from abm_recourse.replications import thesis
 from abm_recourse.simulation.measures.catalogue import columns, describe
+from abm_recourse.views import report
+from abm_recourse.views.page import drawing
 from abm_recourse.views.report import people
 from abm_recourse.views.report.outline import Outline
 
@@ -27,7 +30,7 @@ TINY = ar.Scenario(
 
 @pytest.fixture(scope="module")
 def page():
-    with open_page(1280, 800) as page:
+    with open_page(1366, 768) as page:
         yield page
 
 
@@ -41,7 +44,7 @@ def show(page, results, folder):
         "all => all.map(svg => [svg.clientHeight, svg.querySelectorAll('path').length])"
     )
     assert all(height > 80 and paths > 3 for height, paths in marks)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 1280
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1366
     assert not re.search(
         r"\b(nan|None|inf|NaN)\b", page.locator("body").text_content().split("Runs that failed")[0]
     )
@@ -74,25 +77,25 @@ def test_a_whole_report(page, odd, tmp_path):
     text = show(page, results, tmp_path)
     assert dict(matplotlib.rcParams) == before
     assert "ledger" not in vars(results)  # it was never read whole
-    assert page.locator("figure").count() == 6
+    assert page.locator("figure").count() == 5
     assert not re.search(r"(src|href)=\"(?!#|data:)", (tmp_path / "shown.html").read_text())
 
     # The first screen.
-    place = page.locator(".finding >> nth=2").bounding_box()
-    assert place["y"] + place["height"] < 800
+    place = page.locator("#summary").bounding_box()
+    assert place["y"] + place["height"] < 768
     accepted = results.curve("accept_rate")
     span = f"{100 * accepted.effect[0]:+.1f} to {100 * accepted.effect[1]:+.1f} points"
     assert text(".finding >> nth=0").startswith(span)
     ends = f"{100 * accepted.low[1]:+.1f} to {100 * accepted.high[1]:+.1f}"
-    assert ends.replace("-", "−") in text(".finding")
+    assert ends.replace("-", "−") in text("#effects")
     assert "accuracy" not in text("#found").lower()
-    printed = results.findings()
-    shared = page.locator("#cautions p, #sure p, .finding > b").all_text_contents()
+    printed = " ".join(results.findings().split())
+    shared = page.locator("h1, #answer p, #cautions p, .finding > b").all_text_contents()
     assert [x for x in shared if x.replace("−", "-") not in printed] == []
-    assert text("#cautions") and text("#sure") and "<script>" in text("#assumed")
+    assert "<script>" in text("#assumed")
 
     kept = results.summary("share_kept")["mean"]
-    assert text(".shares .share_kept") == f"{kept[0]:.0%} {kept[1]:.0%}"
+    assert text("#promises .bars b") == f"{kept[0]:.1%} kept {kept[1]:.1%} kept"
 
     # Odd names are text, in the page and in the plots.
     assert set(ODD) <= set(page.locator("#boundary svg text").all_text_contents())
@@ -105,43 +108,45 @@ def test_a_whole_report(page, odd, tmp_path):
     # The mean that moved, against the table of features.
     rows = results.features.query("step == 3 and `behaviour.uptake` == 1 and feature == '<script>'")
     means = (rows["mean"] * rows.people).groupby(rows.world).sum() / (3 * 120)
-    assert f"{means.recourse - means.control:+.1f}" in text("#features tbody")
-    assert "$x$" in text("#features .note") and "$x$" not in text("#features tbody")
+    (moved,) = people.moved(Outline(results).focus)
+    assert moved.effect.value == pytest.approx(means.recourse - means.control)
+    assert moved.effect.text in text("#features tbody")
 
     # A story is a row of the ledger.
-    story = people.requests(Outline.of(results))["stories"][0]
+    story = people.chosen_requests(Outline(results).focus)[0]
     person, step = story["person"], story["step"]
-    assert str(person + 1) in story["who"] and story["who"] in text(".story >> nth=0")
     query = f"`behaviour.uptake` == 1 and seed == 0 and person == {person} and step == {step}"
     entry = ar.load(results.path).ledger.query(query).iloc[0]
-    had, told, _ = page.locator(".story >> nth=0").locator("td").all_text_contents()
-    assert entry.outcome == "kept"
-    expected = entry["before.<script>"], entry["advised.<script>"]
-    assert (float(had), float(told)) == pytest.approx(expected, abs=0.5)
+    who, features = page.locator("#stories tbody tr >> nth=0").locator("td").all_text_contents()
+    assert entry.outcome == "kept" and f"Person {person} " in who
+    expected = [entry[f"{when}.<script>"] for when in ("before", "advised", "after")]
+    assert [*map(float, re.findall(r"\d[\d.]*", features))] == pytest.approx(expected, abs=0.5)
 
 
-def test_every_cell_of_a_grid_is_drawn_and_a_colour_keeps_its_meaning(page, tmp_path):
+def test_a_name_has_one_mark_in_every_panel_even_if_a_point_is_left_out(monkeypatch):
     kinds = ["wachter", "exact", "dice_random"]
-    scenario = TINY.updated({"metrics": ["accept_rate", "auc"], "steps": 1})
-    vary = {"behaviour.uptake": [0.2, 0.6, 1], "generator.kind": kinds}
-    text = show(page, ar.Study(scenario, vary, seeds=1).run(), tmp_path)
-    assert not text("#time figcaption")  # which would say how many are left out
-    assert page.locator("#generators tbody tr").count() == 9
+    points = [{"institution.threshold": x, "generator": y} for x in (0.4, 0.5) for y in kinds]
+    results = ar.Study(TINY.updated({"steps": 1}), points[1:], seeds=1).run()
+    looks = defaultdict(set)
 
-    def colours(locator):
-        return re.findall(r"stroke: (#\w+); stroke-width: 1.6", locator.inner_html())
+    def note(rows, caption=""):
+        for line in (line for row in rows for ax in row for line in ax.lines):
+            if not line.get_label().startswith("_"):
+                looks[line.get_label()].add((line.get_color(), line.get_marker(), line.get_ls()))
 
-    legends = [
-        {entry.inner_text(): colours(entry) for entry in figure.locator(".legend li").all()[:3]}
-        for figure in (page.locator(f"{x} figure").first for x in ("#effects", "#time", "#risk"))
-    ]
-    assert list(legends[0]) == [f"generator {kind}" for kind in kinds]
-    assert legends[0] == legends[1] == legends[2]
-    three = [colour for (colour,) in legends[0].values()]
-    for part in ("#time", "#risk"):
-        panels = page.locator(f"{part} .panels").first
-        assert re.findall(r"uptake ([\d.]+)", panels.text_content()) == ["0.2", "0.6", "1"]
-        assert [x for x in colours(panels) if x in three] == three * 3
+    monkeypatch.setattr(drawing, "of", note)
+    monkeypatch.setattr(report.figures, "boundary", lambda outline: None)
+    report.page(results).evidence()
+    assert [name for name, marks in looks.items() if len(marks) > 1] == []
+    assert len({mark[0] for kind in kinds for mark in looks[f"generator {kind}"]}) == 3
+
+
+def test_a_story_of_falling_short_shows_the_slip():
+    scenario = TINY.updated({"behaviour.noise": 0.5, "generator": "exact"})
+    cell = ar.Study(scenario, seeds=1).run()
+    (short,) = (x for x in people.chosen_requests(cell) if x["outcome"] == "fell_short")
+    told = [x for x in ("feature1", "feature2") if short[f"advised.{x}"] != short[f"before.{x}"]]
+    assert len(people.changed(short, cell.data)) == 2 > len(told)
 
 
 LONG = ["months_since_most_recent_delinquency", "employment_status_at_time_of_request"]
@@ -164,7 +169,7 @@ def test_long_names_fit_a_telephone_and_a_sheet_of_a4(page, tmp_path):
     scenario = TINY.updated({"data": data, "metrics": ["accept_rate", "auc", "share_kept"]})
     vary = {f"population.drift.{LONG[0]}": [0, 100]}
     text = show(page, ar.Study(scenario, vary, seeds=2).run(), tmp_path)
-    assert LONG[0] in text(".story tbody")
+    assert LONG[0] in text("#stories tbody")
     page.click("#metrics summary")
     try:
         for media, width, smallest in (("screen", 390, 10), ("print", 688, 8)):  # A4 less margins
@@ -175,7 +180,7 @@ def test_long_names_fit_a_telephone_and_a_sheet_of_a4(page, tmp_path):
             assert page.evaluate(SMALLEST_TEXT) >= smallest
     finally:
         page.emulate_media(media="screen")
-        page.set_viewport_size({"width": 1280, "height": 800})
+        page.set_viewport_size({"width": 1366, "height": 768})
 
 
 def _frame(classes=2, **columns):
@@ -200,7 +205,7 @@ CASES = {
     "one feature with gaps, three classes, one seed": (
         {"data": _frame(3, x=np.where(np.arange(60) % 9, RISING, np.nan))},
         {},
-        ["#cautions", "#notes:has-text('1, 2')", "#groups:not(:has(table))"],
+        ["#notes:has-text('1, 2')", "#groups:not(:has(table))"],
     ),
     "only categories, and no features in the ledger": (
         {
@@ -208,14 +213,14 @@ CASES = {
             "metrics": ar.Metrics(names=["cost"], ledger_features=False),
         },
         {},
-        [".story:not(:has(table))", "#features th:has-text('“r”')", "#boundary figure"],
+        ["#stories td:empty", "#features th:has-text('\"')", "#boundary figure"],
     ),
     "no advice, and nobody held out": (
         {"generator": lambda people, predict: people, "data.holdout": 0},
         {},
-        ["#cautions:has-text('100.0%')", ".story.no_advice"],
+        ["#stories th:has-text('No advice')"],
     ),
-    "no step": ({"steps": 0}, {}, ["#cautions", "#stories:not(:has(.story))"]),
+    "no step": ({"steps": 0}, {}, ["#cautions", "body:not(:has(#stories))"]),
     "many cells": (
         {"steps": 1, "behaviour.request": 0},
         {"generator.kind": ["wachter", "exact"], "behaviour.delay": list(range(7))},
@@ -224,12 +229,19 @@ CASES = {
     "some runs failed": (
         {"metrics": FAILING},
         {"behaviour.uptake": [0.25, 1.0]},
-        ["#failures:has-text('<b>no luck</b>')", "#found:has-text('_$own$')"],
+        [
+            "#failures:has-text('<b>no luck</b>')",
+            "#found:has-text('_$own$')",
+            "#effects svg :text('failed')",
+        ],
     ),
     "own metrics under built-in names": (
         {"metrics": ar.Metrics(names=["people"], custom={"bad_rate": _now, "swap_in": _now})},
         {},
-        [f"#metrics tr:has-text('{name} {name} 2 2 0')" for name in ("bad_rate", "swap_in")],
+        [
+            f"#metrics tr:has(th:has-text('{name}.')):has(td:text-is('2'))"
+            for name in ("bad_rate", "swap_in")
+        ],
     ),
     "all runs failed": ({"metrics": FAILING, "steps": 1}, {}, ["#failures"]),
 }
@@ -264,10 +276,10 @@ def test_a_story_names_its_person_by_the_files_identifier(tmp_path, column, form
     known = results.ledger[f"id.{column}"]
     assert known.isna().tolist() == (results.ledger.person >= 60).tolist() and known.isna().any()
 
-    stories = people.requests(Outline.of(results))["stories"]
+    stories = people.chosen_requests(results)
     story = next(story for story in stories if story["person"] < 60)
     (expected,) = table[column][np.isclose(table.x, story["before.x"])]
-    assert story["who"].endswith(f"{column} {expected}")
+    assert people.who(story, results).endswith(f"{column} {expected}")
 
     private = ar.Study(scenario.updated({"metrics.ledger_features": False}), seeds=1).run()
     assert f"id.{column}" not in private.ledger
@@ -278,7 +290,7 @@ def test_the_first_screen_leads_to_the_notes_on_the_data(page, tmp_path):
     data = ar.data.from_frame(table, target="y", favourable=1)
     scenario = ar.Scenario(data=data, classifier="logistic", steps=1, metrics=["cost"])
     show(page, ar.Study(scenario, seeds=1).run(), tmp_path)
-    assert page.locator('#summary a[href="#notes"]').count() == 1
+    assert "1 note" in page.inner_text("#summary")
     assert "'fixed'" in page.inner_text("#notes")
 
 
@@ -286,7 +298,7 @@ def test_runs_that_stopped_early(page, tmp_path):
     scenario = TINY.updated({"steps": 30, "institution.retrain_every": 0})
     results = ar.Study(scenario, {"generator": ["wachter", "exact"]}, 2, matched=True).run()
     first_end = results.metrics.groupby("seed").step.max().min()
-    assert f"{first_end} of 30" in show(page, results, tmp_path)("#sure")
+    assert f"{first_end} of 30" in show(page, results, tmp_path)("#effects")
 
 
 @pytest.mark.filterwarnings("ignore:runs failed")

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import abm_recourse as ar
-from abm_recourse.views.report import acceptance, groups
+from abm_recourse.views.report import groups
 from abm_recourse.views.report.outline import Outline
 
 SEEDS = 60
@@ -47,20 +47,21 @@ def study_of_a_file(seed, levels, seeds, handicap=0):
 
 def test_a_real_gap_is_found():
     outline = study_of_a_file(0, "pq", seeds=4, handicap=2)
-    accepted = groups.table(outline)["rows"][1]["gaps"][0]
+    accepted = groups.GroupEnds(outline.focus).gap("accept_rate", "q")
     assert accepted.clear and accepted.value > 0.2
 
 
-def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people(monkeypatch):
+def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people():
     outline = study_of_a_file(1, "qp", seeds=1, handicap=2)
-    (row,) = acceptance.table(outline)
+    row = groups.GroupEnds(outline.focus).acceptance("q")
     rates = outline.focus.groups.query("step == 4").set_index(["world", "group"])["accept_rate"]
     ratios = rates[:, "q"] / rates[:, "p"]
     gaps = rates[:, "q"] - rates[:, "p"]
-    assert [low for _, low in row["ratios"]] == (ratios[["control", "recourse"]] < 0.8).tolist()
-    assert row["ratios"][0][1] and not row["effect"].clear  # one seed gives no interval
-    assert row["effect"].value == pytest.approx(ratios["recourse"] - ratios["control"])
-    assert row["gaps"][1].value == pytest.approx(gaps["recourse"] - gaps["control"])
+    assert row["ratio_without"]["effect"] == pytest.approx(ratios["control"])
+    assert row["ratio_effect"]["effect"] == pytest.approx(ratios["recourse"] - ratios["control"])
+    assert row["gap_effect"]["effect"] == pytest.approx(gaps["recourse"] - gaps["control"])
+    gains = rates["recourse"] - rates["control"]
+    assert groups.worst_and_best([outline.focus])[:2] == (gains.idxmin(), gains.idxmax())
 
     # With a frozen model and no luck, the seeds agree: all of an interval is the file's sampling.
     random = np.random.default_rng(0)
@@ -77,18 +78,21 @@ def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people(m
         steps=2,
     )
     outline = Outline.of(ar.Study(scenario, seeds=SEEDS).run())
-    monkeypatch.setattr(acceptance, "estimate", lambda row, *words, **digits: row)
-    (row,) = acceptance.table(outline)
+    row = groups.GroupEnds(outline.focus).acceptance("q")
     drawn = [random.choice(table["x"][at::2], (4_000, 300)) for at in (0, 1)]
     (p1, p0), (q1, q0) = ([(x > cut).mean(axis=1) for cut in (-0.49, 0)] for x in drawn)
     error = (2 * SEEDS) ** -0.5  # of a standard deviation from so many resamples
-    for found, draws in ((row["gaps"][1], q1 - p1 - q0 + p0), (row["effect"], q1 / p1 - q0 / p0)):
+    for found, draws in (
+        (row["gap_effect"], q1 - p1 - q0 + p0),
+        (row["ratio_effect"], q1 / p1 - q0 / p0),
+    ):
         half = (found["high"] - found["low"]) / 2
         assert half == pytest.approx(1.96 * draws.std(), rel=3 * error)
 
 
 @pytest.mark.slow
 def test_at_most_about_one_gap_in_twenty_between_random_groups_is_clear():
-    tables = [groups.table(study_of_a_file(seed, "pqrs", seeds=4)) for seed in range(8)]
-    clear = [gap.clear for table in tables for row in table["rows"][1:] for gap in row["gaps"]]
-    assert len(clear) == 144 and sum(clear) <= stats.binom(144, 0.05).ppf(0.975)
+    cells = [groups.GroupEnds(study_of_a_file(seed, "pqrs", seeds=4).focus) for seed in range(8)]
+    metrics = ("accept_rate", "cost", "reliability", "success", "time_to_acceptance")
+    clear = [x.gap(metric, name).clear for x in cells for name in x.names[1:] for metric in metrics]
+    assert len(clear) == 120 and sum(clear) <= stats.binom(120, 0.05).ppf(0.975)

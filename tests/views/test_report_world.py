@@ -9,14 +9,15 @@ from browser import open_page
 from scipy.special import expit
 
 import abm_recourse as ar
-from abm_recourse.views.findings import find
+from abm_recourse.views import report
 from abm_recourse.views.period import Period
+from abm_recourse.views.report import cautions as warned
 
 PERIOD = "<b>$Monat$"
 
 
 def cautions(results):
-    return {caution.cause: caution.text for caution in find(results).cautions}
+    return {caution.cause: caution.text for caution in warned.of(results)}
 
 
 def loans(**rules):
@@ -60,38 +61,26 @@ def swept():
 
 
 def test_a_swept_truth_gives_the_break_even_the_fit_and_what_is_gamed(swept):
-    found = find(swept)
-    leads = {lead.topic.metric: lead for lead in found.leads}
+    page = report.page(swept)
+    tables = {x.id: x.blocks[-1] for x in page.evidence() if x.blocks}
     row = swept.break_even("profit").iloc[0]
-    assert 0 < row.break_even < 1 and leads["profit"].remark
-    (told,) = leads["profit"].break_even
-    assert all(f"{share:.0%}" in told for share in (row.break_even, row.low, row.high))
-    assert swept.break_even("bad_rate").break_even.isna().all() and leads["bad_rate"].break_even
-
-    assert [*found.gaming.rows] == ["x"]  # nobody was told to move z
-    assert found.gaming.rows["x"][1].value == swept.summary("true_gain.x")["mean"].max()
-    assumed = " ".join(text for _, text in found.assumptions)
-    values = [f"{swept.summary('truth_auc')['mean'][0]:.2f}", "0%, 50% or 100%", f"2 × {PERIOD}"]
-    values += ["x 0.4", "1,000", "15%", "16%"]
-    assert [value for value in values if value not in assumed] == []
+    assert [x[2].text for x in tables["break-even"].rows] == [f"{100 * row.break_even:.3g}%"]
+    assert [x[0] for x in tables["gaming"].rows] == ["x"]  # nobody was told to move z
+    assert swept.summary("truth_auc")["mean"][0] in [x[1].value for x in tables["risk"].rows]
+    assumed = " ".join(text for _, text in page.assumed[:5])
+    assert [x for x in ("0%, 50% or 100%", "1,000", "15%", "16%") if x not in assumed] == []
 
 
 @pytest.mark.slow
 def test_the_report_has_money_groups_and_the_users_period_as_text(swept, tmp_path):
-    with open_page(1280, 800) as page:
+    with open_page(1366, 768) as page:
         page.goto(swept.report(tmp_path / "report.html").as_uri())
-        money = page.locator("#money").bounding_box()
-        assert money["y"] + money["height"] < 800
-        for row, metric in enumerate(["profit", "profit.f, age under 40"]):
-            effects = swept.curve(metric)["effect"]
-            shown = page.locator("#money tbody tr", has_text=["in total", "f, age under"][row])
-            span = f"{effects.min():+,.0f} to {effects.max():+,.0f}"
-            assert span in shown.inner_text().replace("−", "-")
+        first = page.locator("#summary").bounding_box()
+        assert first["y"] + first["height"] < 768
         ratio = swept.summary("accept_ratio.f, age under 40")["mean"].min()
-        assert f'"f, age under 40" ({ratio:.2f}' in page.inner_text("#flagged")
+        assert f'"f, age under 40" ({ratio:.2f}' in page.inner_text("#cautions")
         assert all(f"“{column}”" in page.inner_text("#groups") for column in ("sex", "age"))
-        assert page.locator("#acceptance .flag").count()
-        assert page.locator("#found strong.beside").count()  # the break-even
+        assert page.locator("#groups .flag").count()
 
         assert PERIOD in page.inner_text("#stories")
         drawn = page.locator("svg text").all_text_contents()
@@ -127,11 +116,10 @@ def test_a_profit_of_ones_own_is_not_ours_and_causes_are_named():
         steps=0,
     )
     results = ar.Study(scenario, {"truth.real": [0, 1]}, seeds=1).run()
-    (lead,) = (lead for lead in find(results).leads if lead.topic.metric == "profit")
-    assert lead.remark and not lead.break_even
+    assert results.verdict.metric is None
     features = results.manifest["cells"][0]["data"]["features"]
     assert {x["name"]: x["responds_to"] for x in features if x["responds_to"]} == {"z": ["x"]}
-    assert "x, z" in dict(find(results).assumptions)["Causes"]
+    assert "z (from x)" in dict(report.page(results).assumed)["Follow"]
 
 
 def test_an_outcome_model_that_predicts_nothing_is_told():

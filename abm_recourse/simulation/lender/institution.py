@@ -165,7 +165,9 @@ class Institution(mesa.Agent):
         return offered
 
     def offer(self, declined: Ints) -> Ints:
-        """Those whom `whom_to_advise` chooses."""
+        """Those whom `whom_to_advise` chooses. A share of 0 is no advice, whatever the rule."""
+        if not self.policy.offer_share:
+            return declined[:0]
         scores = self.decisions.scores[declined]
         if type(self).whom_to_advise is Institution.whom_to_advise:  # which needs no DataFrame
             return declined[self._offered_by_policy(declined, scores)]

@@ -14,11 +14,13 @@ from abm_recourse.simulation.promises.outcomes import OUTCOMES
 from abm_recourse.views.dashboard import story
 from abm_recourse.views.dashboard.projection import CROWD, CURRENT_SCORE, Projection
 from abm_recourse.views.dashboard.run import Run
+from abm_recourse.views.page.render import templates
 from abm_recourse.views.period import Period
-from abm_recourse.views.report.page import templates
+from abm_recourse.views.words import number
 
 _TEMPLATES = templates("dashboard")
 _TEMPLATES.filters["count"] = "{:,.0f}".format
+_TEMPLATES.filters["number"] = number
 _TEMPLATES.filters["zip"] = zip
 _TEMPLATES.filters["percent"] = lambda share: f"{100 * share:.2f}%"
 

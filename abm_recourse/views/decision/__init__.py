@@ -1,1 +1,176 @@
-"""A decision in words and pictures. Its findings load no plotting library."""
+"""A decision's page: which policy to adopt. Every figure on its first screen is from fresh runs."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+
+from abm_recourse.decisions.choice import Choice
+from abm_recourse.decisions.verdict import breaks, no_advice_wins
+from abm_recourse.views import names, words
+from abm_recourse.views.decision import evidence
+from abm_recourse.views.decision.wording import POLICIES, DecisionWording
+from abm_recourse.views.names import listing
+from abm_recourse.views.page import Entry, KeyFigure, Page, PageTable, Section, render
+from abm_recourse.views.period import capital
+from abm_recourse.views.verdict import VerdictWords
+
+
+def findings(choice: Choice) -> str:
+    return render.as_text(page(choice))
+
+
+def write_report(choice: Choice, path: str | os.PathLike[str]) -> None:
+    render.write(page(choice), path)
+
+
+def page(choice: Choice) -> Page:
+    said = DecisionWording(choice.manifest)
+    judged = VerdictWords(
+        choice.verdict, said.metric(said.objective)._replace(title=said.title), said.period
+    )
+    return Page(
+        _subject(said),
+        _headline(choice, said, judged),
+        {
+            "Why": _why(choice, said, judged),
+            "What to do": _action(choice, said),
+            "What would change it": judged.what_would_change_it(),
+        },
+        cautions=list(_cautions(choice, said)),
+        figures=list(_figures(choice, said)),
+        aside=_policies(choice, said),
+        assumed=[(heading, text) for heading, text in choice.manifest["scenario"]["assumptions"]],
+        evidence=partial(evidence.sections, said, judged),
+    )
+
+
+def _subject(said: DecisionWording) -> str:
+    question, scenario = said.question, said.manifest["scenario"]
+    varied = "steps" in {*question["levers"], *question["unknowns"]}
+    when = "at the end" if varied else f"after {said.period.span(scenario['steps'])}"
+    how = "on average" if question["by"] == "mean" else "in the worst tenth of runs"
+    data = f"{scenario['data']['source']} ({scenario['data']['people']:,} people)"
+    aim = f"{question['direction']} {said.title} {when}, {how}"
+    return f"A search for the policy to {aim}, simulated on {data}"
+
+
+def _headline(choice: Choice, said: DecisionWording, judged: VerdictWords) -> str:
+    verdict, advised = choice.verdict, said.row("chosen")
+    if not advised or advised["missing"]:
+        return "No policy could be scored on every run"
+    if verdict.kind == "only_advice" and not said.row("no_advice"):
+        return f"Adopt the policy below. Without advice, {said.title} has no value"
+    if not verdict.gain or verdict.kind in ("no_policy", "only_no_advice", "only_advice"):
+        return capital(judged.headline())
+    none = no_advice_wins(said.manifest)
+    if verdict.gain.sign or verdict.kind == "does_nothing":
+        return f"Give {'no ' * none}advice. {capital(judged.headline('it'))}"
+    return f"Giving {'no ' * none}advice is the better bet. {capital(judged.headline())}"
+
+
+def _why(choice: Choice, said: DecisionWording, judged: VerdictWords) -> str:
+    broken = [
+        f"{capital(POLICIES[policy])} breaks the limit on {listing(limits)}."
+        for policy in ("chosen", "no_advice")
+        if (limits := said.broken(policy))
+    ]
+    gain = judged.why(POLICIES["no_advice"]).replace(", it changes", ", advice changes", 1)
+    return " ".join(broken) or gain
+
+
+def _action(choice: Choice, said: DecisionWording) -> str:
+    verdict = choice.verdict
+    if not choice.meets_limits:
+        return "Adopt none of these. Ease a limit, widen the levers, or raise draws and runs."
+    text = "Give advice, with the settings in the table."
+    if no_advice_wins(said.manifest):
+        levers = verdict.rival and f", with {names.told(verdict.rival, said.period)}"
+        text = f"Give no advice{levers or ''}."
+    if verdict.kind == "depends":
+        unknown = names.title(str(verdict.unknown))
+        return f"{text} Think again once you know {unknown}, which a pilot can measure."
+    return text + " More runs would say where advice pays." * (verdict.kind == "too_few_runs")
+
+
+def _cautions(choice: Choice, said: DecisionWording) -> Iterator[str]:
+    manifest = said.manifest
+    if failures := manifest["failures"]:
+        yield (
+            f"{words.count(len(failures), 'run')} failed. A policy with one cannot win the "
+            f"search, and a figure that needs one is left out. First: {failures[0]['cause']}"
+        )
+    elif not manifest["chosen"]:
+        refusals = [x["refused"] for x in manifest["policies"] if x["advice"]]
+        missing = f"Every policy had a run without a value of {said.objective}."
+        yield f"Every policy was refused: {refusals[0]}" if all(refusals) else missing
+    if choice.best_with_advice and said.broken("chosen"):
+        yield "The best policy with advice met the limits in the search, but not on fresh runs."
+    yield from manifest["scenario"]["notes"]
+
+
+def _figures(choice: Choice, said: DecisionWording) -> Iterator[KeyFigure]:
+    def line(found: words.Estimate, subject: str, beside: str = "") -> KeyFigure:
+        return KeyFigure(
+            found.text, subject, found.interval and f"95% interval {found.interval}", beside
+        )
+
+    winner = "no_advice" if no_advice_wins(said.manifest) else "chosen"
+    for policy in sorted(("chosen", "no_advice", "as_given"), key=lambda x: x != winner):
+        mean, worst = (said.row(policy, said.objective, by) for by in ("mean", "worst"))
+        if mean and worst and not mean["missing"]:
+            beside = f"{said.own(worst).text} in the worst tenth of runs"
+            if limits := said.broken(policy):
+                beside += f"; it breaks the limit on {listing(limits)}"
+            yield line(said.own(mean), f"mean {said.title} under {POLICIES[policy]}", beside)
+    if (gap := said.row("no_advice")) and choice.verdict.gain:
+        worst_case = ", in the worst tenth" * (said.question["by"] == "worst")
+        subject = f"with advice less without{worst_case}, on the same draws"
+        yield line(said.difference(gap), subject, said.losses())
+    for metric in said.question["limits"]:
+        if (row := said.row("chosen", metric)) and (
+            row["value"] is not None or breaks(said.manifest, row)
+        ):
+            subject = (
+                f"{said.lower(said.metric(metric))} with advice, which must be {said.limit(metric)}"
+            )
+            yield line(said.own(row), subject, said.standing(row))
+    if most := said.weightiest():
+        subject = f"of the variance of {said.varying} comes with {names.title(most['unknown'])}"
+        ends = f"95% interval {most['total_low']:.0%} to {most['total_high']:.0%}"
+        yield KeyFigure(
+            f"{most['total']:.0%}", subject, ends, "it is the unknown most worth measuring"
+        )
+
+
+def _policies(choice: Choice, said: DecisionWording) -> Section | None:
+    """The one to adopt comes first."""
+    if not said.row("chosen"):
+        return None
+    verdict, given = choice.verdict, said.question["as_given"]
+    columns = [("With advice", verdict.policy)]
+    if said.row("no_advice"):
+        columns.insert(not no_advice_wins(said.manifest), ("No advice", verdict.rival))
+    heads = [
+        f"Adopt: {x.lower()}" if choice.meets_limits and not at else x
+        for at, (x, _) in enumerate(columns)
+    ]
+    rows = []
+    for key in given:
+        texts = [
+            names.worded(key, x[key], said.period) if key in x else words.NONE for _, x in columns
+        ]
+        entries = [
+            Entry(text, strong=choice.meets_limits and not at) for at, text in enumerate(texts)
+        ]
+        rows.append(
+            [
+                Entry(capital(names.title(key))),
+                *entries,
+                Entry(names.worded(key, given[key], said.period)),
+            ]
+        )
+    return Section(
+        "policy",
+        "The best policies found",
+        [PageTable(["Lever", *heads, "As given"], rows, prose=True)],
+    )

@@ -1,54 +1,51 @@
-"""A decision's settings and figures, as a reader would say them."""
+"""A decision's figures, as a reader would say them."""
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
+from abm_recourse.decisions import verdict
+from abm_recourse.decisions.question import excess
+from abm_recourse.decisions.sensitivity import SEED
+from abm_recourse.decisions.verdict import real
 from abm_recourse.simulation.measures.measure import Metric
-from abm_recourse.studies import effects
-from abm_recourse.studies.effects import EFFECT
-from abm_recourse.views import words
-from abm_recourse.views.names import listing, setting, setting_name
+from abm_recourse.studies.effects import EFFECT, TWIN_METRICS
+from abm_recourse.views import names, words
+from abm_recourse.views.names import listing, setting
 from abm_recourse.views.period import Period
+from abm_recourse.views.words import Estimate
 
 Row = Mapping[str, Any]
 
 POLICIES = {
-    "chosen": "the chosen policy",
-    "control": "the same policy without advice",
+    "chosen": "the best policy with advice",
     "no_advice": "the best policy without advice",
+    "control": "the first of these, with its advice taken away",
     "as_given": "the scenario as given",
 }
-
-
-class Figure(NamedTuple):
-    text: str
-    interval: str  # empty without one
-    verdict: str = ""  # of a difference: better, worse, the same, unclear or unknown
-
-    def __str__(self) -> str:
-        return f"{self.text} (95% interval {self.interval})" if self.interval else self.text
-
-
-def real(value: float | None) -> float:
-    """JSON holds a missing figure as null."""
-    return math.nan if value is None else value
+_NEGLIGIBLE = 0.05  # of the variance
 
 
 class DecisionWording:
     def __init__(self, manifest: Row) -> None:
-        self.question = manifest["question"]
+        self.manifest, self.question, self.fresh = manifest, manifest["question"], manifest["fresh"]
+        self.row = partial(verdict.row, manifest)
         self.period = Period(manifest["scenario"]["period"])
         self.sign = 1 if self.question["direction"] == "maximise" else -1
+        self.objective: str = self.question["objective"]
+        self.title = self.lower(self.metric(self.objective))
+        # What the Sobol indices are of. In older folders, it is always the objective itself.
+        self.varying = "the gain" if (manifest["chosen"] or {}).get("without") else self.title
 
     def is_effect(self, name: str) -> bool:
         own = self.question["own_metrics"]
-        return name not in own and (name.startswith(EFFECT) or name in effects.TWIN_METRICS)
+        return name not in own and (name.startswith(EFFECT) or name in TWIN_METRICS)
 
     def metric(self, name: str) -> Metric:
         own = self.question["own_metrics"]
         metric = words.about(name if name in own else name.removeprefix(EFFECT), own)
-        if self.is_effect(name) and metric.name not in effects.TWIN_METRICS:
+        if self.is_effect(name) and metric.name not in TWIN_METRICS:
             return metric._replace(title=f"Effect of advice on {self.lower(metric)}")
         return metric
 
@@ -58,29 +55,23 @@ class DecisionWording:
         title = metric.title
         return title[0].lower() + title[1:] if metric.meaning and title[1].islower() else title
 
-    def _figure(self, kind: str, metric: Metric, *numbers: float | None) -> Figure:
+    def _estimate(self, kind: str, metric: Metric, *numbers: float | None) -> Estimate:
         row = dict(zip((kind, "low", "high"), map(real, numbers), strict=True)) | {"seeds": 0}
-        return Figure(*words.estimate(row, metric)[:2])
+        return words.estimate(row, metric, rough=True)
 
-    def value(self, name: str, value: float | None, *ends: float | None) -> Figure:
+    def value(self, name: str, value: float | None, *ends: float | None) -> Estimate:
         kind = "effect" if self.is_effect(name) else "mean"
-        return self._figure(kind, self.metric(name), value, *(ends or (None, None)))
+        return self._estimate(kind, self.metric(name), value, *(ends or (None, None)))
 
-    def own(self, row: Row) -> Figure:
+    def own(self, row: Row) -> Estimate:
         return self.value(row["metric"], row["value"], row["low"], row["high"])
 
-    def difference(self, row: Row) -> Figure:
-        """The chosen policy less another. The verdict takes the metric for the objective."""
-        metric = self.metric(row.get("metric", self.question["objective"]))._replace(signed=True)
-        numbers = [real(row[f"difference{end}"]) for end in ("", "_low", "_high")]
-        low, high = sorted(self.sign * end for end in numbers[1:])
-        if math.isnan(numbers[0]):
-            verdict = "unknown"
-        elif low == high == 0:
-            verdict = "the same"
-        else:
-            verdict = "better" if low > 0 else "worse" if high < 0 else "unclear"
-        return self._figure("effect", metric, *numbers)._replace(verdict=verdict)
+    def difference(self, row: Row) -> Estimate:
+        """The best policy with advice less another."""
+        metric = self.metric(row.get("metric", self.objective))._replace(signed=True)
+        return self._estimate(
+            "effect", metric, *(row[f"difference{x}"] for x in ("", "_low", "_high"))
+        )
 
     def limit(self, name: str) -> str:
         """Such as `at least 90%`."""
@@ -95,12 +86,45 @@ class DecisionWording:
             return f"from {ends['low']} to {ends['high']}"
         return f"at least {ends['low']}" if "low" in ends else f"at most {ends['high']}"
 
-    def span(self, described: Row) -> str:
-        """The values of a lever or an unknown, or those of a region."""
-        if "choices" in described:
-            return listing([setting(x) for x in described["choices"]], "or")
-        low, high = setting(described["low"]), setting(described["high"])
-        return low if low == high else f"{low} to {high}"
+    def standing(self, row: Row) -> str:
+        """Of a figure that has a limit."""
+        if not verdict.applies(self.manifest, row):
+            return "does not apply"
+        lacking = f", with no value in {row['missing']} of {row['draws']} runs" * bool(
+            row["missing"]
+        )
+        if verdict.breaks(self.manifest, row):
+            return f"fails{lacking}"
+        limit = self.question["limits"][row["metric"]]
+        sure = all(excess(real(row[end]), limit) == 0 for end in ("low", "high"))
+        return f"holds{', but not clearly' * (not sure)}{lacking}"
+
+    def broken(self, policy: str) -> list[str]:
+        rows = (self.row(policy, metric) for metric in self.question["limits"])
+        return [
+            self.lower(self.metric(x["metric"]))
+            for x in rows
+            if x and verdict.breaks(self.manifest, x)
+        ]
+
+    def gains(self) -> list[float]:
+        """Over no advice, in each fresh draw."""
+        ours, theirs = (self.fresh["values"][x][self.objective] for x in ("chosen", "no_advice"))
+        return [real(a) - real(b) for a, b in zip(ours, theirs, strict=True)]
+
+    def losses(self) -> str:
+        lost = [self.sign * gain < 0 for gain in self.gains()]
+        return f"advice did worse in {sum(lost) or 'none'} of {len(lost):,} draws"
+
+    def weightiest(self) -> Row | None:
+        """The Sobol indices of the unknown that matters most, if any is shown to matter."""
+        rows = (
+            x for x in (self.fresh["sensitivity"] if self.fresh else []) if x["unknown"] != SEED
+        )
+        first = next(rows, None)
+        return (
+            first if first and real(first["total"]) >= _NEGLIGIBLE and first["total_low"] else None
+        )
 
     def where(self, region: Row) -> str:
         conditions = []
@@ -111,36 +135,11 @@ class DecisionWording:
             else:  # a region's edges are rough, so a hundredth of the range is fine enough
                 digits = 2 - math.floor(math.log10(whole["high"] - whole["low"]))
                 part = {side: round(edge, digits) for side, edge in part.items()}
-            conditions.append(f"{name(key)} is {self.span(whole | part)}")
+            ends = dict.fromkeys(setting((whole | part)[side]) for side in ("low", "high"))
+            span = (
+                listing([*map(setting, part["choices"])], "or")
+                if "choices" in part
+                else " to ".join(ends)
+            )
+            conditions.append(f"{names.title(key)} is {span}")
         return listing(conditions) or "everywhere"
-
-    def instruction(self, key: str, value: Any) -> str:
-        """One lever's value, as what the lender is to do."""
-        own = key.removeprefix("institution.")
-        if key == "generator" or key == "generator.kind":
-            return f"Find advice with the generator {value}"
-        if own == "disclose" and value != "none":
-            return f"Let advice name only {str(value).strip('[]')}"
-        if own == "disclose":
-            return "Let advice name any feature that people can change"
-        if own == key or isinstance(value, str | bool):
-            return f"Set {name(key)} to {setting(value)}"
-        periods = self.period.span(value)
-        every = f"Retrain every {self.period.one if value == 1 else periods}"
-        margin = f"Advise people to beat the threshold by {words.number(100 * value, 6)} points"
-        return {
-            "threshold": f"Accept above a predicted chance of {words.number(100 * value, 6)}%",
-            "accept_rate": f"Accept the best {words.number(100 * value, 6)}%",
-            "margin": margin if value else "Advise people only to reach the threshold",
-            "guarantee": f"Honour advice for {periods}" if value else "Give no guarantee",
-            "horizon": f"Give advice that takes up to {periods}",
-            "retrain_every": every if value else "Never retrain",
-        }.get(own, f"Set {name(key)} to {setting(value)}")
-
-
-def name(key: str) -> str:
-    """A dotted key, by its last words where those say enough."""
-    known = {"truth.real": "the real share of a change", "seed": "chance (the seed)"}
-    if key.startswith(("behaviour.", "institution.", "changes.")):
-        return setting_name(key)
-    return known.get(key, key)

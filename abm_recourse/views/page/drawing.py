@@ -4,7 +4,8 @@ import io
 import re
 import textwrap
 import warnings
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
@@ -27,9 +28,11 @@ _LOOK: Any = {
 }
 
 
-def style() -> AbstractContextManager[None]:
-    """Make panels and call `of` inside this."""
-    return matplotlib.style.context(["default", _LOOK])
+@contextmanager
+def style() -> Iterator[None]:
+    """Make panels and call `of` inside this, or in a function that it decorates."""
+    with matplotlib.style.context(["default", _LOOK]):
+        yield
 
 
 def panel(size: tuple[float, float] = _PANEL) -> Axes:

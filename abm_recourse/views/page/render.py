@@ -73,16 +73,21 @@ def _filled(section: Section) -> list[Block]:
     return [block for block in section.blocks if block and not is_empty(block)]
 
 
-def as_html(page: Page) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("abm_recourse.views", "page"),
+def templates(folder: str) -> jinja2.Environment:
+    """Those of a folder in `views`. They escape all text."""
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("abm_recourse.views", folder),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"filled": _filled, "entry": Entry.of, "kind": lambda x: type(x).__name__}
-    return templates.get_template("page.html.jinja").render(
+
+
+def as_html(page: Page) -> str:
+    pages = templates("page")
+    pages.filters |= {"filled": _filled, "entry": Entry.of, "kind": lambda x: type(x).__name__}
+    return pages.get_template("page.html.jinja").render(
         page=page,
         sections=[section for section in page.evidence() if _filled(section)],
         most_assumed=MOST_ASSUMED,

@@ -33,10 +33,13 @@ _QUALITY = (
 _CAUSES = {outcome.name: OUTCOMES[outcome].title for outcome in OUTCOMES if outcome in COMPLETED}
 
 
-def effect_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
+def effect_curve(
+    results: Results, metric: str, ax: Axes | None = None, order: Sequence[str] = ()
+) -> Axes:
     """Recourse less control at the last step, against the first varied key.
 
     Each combination of the other keys has its own line, or bar if the first is not a number.
+    `order` lists the names of lines, so that each keeps its colour from one plot to the next.
     """
     table = results.curve(metric)
     ax = canvas(ax)
@@ -44,49 +47,53 @@ def effect_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
         ax.axhline(0, color=GREY, lw=0.8, zorder=1)
         ax.set_ylabel("" if only_an_effect(results, metric) else "with recourse less without")
     described = about(results, metric)
-    _against(ax, table, _keys(results), described, _period(results))
+    _against(ax, results, table, _keys(results), described, order)
     if described.unit == "share" and described.signed and table["seeds"].any():
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.number(100 * value, 4)))
         ax.set_ylabel("change, in percentage points")
     return ax
 
 
-def metric_curve(results: Results, metric: str, ax: Axes | None = None) -> Axes:
+def metric_curve(
+    results: Results, metric: str, ax: Axes | None = None, order: Sequence[str] = ()
+) -> Axes:
     """Like `effect_curve`, but the metric's own value in the world with recourse."""
     if only_an_effect(results, metric):
-        return effect_curve(results, metric, ax)
+        return effect_curve(results, metric, ax, order)
     table = results.summary(metric)
-    return _against(canvas(ax), table, _keys(results), about(results, metric), _period(results))
+    return _against(canvas(ax), results, table, _keys(results), about(results, metric), order)
 
 
-def over_time(results: Results, metric: str, ax: Axes | None = None) -> Axes:
+def over_time(
+    results: Results, metric: str, ax: Axes | None = None, order: Sequence[str] = ()
+) -> Axes:
     """A line for each cell, dashed for its control. A step has the seeds that got that far."""
     metric = results.recorded(metric, TWIN_METRICS)
     described = about(results, metric)
     ax = canvas(ax)
-    controls = []
+    controls = {}
     drawn = False
     lines = len(results.cells) + 1
-    for index, cell in enumerate(results.cells):
+    for at, cell in enumerate(results.cells):
+        name = cell_name({key: cell[key] for key in _keys(results)}) or "with recourse"
+        index = _place(name, order, at)
         if only_an_effect(results, metric):
             rows = within(results.effects, {**cell, "metric": metric})
             course = _possible(rows, described).set_index("step")
         else:
-            course, control = (
-                _course(results.by_cell[index], world, described) for world in style.WORLDS
-            )
-            controls += [control] if len(control) else []
-        name = cell_name({key: cell[key] for key in _keys(results)}) or "with recourse"
+            course, control = (_course(results.by_cell[at], x, described) for x in style.WORLDS)
+            if control["mean"].notna().any():
+                controls[name, index] = control
         dots = _dots(index, len(course))
         _line(ax, course.index, course, name, lines, color=colour(index), **dots)
         drawn |= bool(course["mean"].notna().any())
-    if controls and all(control.equals(controls[0]) for control in controls):
-        if controls[0]["mean"].notna().any():
-            _line(ax, controls[0].index, controls[0], "no recourse", lines, color=INK, ls="--")
-    elif controls:
-        for index, control in enumerate(controls):
-            ax.plot(control.index, control["mean"], "--", color=colour(index), lw=1)
-        ax.plot([], [], "--", color=INK, lw=1, label="no recourse")
+    first = next(iter(controls.values()), None)
+    if first is not None and all(control.equals(first) for control in controls.values()):
+        _line(ax, first.index, first, "no recourse", lines, color=INK, ls="--")
+    else:
+        for (name, index), control in controls.items():
+            label = literal(f"{name}, no recourse")
+            ax.plot(control.index, control["mean"], "--", color=colour(index), lw=1, label=label)
     ax.set_xlabel(literal(_period(results).one))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
     return _finish(ax, described, drawn)
@@ -112,7 +119,8 @@ def promises(results: Results, ax: Axes | None = None) -> Axes:
         ax.bar_label(bars, texts, label_type="center", color=ink, fontsize="small")
         left = left + widths
     for empty in np.flatnonzero(left == 0).tolist():
-        ax.text(0.01, empty, "no finished move", va="center", color=GREY, fontsize="small")
+        text = "no finished move" if results.paired.by_cell[empty].runs else "failed"
+        ax.text(0.01, empty, text, va="center", color=GREY, fontsize="small")
     ax.set_yticks(range(count), names)
     ax.set(xlim=(0, 1), ylim=(count - 0.5, -0.5), xlabel="share of finished moves")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -137,7 +145,7 @@ def advice_quality(
     tables = [results.summary(name) for name in names]
     axes = row(ax, len(names), (3.2, 3.6))
     for each, table, name in zip(axes, tables, names, strict=True):
-        _against(each, table, keys, about(results, name), _period(results), bars=True)
+        _against(each, results, table, keys, about(results, name), bars=True)
         if each is not axes[-1] and (repeated := each.get_legend()):
             repeated.remove()
     return axes
@@ -179,12 +187,17 @@ def _possible(table: pd.DataFrame, metric: Metric) -> pd.DataFrame:
     return table.assign(**ends).rename(columns={"effect": "mean"})
 
 
+def _place(name: str, order: Sequence[str], otherwise: int) -> int:
+    return order.index(name) if name in order else otherwise
+
+
 def _against(
     ax: Axes,
+    results: Results,
     table: pd.DataFrame,
     keys: Sequence[str],
     metric: Metric,
-    period: Period,
+    order: Sequence[str] = (),
     bars: bool = False,
 ) -> Axes:
     table = _possible(table, metric)
@@ -193,8 +206,10 @@ def _against(
     series = list(table.groupby(others, sort=False)) if others else [((), table)]
     numeric = across.dtype.kind in "if" and bool(np.isfinite(across).all()) and not bars
     places = {value: at for at, value in enumerate(across.unique())}
-    for index, (values, rows) in enumerate(series):
+    failed = np.array([not cell.runs for cell in results.paired.by_cell])
+    for slot, (values, rows) in enumerate(series):
         name, x = cell_name(dict(zip(others, values, strict=True))), across[rows.index]
+        index = _place(name, order, slot)
         # With one key, each cell has the colour that `over_time` gives it.
         shades = [colour(index)] * len(rows)
         if not others:
@@ -203,11 +218,13 @@ def _against(
             look = {"color": colour(index), **_dots(index, 1)} if others else {"color": GREY}
             if not others:
                 ax.scatter(x, rows["mean"], 30, shades, zorder=3)
+            _mark_failed(ax, x[failed[rows.index]])
             x = x.sort_values()
             _line(ax, x, rows.loc[x.index], name, len(series), **look)
             continue
         width = 0.7 / len(series)
-        x = x.map(places).astype(float) + (index + 0.5) * width - 0.35
+        x = x.map(places).astype(float) + (slot + 0.5) * width - 0.35
+        _mark_failed(ax, x[failed[rows.index]])
         ax.bar(x, rows["mean"], width, color=shades, label=literal(name))
         ax.vlines(x, rows["low"], rows["high"], color=INK, lw=1.2)
     if not numeric:
@@ -221,8 +238,16 @@ def _against(
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     elif across.dtype.kind == "i":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
-    ax.set_xlabel(literal(axis_name(keys[0], period.plural)) if keys else "")
+    ax.set_xlabel(literal(axis_name(keys[0], _period(results).plural)) if keys else "")
     return _finish(ax, metric, bool(table["seeds"].any()))
+
+
+def _mark_failed(ax: Axes, places: Any) -> None:
+    """An empty slot would read as zero."""
+    for x in places:
+        ax.update_datalim([(x, 0)], updatey=False)
+        look: dict[str, Any] = {"rotation": 90, "ha": "center", "va": "center", "color": GREY}
+        ax.text(x, 0.5, "failed", transform=ax.get_xaxis_transform(), **look)
 
 
 def _tick(text: str, width: int) -> str:

@@ -2,21 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from abm_recourse.studies.effects import comparable
+from abm_recourse.studies.effects import TWIN_METRICS
 from abm_recourse.studies.results import Results
-from abm_recourse.views.backtest import Table, wording
-from abm_recourse.views.findings import StudyFindings, find
 from abm_recourse.views.names import cell_name
+from abm_recourse.views.period import Period
 from abm_recourse.views.plots.curves import MOST_LINES
-from abm_recourse.views.style import colour
+from abm_recourse.views.words import Estimate, about, estimate
 
+LEVELS = ("reliability", "success_rate")  # which the control lacks, so that they have no effect
 _MOST_PANELS = 9  # for one metric
+# Of each group the first that was measured leads; the rest are for other worlds or leaner runs.
+_LEADS = (
+    ["profit"],
+    ["booked", "accept_rate"],
+    ["extra_bad_rate", "bad_rate", "default_rate"],
+    ["reliability"],
+    ["domain_excess", "domain_mmd"],
+    ["twin_tightening", "twin_disagreement"],
+)
+
+
+def reading(cell: Results, metric: str, world: str = "effect", rough: bool = False) -> Estimate:
+    row = cell.effect(metric) if world == "effect" else cell.level(metric, world)
+    return estimate(row, about(metric, cell.own_metrics), rough=rough)
 
 
 def _some(values: list[Any], chosen: Any, most: int) -> list[Any]:
@@ -26,54 +39,62 @@ def _some(values: list[Any], chosen: Any, most: int) -> list[Any]:
     return [values[at] for at in places]
 
 
-@dataclass(frozen=True, eq=False)
 class Outline:
-    results: Results  # its runs in which both worlds finished
-    findings: StudyFindings
-    finished: list[int]  # the cells with a finished pair of worlds
-    position: int  # of the cell that is shown in detail
+    """Only the runs in which both worlds finished count.
+
+    Attributes:
+        finished: The cells that have any.
+        judged: Those of the policy that the verdict is on, or else all of them.
+        focus: Of those, the one that is shown in detail: most decisions changed, or most acted.
+    """
+
+    def __init__(self, results: Results) -> None:
+        self.verdict, self.results = results.verdict, results.paired
+        self.finished = [cell for cell in self.results.by_cell if cell.runs]
+        policy = self.verdict.policy.items()
+        self.judged = [x for x in self.finished if policy <= x.values.items()] or self.finished
+        self.period = Period.of(self.finished)
+        self.lends = all(cell.settings.get("loans") for cell in self.finished)
+
+        def stir(cell: Results) -> tuple[float, int]:
+            return np.nan_to_num(cell.effect("twin_disagreement")["effect"]), cell.requests.promises
+
+        self.focus = max(reversed(self.judged), key=stir)
+        self._position = self.results.by_cell.index(self.focus)
 
     @classmethod
     def of(cls, results: Results) -> "Outline | None":
-        """The detail goes to the cell where most decisions changed, or else most people acted."""
-        findings = find(results)
-        if not findings:
-            return None
-        results = results.paired
-        finished = [at for at, cell in enumerate(results.by_cell) if cell.runs]
-        changed = results.curve("twin_disagreement")["effect"].fillna(-1)
-        acted = 0 * changed
-        if "share_acted" in results.metric_names:
-            acted = results.summary("share_acted")["mean"].fillna(0)
-        position = max(finished, key=lambda at: (changed[at], acted[at], at))
-        return cls(results, findings, finished, position)
+        """None if no run finished."""
+        return cls(results) if any(cell.runs for cell in results.paired.by_cell) else None
 
     @property
-    def focus(self) -> Results:
-        """The cell in detail."""
-        return self.results.by_cell[self.position]
+    def there(self) -> str:
+        """Names the cell in detail, after a phrase."""
+        return f" with {cell_name(self.focus.values)}" * (len(self.results.cells) > 1)
+
+    @property
+    def when(self) -> str:
+        steps = {step for cell in self.finished for step in cell.last_steps}
+        return f"for {self.period.span(min(steps))}" if len(steps) == 1 else "to each run's end"
 
     @cached_property
-    def _lines(self) -> list[Any]:
-        """The values of the last varied key that are drawn. Each has one colour throughout."""
-        last = [tuple(cell.values())[-1:] for cell in self.results.cells]
-        return _some(list(dict.fromkeys(last)), last[self.position], MOST_LINES)
+    def lines(self) -> list[str]:
+        """The names of the last varied key's values that are drawn. Each has one colour."""
+        return _some(list(dict.fromkeys(self._last)), self._last[self._position], MOST_LINES)
 
-    @property
-    def colour(self) -> str:
-        """Of the cell in detail."""
-        return colour(self._lines.index(tuple(self.results.cells[self.position].values())[-1:]))
+    @cached_property
+    def _last(self) -> list[str]:
+        return [cell_name(dict([*cell.items()][-1:])) for cell in self.results.cells]
 
     def _multiples(self, fixed: list[str]) -> dict[str, Results]:
         """By name, a part of the study for each combination of the `fixed` keys."""
-        cells = self.results.cells
         free = [key for key in self.results.varied if key not in fixed]
         parts: dict[str, list[int]] = defaultdict(list)
-        names = [cell_name({key: cell[key] for key in fixed}) for cell in cells]
-        for at, cell in enumerate(cells):
-            if tuple(cell.values())[-1:] in self._lines:
-                parts[names[at]].append(at)
-        shown = _some(list(parts), names[self.position], _MOST_PANELS)
+        names = [cell_name({key: cell[key] for key in fixed}) for cell in self.results.cells]
+        for at, name in enumerate(names):
+            if self._last[at] in self.lines:
+                parts[name].append(at)
+        shown = _some(list(parts), names[self._position], _MOST_PANELS)
         return {name: self.results.part(parts[name], free) for name in shown}
 
     @cached_property
@@ -88,33 +109,16 @@ class Outline:
             return {"": self.results.part(range(len(self.results.cells)))}
         return self._multiples(self.results.varied[1:-1])
 
-    @property
-    def panel_in_detail(self) -> str:
-        """Which of those holds the cell in detail."""
-        return cell_name(dict(list(self.results.cells[self.position].items())[1:-1]))
-
-    def listed(self, most: int = 40) -> list[int]:
-        """The cells in a table. The CSV files have the rest."""
-        return sorted({*range(min(len(self.results.cells), most)), self.position})
-
-    @cached_property
-    def backtest(self) -> list[str | Table]:
-        """Of the cell in detail, or else of the first one with natural change."""
-        cells = (self.focus.entry, *self.results.manifest["cells"])
-        return next((list(wording(cell["backtest"])) for cell in cells if "backtest" in cell), [])
-
-    @property
-    def name(self) -> str:
-        return cell_name(self.results.cells[self.position])
-
     def among(self, names: Iterable[str], most: int | None = None) -> list[str]:
         """Those of some built-in metrics that the study has."""
-        known = {*self.focus.metric_names, "twin_disagreement"} - {*self.focus.own_metrics}
+        known = {*self.focus.metric_names, *TWIN_METRICS} - {*self.focus.own_metrics}
         return [name for name in names if name in known][:most]
 
     @cached_property
     def leads(self) -> list[str]:
-        """The metrics that are drawn first: those of the findings, or else any with an effect."""
-        leads = [lead.topic.metric for lead in self.findings.leads] + ["twin_disagreement"]
-        rest = [x for x in comparable(self.focus.metric_names) if self.focus.effect(x)["seeds"]]
-        return list(dict.fromkeys(leads + rest))[: max(len(set(leads)), 3)]
+        """The metrics that are tabled and drawn for every cell, with two of the user's own."""
+        measured = [
+            [name for name in group if any(cell.measured(name) for cell in self.finished)]
+            for group in _LEADS
+        ]
+        return [group[0] for group in measured if group] + self.results.own_metrics[:2]

@@ -1,144 +1,181 @@
-"""What the report says of people: the features that moved, and a few of their stories."""
+"""What the report says of people: what they were told, what moved, and a few of their stories."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import Counter
 from functools import cache
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from abm_recourse.arrays import spaced
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import OUTCOMES
+from abm_recourse.studies.advice import changes
 from abm_recourse.studies.results import Results
 from abm_recourse.views import words
-from abm_recourse.views.level_titles import level_title
+from abm_recourse.views.advice import asked
+from abm_recourse.views.level_titles import feature_title, level_title
+from abm_recourse.views.page import Block, Entry, PageTable, Section, SmallPrint
 from abm_recourse.views.report.outline import Outline
 
-_SEEDS, _FEATURES, _STORIES = 20, 15, 6  # the most that are read, listed and told
-
-_SHARE = Metric("", "", "share", "")
-_NUMBER = Metric("", "", "", "")
+_RUNS, _REQUESTS, _STORIES = 20, 20_000, 6  # the most that are read or told
 _ENDINGS = {outcome.name: wording for outcome, wording in OUTCOMES.items()}
 
 
-def features(outline: Outline) -> dict[str, Any]:
-    """Each person's last row against their own twin's, so that drift counts in neither."""
+def advice(outline: Outline) -> Section:
+    """The table that `check` prints. Of a long ledger, evenly spaced requests are read."""
     cell = outline.focus
-    seeds = [run["seed"] for run in cell.runs[:_SEEDS]]
-    specs = {feature["name"]: feature for feature in cell.data["features"]}
-    read = cache(lambda part: _last_rows(part, seeds, specs))
-    moved = read(cell)[0]
-    order = sorted(moved, key=lambda name: -np.mean(moved[name]))
-    changed = [name for name in order if any(moved[name])]
-    rows = [
-        _feature(cell, specs[name], np.mean(moved[name]), lambda part: read(part)[1])
-        for name in changed[:_FEATURES]
-    ]
-    return {
-        "rows": rows,
-        "more": max(len(changed) - _FEATURES, 0),
-        "still": [name for name in specs if name not in changed],
-        "seeds": len(seeds),
-    }
+    runs = min(len(cell.runs), _RUNS)
+    ledgers = (ledger for _, ledger in islice(cell.stored("ledger"), runs))
+    sample = [x[spaced(len(x) or 1, _REQUESTS // runs)].to_pandas() for x in ledgers]
+    told = changes(pd.concat(sample, ignore_index=True), cell.data["features"])
+    titles = {x["name"]: feature_title(x) for x in cell.data["features"]}
+    rows = [(titles.get(x.feature, x.feature), *x[1:]) for x in asked(told, cell.data["source"])]
+    text = (
+        f"From {words.count(told['request'].nunique(), 'piece')} of advice{outline.there}. "
+        "Sizes are medians, and a share in brackets is of the advice that names the "
+        "feature. If an applicant would find it odd, abm-recourse check suggests rules against it."
+    )
+    heads = ("Feature", "In advice", "Raised", "Lowered", "Largest change", "To the level")
+    width = len(heads) - (not any(row[-1] for row in rows))
+    table = PageTable(heads[:width], [row[:width] for row in rows], rest="Results.advice")
+    return Section("advice", "What people were told", [text, table] if rows else [])
 
 
-def _last_rows(
-    cell: Results, seeds: list[int], specs: dict[str, Any]
-) -> tuple[dict[str, list[float]], dict[str, dict[int, pd.DataFrame]]]:
-    """By feature: the share who differ from their twin, and both worlds' means, for each seed."""
-    moved: dict[str, list[float]] = defaultdict(list)
-    means: dict[str, dict[int, pd.DataFrame]] = defaultdict(dict)
-    for seed in (run["seed"] for run in cell.runs if run["seed"] in seeds):
-        panels = [cell.panel(seed=seed, world=world) for world in ("recourse", "control")]
-        last = [x[x["step"] == x["step"].max()].set_index("person") for x in panels]
-        ours, theirs = last[0].align(last[1], join="inner", axis=0)
-        for name in (x for x in specs if f"x.{x}" in ours and len(ours)):
-            both = pd.DataFrame({"ours": ours[f"x.{name}"], "theirs": theirs[f"x.{name}"]}).dropna()
-            if specs[name]["levels"]:
-                both = both.astype(str)
-                shares = {world: both[world].value_counts(normalize=True) for world in both}
-                means[name][seed] = pd.DataFrame(shares).fillna(0)
-            else:
-                both = both[~both.isin(specs[name].get("codes", ())).any(axis=1)]
-                means[name][seed] = both.astype(float).mean().to_frame("").T
-            moved[name].append((both["ours"] != both["theirs"]).sum() / len(ours))
-    return moved, means
+class MovedFeature(NamedTuple):
+    """A number's mean, or the share with a category's level."""
+
+    name: str
+    without: str
+    with_advice: str
+    effect: words.Estimate
+    size: float  # in standard deviations
 
 
-def _feature(
-    cell: Results, spec: dict[str, Any], moved: Any, means: Callable[[Results], Any]
-) -> dict[str, Any]:
-    """A number's mean, or the share with the level that gained most."""
-    levels = sorted({x for table in means(cell)[spec["name"]].values() for x in table.index})
+def moved(cell: Results) -> list[MovedFeature]:
+    """At the last step, against the control; the largest shift first."""
+    specs = {x["name"]: x for x in cell.data["features"]}
 
-    def side(part: Results, world: str) -> pd.DataFrame:
-        tables = means(part)[spec["name"]]
-        rows = [table[world].reindex(levels, fill_value=0).tolist() for table in tables.values()]
-        return pd.DataFrame(rows, list(tables), levels, dtype=float)
+    @cache
+    def means(part: Results, world: str) -> pd.DataFrame:
+        panels = islice(part.stored("panel", world), _RUNS)
+        table = pd.DataFrame({seed: _last_rows(x, specs).mean() for seed, x in panels}).T
+        return table.fillna({key: 0 for key in table if key[1]})  # type: ignore[index]
 
-    gains = pd.DataFrame(cell.interval(lambda part: side(part, "ours") - side(part, "theirs")))
-    at, is_level = int(gains["effect"].fillna(0).argmax()), bool(spec["levels"])
-    ours, theirs = (float(side(cell, world).mean().iloc[at]) for world in ("ours", "theirs"))
-    return {
-        "name": spec["name"],
-        "rule": spec["rule"],
-        "level": level_title(cell.data["source"], levels[at]) if is_level else None,
-        "moved": float(moved),
-        "means": map(words.share, (theirs, ours)) if is_level else words.values(theirs, ours),
-        "effect": words.estimate(gains.iloc[at], _SHARE if is_level else _NUMBER),
-    }
+    def gaps(part: Results) -> pd.DataFrame:
+        ours, theirs = means(part, "recourse"), means(part, "control")
+        return ours.reindex(columns=theirs.columns, fill_value=0) - theirs
+
+    spread = _last_rows(next(cell.stored("panel", "control"))[1], specs).std()
+    found: dict[str, MovedFeature] = {}
+    effects: Any = pd.DataFrame(cell.interval(gaps), gaps(cell).columns).to_dict("index")
+    for key, row in effects.items():
+        name, level = key
+        size = abs(row["effect"]) / spread[key] if spread.get(key, 0) > 0 else 0
+        if size > (found[name].size if name in found else 1e-9):
+            without = float(means(cell, "control")[key].mean())
+            both = without, without + row["effect"]
+            title, texts = f"mean {feature_title(specs[name])}", words.values(*both)
+            if level:
+                title = f'{feature_title(specs[name])} "{level_title(cell.data["source"], level)}"'
+                texts = [*map(words.share, both)]
+            effect = words.estimate(row, Metric("", "", "share" if level else "", ""), 2)
+            found[name] = MovedFeature(title, texts[0], texts[1], effect, size)
+    return sorted(found.values(), key=lambda feature: -feature.size)
 
 
-def requests(outline: Outline) -> dict[str, Any]:
-    """From one run's ledger: how its requests ended, and the middle case by cost of each kind."""
-    seed, ledger = next(outline.focus.stored("ledger"))
-    brief = ledger.select(["person", "outcome", "cost"]).to_pandas()
-    endings, chosen = {}, {}
+def _last_rows(panel: pa.Table, specs: dict[str, Any]) -> pd.DataFrame:
+    """A column for each number and each level. A special code is no number."""
+    last = panel.filter(pc.equal(panel["step"], pc.max(panel["step"]))).to_pandas()
+    columns: dict[tuple[str, str], pd.Series] = {}
+    for name, values in ((name, last[f"x.{name}"].dropna()) for name in specs):
+        if specs[name]["levels"]:
+            columns |= {(name, str(level)): values == level for level in values.unique()}
+        else:
+            columns[name, ""] = values[~values.isin(specs[name].get("codes", ()))]
+    return pd.DataFrame({key: values.astype(float) for key, values in columns.items()})
+
+
+def features(outline: Outline) -> Section:
+    who = (
+        f"Those who apply in the last {outline.period.one}"
+        if outline.lends
+        else "People at the end"
+    )
+    text = f"{who}{outline.there}, in the data's own units. A large population is sampled."
+    rows = [(*x[:4], words.number(x.size, 2)) for x in moved(outline.focus)]
+    heads = ("Feature", "Without advice", "With it", "Effect", "In standard deviations")
+    table = PageTable(heads, rows, rest="features.csv")
+    return Section(
+        "features", "Which features moved", [text, table] if rows else ["No feature did."]
+    )
+
+
+def chosen_requests(cell: Results) -> list[dict[str, Any]]:
+    """From the first run's ledger: the middle case by cost of each ending, and the costliest."""
+    _, ledger = next(cell.stored("ledger"))
+    brief = ledger.select(["outcome", "cost"]).to_pandas()
+    chosen: dict[Any, str] = {}
     for outcome, (heading, _) in _ENDINGS.items():
         costs = brief["cost"][brief["outcome"] == outcome].sort_values(kind="stable")
-        if len(costs):
-            endings[heading], chosen[costs.index[(len(costs) - 1) // 2]] = len(costs), heading
-    chosen = dict(list(chosen.items())[: _STORIES - 1])
+        if len(costs) and len(chosen) < _STORIES - 1:
+            chosen[costs.index[(len(costs) - 1) // 2]] = heading
     if brief["cost"].notna().any():
         chosen.setdefault(brief["cost"].idxmax(), "The largest demand")
-    stories = []
-    for position, heading in chosen.items():
-        (entry,) = ledger.slice(int(position), 1).to_pylist()
-        history = brief["outcome"][brief["person"] == entry["person"]]
-        entry |= {
-            "heading": heading,
-            "who": _who(entry, outline.focus.entry),
-            "ending": _ENDINGS[entry["outcome"]].story,
-            "changes": _changes(entry, outline.focus.data),
-            "history": {_ENDINGS[x].title: n for x, n in Counter(history).items()},
-        }
-        stories.append(entry)
-    return {
-        "seed": seed,
-        "count": len(ledger),
-        "endings": endings,
-        "stories": stories,
-        "with_features": any(name.startswith("before.") for name in ledger.column_names),
-    }
+    return [ledger.slice(int(at), 1).to_pylist()[0] | {"heading": x} for at, x in chosen.items()]
 
 
-def _who(entry: dict[str, Any], cell: dict[str, Any]) -> str:
-    column = cell["settings"]["data"].get("identifier")
-    if column and entry.get(f"id.{column}") is not None:
-        return f"The person with {column} {entry[f'id.{column}']}"
-    first_people = cell["data"]["people"]
-    if entry["person"] >= first_people:
-        return f"Newcomer {entry['person'] - first_people + 1:,}"
-    return f"The person in row {entry['person'] + 1:,} of the data"
+def who(request: dict[str, Any], cell: Results) -> str:
+    """By the number that the ledger and `advise --person` use, unless the file names them."""
+    column = cell.settings["data"].get("identifier")
+    if column and request.get(f"id.{column}") is not None:
+        return f"The person with {column} {request[f'id.{column}']}"
+    return f"Person {request['person']}"
 
 
-def _changes(entry: dict[str, Any], data: dict[str, Any]) -> list[list[str]]:
-    """The features that the advice names: each one's value before, as advised, and after."""
-    rows = []
+def changed(request: dict[str, Any], data: dict[str, Any]) -> list[str]:
+    """Each feature that the advice names or that ended elsewhere, as a slip may be on any."""
+    lines = []
     for spec in data["features"]:
-        cells = [entry.get(f"{when}.{spec['name']}") for when in ("before", "advised", "after")]
-        if not pd.isna(cells[1]) and cells[0] != cells[1]:
+        cells = [request.get(f"{when}.{spec['name']}") for when in ("before", "advised", "after")]
+        told, ended = (not pd.isna(x) and x != cells[0] for x in cells[1:])
+        if told or ended:
             levels = [level_title(data["source"], cell) for cell in cells]
-            rows.append([spec["name"], *(levels if spec["levels"] else words.values(*cells))])
-    return rows
+            had, advised, after = levels if spec["levels"] else words.values(*cells)
+            parts = [f"had {had}", f"was told {advised}" * told, f"ended with {after}" * ended]
+            lines.append(f"{feature_title(spec)}: {', '.join(filter(None, parts))}")
+    return lines
+
+
+def stories(outline: Outline) -> Section:
+    cell, rows = outline.focus, []
+    for request in chosen_requests(cell):
+        group = f" (group {request['group']})" * (request["group"] is not None)
+        story = (
+            f"{who(request, cell)}{group} was rejected in {outline.period.one} {request['step']}. "
+        )
+        if request["status"] != "found":
+            story += f"There was no advice: {request['reason']}."
+        else:
+            story += f"They {_ENDINGS[request['outcome']].story}."
+        if request["outcome"] == "reasons_followed":
+            story += f" They were {'accepted' if request['accepted'] else 'rejected again'}."
+        cost = request["cost"] is not None and np.isfinite(request["cost"])
+        heading = Entry(
+            request["heading"], f"cost {words.number(request['cost'], 2)}" if cost else ""
+        )
+        rows.append((heading, story, "\n".join(changed(request, cell.data))))
+    seed, ledger = next(cell.stored("ledger"))
+    counts = Counter(ledger["outcome"].to_pylist())
+    endings = "; ".join(
+        f"{x.title.lower()} {counts[name]:,}" for name, x in _ENDINGS.items() if counts[name]
+    )
+    blocks: list[Block] = [
+        f"From seed {seed}{outline.there}: for each ending, the middle case by cost.",
+        PageTable(("How it ended", "Story", "Features"), rows, prose=True),
+        SmallPrint(f"All the requests of that run: {endings}."),
+    ]
+    return Section("stories", "A few people's stories", blocks if rows else [])

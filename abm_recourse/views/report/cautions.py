@@ -1,19 +1,22 @@
 """What would make the figures mislead, and which setting to change."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from abm_recourse.metrics.scores import performance
+from abm_recourse.studies import grid
 from abm_recourse.studies.results import Results
-from abm_recourse.views.findings.assumptions import rates
-from abm_recourse.views.findings.generator_pairs import GeneratorPair
+from abm_recourse.views import assumptions
+from abm_recourse.views.generator_pairs import against_best_answering
 from abm_recourse.views.names import cell_name, listing
 from abm_recourse.views.period import capital
+from abm_recourse.views.report.groups import FOUR_FIFTHS, ratio_text
 from abm_recourse.views.words import share
 
-_FEW_SEEDS = 5
+_MOST_NAMED = 3
 _FEW_REJECTED = 0.02  # of the people
 _FAR = 0.05  # of the control's decisions
 _POOR_AUC = 0.6  # of an outcome model
@@ -51,7 +54,8 @@ def _nobody_acted(cell: Results) -> Caution | None:
     requests = cell.requests
     if requests.anyone_acted:
         return None
-    if requests.under_way and rates(cell):
+    slow = any(x["mutable"] and x.get("max_change_per_step") for x in cell.data["features"])
+    if requests.under_way and slow:
         text = "nobody had changed anything by the end, though some were on their way. Raise steps."
         return Caution(text)
     if requests.answered:
@@ -109,15 +113,28 @@ def _poor_outcome_model(cell: Results) -> Caution | None:
     return Caution(text, -auc)
 
 
-def rosy_profit(cell: Results) -> Caution | None:
-    """Where the user did not ask for it, as no truth can be fitted to more than two classes."""
-    assumed = cell.entry["label_rule"] == "assumed" and len(cell.data["classes"]) > 2
-    if not assumed or not cell.settings.get("money"):
+def _of_settings(cause: str, cell: Results) -> Caution | None:
+    text = assumptions.cautions(cell.entry).get(cause)
+    return Caution(text) if text else None
+
+
+def _low_ratio(cell: Results) -> Caution | None:
+    measured = [x for x in cell.data["groups"] if cell.measured(f"accept_ratio.{x}")]
+    ratios = {x: float(cell.level(f"accept_ratio.{x}")["mean"]) for x in measured}
+    if not (low := sorted((x for x in ratios if ratios[x] < FOUR_FIFTHS), key=ratios.__getitem__)):
         return None
-    return Caution(
-        "profit assumes that everyone who follows advice then has a good outcome, which is the "
-        "best case. Give the target two labels, so that true chances can be fitted."
+    named = []
+    for group in low[:_MOST_NAMED]:
+        text = ratio_text(ratios[group])
+        if cell.measured(metric := f"accept_ratio.{group}", "control"):
+            text += f", against {ratio_text(cell.level(metric, 'control')['mean'])} without advice"
+        named.append(f'"{group}" ({text})')
+    named += [f"{len(low) - _MOST_NAMED:,} more"] * (len(low) > _MOST_NAMED)
+    text = (
+        f'acceptance is below {FOUR_FIFTHS} of that of "{cell.data["groups"][0]}" for '
+        f"{listing(named)}. This is no legal test, and a small group can fall below by chance."
     )
+    return Caution(text, -ratios[low[0]])
 
 
 def _control_moved(cell: Results) -> Caution | None:
@@ -131,18 +148,20 @@ def _control_moved(cell: Results) -> Caution | None:
         return None
     text = (
         f"retraining alone, with no advice, changed {share(moved)} of the original decisions, so "
-        "promises break for that reason too. Compare with institution.retrain_every = 0."
+        "promises break for that reason too."
     )
     return Caution(text, moved)
 
 
-_CHECKS = {
+_CHECKS: dict[str, Callable[[Results], Caution | None]] = {
+    "placeholders": partial(_of_settings, "placeholders"),
     "worse_than_chance": _worse_than_chance,
     "poor_outcome_model": _poor_outcome_model,
-    "rosy_profit": rosy_profit,
+    "rosy_profit": partial(_of_settings, "rosy_profit"),
     "few_rejected": _few_rejected,
     "nobody_acted": _nobody_acted,
     "only_reasons": _only_reasons,
+    "low_ratio": _low_ratio,
     "control_moved": _control_moved,
 }
 
@@ -172,6 +191,9 @@ def _failed(cells: list[Results]) -> Iterator[Caution]:
         them = "that setting" if len(lost) == 1 else "them"
         named = "; ".join(lost[:3]) + f" and {len(lost) - 3:,} more" * (len(lost) > 3)
         text += f" Every run failed with {named}: nothing is known about {them}."
+    for first in cells[0].manifest["failures"][:1]:
+        where = grid.name(first["values"])
+        text += f" The first: {where}{', ' * bool(where)}seed {first['seed']}: {first['cause']}"
     yield Caution(text, failed, "failed", tuple(cell.values for cell in cells if not cell.runs))
 
 
@@ -183,22 +205,15 @@ def _on_the_users_model(cells: list[Results]) -> Iterator[Caution]:
         yield from _told("note", {x: caution for x in cells if note in notes[x]}.get, cells)
 
 
-def _unequal_success(pairs: list[GeneratorPair]) -> Iterator[Caution]:
-    if unequal := [pair for pair in pairs if pair.success_differs]:
+def _unequal_success(cells: list[Results]) -> Iterator[Caution]:
+    if unequal := [pair for pair in against_best_answering(cells) if pair.success_differs]:
         worst = min(unequal, key=lambda pair: pair.cell.requests.share_answered)
         yield Caution(worst.warnings[0], 1 - worst.cell.requests.share_answered, "unequal_success")
 
 
-def _few_seeds(cells: list[Results]) -> Iterator[Caution]:
-    seeds = min(len(cell.runs) for cell in cells)
-    if seeds < _FEW_SEEDS:
-        what = "one gives no interval" if seeds == 1 else f"{seeds} give only rough intervals"
-        text = f"There are too few seeds to tell: {what}. Set seeds to {_FEW_SEEDS} or more."
-        yield Caution(text, -seeds, "few_seeds")
-
-
-def cautions(cells: list[Results], pairs: list[GeneratorPair]) -> list[Caution]:
-    """The gravest first. `cells` include those in which no run finished."""
+def of(results: Results) -> list[Caution]:
+    """The gravest first."""
+    cells = results.paired.by_cell
     finished = [cell for cell in cells if cell.runs]
     found = [*_failed(cells), *_on_the_users_model(cells)]
     for cause, check in _CHECKS.items():
@@ -207,4 +222,4 @@ def cautions(cells: list[Results], pairs: list[GeneratorPair]) -> list[Caution]:
             # In a sweep, uptake 0 is the baseline and no slip.
             among = [cell for cell in finished if cell.settings["behaviour"]["uptake"] != 0]
         found += _told(cause, check, among)
-    return [*found, *_unequal_success(pairs), *_few_seeds(finished)]
+    return [*found, *_unequal_success(finished)]
