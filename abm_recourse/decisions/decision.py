@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Self
 
 from abm_recourse.decisions import fresh, manifest
@@ -13,6 +14,7 @@ from abm_recourse.decisions.draws import MAX_SEED
 from abm_recourse.decisions.evaluator import Evaluator
 from abm_recourse.decisions.question import Question
 from abm_recourse.decisions.search import Search
+from abm_recourse.pilots.learned import Learned
 from abm_recourse.settings import InputError, unknown, whole
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.studies import recording, toml_file
@@ -33,7 +35,7 @@ class Decision:
         levers: What the lender sets. By dotted key, a list of choices or a range such as
             `{ low = 0, high = 0.2 }`, which may have a `step`.
         unknowns: What it cannot know, in the same form. Every value is equally likely, and the
-            unknowns are independent.
+            unknowns are independent. Or what a pilot has `Learned`, or the folder that holds it.
         maximise: The objective: a metric at the last step, or in Python a function of the model.
             `"effect.profit"` is the difference from the control, the same world without advice.
         minimise: The objective, if less of it is better.
@@ -51,7 +53,7 @@ class Decision:
         scenario: Scenario | None = None,
         *,
         levers: Mapping[str, Any] | None = None,
-        unknowns: Mapping[str, Any] | None = None,
+        unknowns: Mapping[str, Any] | Learned | str | os.PathLike[str] | None = None,
         maximise: Metric | None = None,
         minimise: Metric | None = None,
         by: str = "mean",
@@ -62,6 +64,11 @@ class Decision:
     ) -> None:
         self.scenario = Scenario() if scenario is None else scenario
         check_is_scenario(self.scenario)
+        if isinstance(unknowns, str | os.PathLike):
+            unknowns = Learned.stored(unknowns)
+        self._pilot = None
+        if isinstance(unknowns, Learned):
+            self._pilot, unknowns = {"until": unknowns.until}, unknowns.as_unknowns()
         levers, unknowns, limits = ({} if x is None else x for x in (levers, unknowns, limits))
         self._question = Question(self.scenario, levers, unknowns, maximise, minimise, by, limits)
         self._budget = Budget.of(self._question, runs, draws)
@@ -76,6 +83,10 @@ class Decision:
             raise InputError(f"{path} has no [decide] table, with levers and what to maximise")
         for key in table.keys() - set(_KEYS):
             raise unknown("key", key, _KEYS, "decide")
+        if isinstance(table.get("unknowns"), str):
+            table["unknowns"] = (
+                Path(path).expanduser().parent / Path(table["unknowns"]).expanduser()
+            )
         if runs is not None:
             table["runs"] = runs
         return cls(arguments["scenario"], **table)
@@ -144,6 +155,7 @@ class Decision:
         found: dict[str, Any] = {
             "question": manifest.about_question(question, self._budget, self._seed),
             "scenario": manifest.about_scenario(question, positions, runner),
+            "pilot": self._pilot,
             "chosen": None,
             "fresh": None,
             "policies": [search.described(tried) for tried in search.tried],

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from abm_recourse.arrays import Floats
-from abm_recourse.decisions.factors import Factor, at_quantile
+from abm_recourse.decisions.factors import Factor, at_quantiles
 from abm_recourse.streams import Streams
 
 MAX_SEED = 10**12
@@ -34,8 +34,7 @@ def library_seed(seed: int, purpose: str, number: int = 0) -> int:
 
 
 def _draw(unknowns: Mapping[str, Factor], quantiles: Floats, seed: int) -> Draw:
-    values = zip(unknowns.items(), quantiles.tolist(), strict=False)
-    return Draw({key: at_quantile(factor, x) for (key, factor), x in values}, seed)
+    return Draw(at_quantiles(unknowns, quantiles.tolist()), seed)
 
 
 def for_search(unknowns: Mapping[str, Factor], count: int, seed: int) -> list[Draw]:

@@ -1,14 +1,16 @@
 """Levers and unknowns: dotted keys, each with a range or a list of choices."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from abm_recourse.settings import InputError, unknown
-from abm_recourse.studies import grid
+from abm_recourse.studies import grid, intervals
 
 # Without a `step`, a range has at least this many values, all of them round numbers.
 _FINENESS = {"levers": 100, "unknowns": 10_000}
@@ -55,6 +57,22 @@ class Range:
 
 
 @dataclass(frozen=True, eq=False)
+class Sampled(Range):
+    """An unknown as a pilot left it. The draws of all such are the columns of one table."""
+
+    draws: list[float] = field(default_factory=list)
+
+    def described(self) -> dict[str, Any]:
+        """Its middle 95%."""
+        ends = intervals.of_sample(np.array(self.draws))
+        found = {end: self.value(self.position(ends[end]) or 0) for end in ("low", "high")}
+        return found | {"step": self.step}
+
+    def written(self) -> dict[str, Any]:
+        return {"draws": self.draws}
+
+
+@dataclass(frozen=True, eq=False)
 class ChoiceList:
     """Numbers, in rising order, or any other values."""
 
@@ -95,9 +113,23 @@ def _exact(number: float) -> Decimal:
     return Decimal(str(number))
 
 
-def at_quantile(factor: Factor, quantile: float) -> int:
-    """Each value is equally likely."""
-    return min(int(quantile * factor.size), factor.size - 1)
+def at_quantiles(unknowns: Mapping[str, Factor], quantiles: Sequence[float]) -> dict[str, int]:
+    """Each value is equally likely. So is each row of the sampled, which go together.
+
+    Each of those in turn narrows the rows to one slab of its values, so that quantiles which are
+    evenly spread give rows that are.
+    """
+    given = dict(zip(unknowns, quantiles, strict=False))
+    positions = {key: min(int(given[key] * x.size), x.size - 1) for key, x in unknowns.items()}
+    sampled = [x for x in unknowns.values() if isinstance(x, Sampled)]
+    if not sampled:
+        return positions
+    rows = np.arange(len(sampled[0].draws))
+    for done, factor in enumerate(sampled):
+        rows = rows[np.take(factor.draws, rows).argsort(kind="stable")]
+        slabs = np.arange(len(rows)) * round(len(rows) ** (1 / (len(sampled) - done))) // len(rows)
+        rows = rows[slabs == slabs[min(int(given[factor.key] * len(rows)), len(rows) - 1)]]
+    return positions | {x.key: x.position(x.draws[rows[0]]) or 0 for x in sampled}
 
 
 def flattened(table: Any, where: str) -> dict[Any, Any]:
@@ -108,7 +140,9 @@ def flattened(table: Any, where: str) -> dict[Any, Any]:
     def is_range(inner: Mapping[Any, Any]) -> bool:
         """Or is meant as one, so that its mistakes are told as a range's."""
         return (
-            not inner or bool(inner.keys() & {"low", "high"}) or any(map(is_number, inner.values()))
+            not inner
+            or bool(inner.keys() & {"low", "high", "draws"})
+            or any(map(is_number, inner.values()))
         )
 
     return grid.by_dotted_key(table, where, is_range)
@@ -137,6 +171,12 @@ def read(key: str, given: Any, table: str, is_whole: Callable[[int, int], bool])
         ordered = all(map(is_number, values))
         values = sorted(values) if ordered else values
         return ChoiceList(key, values, grid.labels_for(where, values, _LONGEST_LABEL), ordered)
+    if table == "unknowns" and given.keys() == {"draws"}:
+        draws = grid.listed(given["draws"], where)
+        if not all(is_number(x) and math.isfinite(x) for x in draws) or len(set(draws)) < 2:
+            raise InputError("should be numbers that are not all the same", f"{where}.draws")
+        low, high = float(min(draws)), float(max(draws))
+        return Sampled(key, low, high, _round_step(low, high, _FINENESS[table]), draws)
     numbers = bounds(given, ("low", "high", "step"), where)
     if not {"low", "high"} <= numbers.keys():
         raise InputError("a range needs both low and high", where)

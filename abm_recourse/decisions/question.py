@@ -85,6 +85,11 @@ class Question:
         self._check_keys()
         self.levers = self._factors("levers")
         self.unknowns = self._factors("unknowns")
+        if (
+            len({len(x.draws) for x in self.unknowns.values() if isinstance(x, factors.Sampled)})
+            > 1
+        ):
+            raise InputError("have draws that go together, so each needs as many", "unknowns")
         self.factors = self.levers | self.unknowns
         self.probes()
         if objective.effect and self.control_levers:

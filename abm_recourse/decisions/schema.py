@@ -119,6 +119,7 @@ class DecisionManifest(Manifest):
     scenario: _StoredScenario
     chosen: _StoredWinner | None
     fresh: _StoredFresh | None
+    pilot: dict[Literal["until"], int | str | None] | None = None  # if one gave the unknowns
     policies: list[_StoredPolicy]
     runs: int
 

@@ -2,10 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
+from abm_recourse.pilots.manifest import LEARNED
 from abm_recourse.settings import InputError
 from abm_recourse.studies.folder import Folder
 
@@ -43,6 +44,14 @@ class Learned:
         self.draws = pd.DataFrame(manifest["draws"])
         self.verdict: str = manifest["verdict"]
         self.until: int | str | None = manifest["until"]
+
+    @classmethod
+    def stored(cls, path: str | os.PathLike[str]) -> Self:
+        """From its own folder, or from that of the plan in which the command put it."""
+        for folder in (Folder(path, LEARNED), Folder(Path(path, "learned"), LEARNED)):
+            if folder.manifest_path.exists():
+                return cls(folder, folder.finished_manifest())
+        raise InputError(f"{path} holds nothing that was learned from a pilot's log", "unknowns")
 
     def __repr__(self) -> str:
         return f"<Learned: {self.verdict}, in {self.path}>"

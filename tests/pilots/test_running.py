@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pilots.small import REAL, UNIT, UPTAKE, pilot, scenario
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 
 import abm_recourse as ar
 from abm_recourse.cli import app
+from abm_recourse.decisions import draws, factors
 from abm_recourse.pilots.log import COLUMNS
 
 STORED = Path(__file__).parents[1] / "pilot_format_1"
@@ -63,6 +65,34 @@ def test_the_command_reads_a_log_and_keeps_no_row_of_it(plan, log, tmp_path, mon
     files = [x for x in Path("results").rglob("*") if x.is_file()]
     assert not any(b"SECRET" in x.read_bytes() for x in files)
     assert "<svg" in Path("results/bank-pilot/learned/report.html").read_text("utf-8")
+
+
+def test_a_decision_takes_what_was_learned_from_a_file(plan, log, tmp_path):
+    learned = plan.fit(log, tmp_path / "pilot" / "learned")
+    asked = {"levers": {"institution.margin": [0.05, 0.1]}, "maximise": "profit", "draws": 2}
+    small = scenario(steps=2, population={"entrants": 30})
+    decision = ar.Decision(small, unknowns=learned, runs=46, **asked)
+    text = ar.Decision(small, runs=46, **asked).to_toml()
+    (tmp_path / "a.toml").write_text(text.replace("[decide]", '[decide]\nunknowns = "pilot"'))
+    (tmp_path / "b.toml").write_text(decision.to_toml())
+    again = [ar.Decision.from_file(tmp_path / f"{x}.toml").to_toml() for x in "ab"]
+    assert again == [decision.to_toml()] * 2
+    chosen = decision.run()
+    assert chosen.fresh[UPTAKE].isin(learned.draws[UPTAKE]).all() and chosen.findings()
+    assert ar.load(chosen.path).manifest["pilot"] == {"until": learned.until}
+
+
+def test_a_decisions_draws_are_whole_rows_and_all_as_likely():
+    table = (
+        np.random.default_rng(0).multivariate_normal([0, 0], [[1, -0.9], [-0.9, 1]], 512).round(3)
+    )
+    given = {key: {"draws": x} for key, x in zip("ab", table.T.tolist(), strict=True)} | {"c": UNIT}
+    unknowns = {key: factors.read(key, x, "unknowns", lambda *_: False) for key, x in given.items()}
+    found = [x.positions for x in draws.for_search(unknowns, 2_048, 0)]
+    drawn = np.array([[unknowns[key].value(x[key]) for key in "abc"] for x in found])
+    assert {*map(tuple, drawn[:, :2])} == {*map(tuple, table)}
+    assert np.cov(drawn[:, :2].T) == pytest.approx(np.cov(table.T), abs=0.03)
+    assert np.abs(np.corrcoef(drawn.T)[2, :2]).max() < 0.05
 
 
 def test_assigning_writes_letters_to_the_offered_and_never_replaces_a_log(tmp_path):

@@ -12,6 +12,7 @@ from abm_recourse.views.decision.wording import POLICIES, DecisionWording
 from abm_recourse.views.names import listing
 from abm_recourse.views.page import Entry, KeyFigure, Page, PageTable, Section, render
 from abm_recourse.views.period import capital
+from abm_recourse.views.pilot.learned import carry_on
 from abm_recourse.views.verdict import VerdictWords
 
 
@@ -63,9 +64,19 @@ def _headline(choice: Choice, said: DecisionWording, judged: VerdictWords) -> st
     if not verdict.gain or verdict.kind in ("no_policy", "only_no_advice", "only_advice"):
         return capital(judged.headline())
     none = no_advice_wins(said.manifest)
+    if said.manifest.get("pilot"):
+        until = _until(choice)
+        step = carry_on(until, said.period) if until else "Stop" if none else "Launch"
+        return f"{step}. {capital(judged.headline())}"
     if verdict.gain.sign or verdict.kind == "does_nothing":
         return f"Give {'no ' * none}advice. {capital(judged.headline('it'))}"
     return f"Giving {'no ' * none}advice is the better bet. {capital(judged.headline())}"
+
+
+def _until(choice: Choice) -> int | str | None:
+    """To which a pilot should go on. It need not, if what it leaves open changes nothing."""
+    pilot = choice.manifest.get("pilot")
+    return pilot["until"] if pilot and choice.verdict.kind in ("depends", "too_few_runs") else None
 
 
 def _why(choice: Choice, said: DecisionWording, judged: VerdictWords) -> str:
@@ -86,7 +97,11 @@ def _action(choice: Choice, said: DecisionWording) -> str:
     if no_advice_wins(said.manifest):
         levers = verdict.rival and f", with {names.told(verdict.rival, said.period)}"
         text = f"Give no advice{levers or ''}."
-    if verdict.kind == "depends":
+    if _until(choice):
+        return (
+            f"Read the pilot's log again then. If you must choose now: {text[0].lower()}{text[1:]}"
+        )
+    if verdict.kind == "depends" and not said.manifest.get("pilot"):
         unknown = names.title(str(verdict.unknown))
         return f"{text} Think again once you know {unknown}, which a pilot can measure."
     return text + " More runs would say where advice pays." * (verdict.kind == "too_few_runs")

@@ -51,11 +51,14 @@ def _comparison(said: DecisionWording) -> Section:
     heads = ["Policy", f"Mean {said.title}", "Worst tenth", f"The first less this{worst}"]
     heads += [f"{said.metric(metric).title}, {said.limit(metric)}" for metric in limits]
     sample = ", the data being a sample," * said.fresh.get("resampled", False)
+    ranges = "the stated ranges, in which every value counts as equally likely"
+    if said.manifest.get("pilot"):
+        ranges = "what a pilot left unknown, of which the stated ranges are the middle 95%"
     text = (
         f"Each policy met the same {len(said.fresh['draws']):,} fresh draws of the unknowns and "
         "the seed, made after the search. So a difference can be much surer than the figures "
-        f"beside it. The 95% intervals cover chance{sample} and the stated ranges, in which every "
-        "value counts as equally likely. They cover no mistake in those ranges or the scenario."
+        f"beside it. The 95% intervals cover chance{sample} and {ranges}. They cover no mistake "
+        "in those ranges or the scenario."
     )
     meanings = (said.metric(name) for name in dict.fromkeys((said.objective, *limits)))
     note = SmallPrint(" ".join(f"{x.title}: {x.meaning}" for x in meanings if x.meaning))

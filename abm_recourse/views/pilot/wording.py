@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from abm_recourse.views import words
+from abm_recourse.views import record, words
 from abm_recourse.views.names import listing, setting_name
-from abm_recourse.views.page import Code, KeyFigure, Section, SmallPrint
+from abm_recourse.views.page import KeyFigure, Section
 from abm_recourse.views.period import Period
 
 
@@ -55,10 +55,4 @@ class PilotWording:
         ]
 
     def repeat(self) -> Section:
-        toml, versions = self._manifest["toml"], self._manifest["versions"]
-        software = ", ".join(f"{name} {x}" for name, x in versions.items() if name != "source")
-        blocks = [
-            Code(toml) if toml else "The scenario holds Python objects, so no file can express it.",
-            SmallPrint(f"The data's hash is {self.scenario['data']['hash']}. {software}."),
-        ]
-        return Section("repeat", "To repeat it", blocks, folded=True)
+        return record.again(self._manifest, "pilot", [self.scenario["data"]])
