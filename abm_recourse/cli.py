@@ -262,6 +262,14 @@ def init(
     target: Annotated[str, Option(help="The column with the outcome.")],
     favourable: Annotated[list[str], Option(help="Its favourable label. May be repeated.")],
     out: Annotated[Path | None, Option(help="The file to write. [default: NAME.toml]")] = None,
+    model: Annotated[Path | None, Option(help="The lender's own model, as a file.")] = None,
+    mutable: Annotated[
+        list[str] | None,
+        Option(help="A column that people can change: NAME, NAME:up or NAME:down. Then no other."),
+    ] = None,
+    closed: Annotated[
+        bool, Option("--closed", help="The researcher's world, with no loans.")
+    ] = False,
     group: Annotated[str | None, Option(help="A column to give results by.")] = None,
     ignore: Annotated[list[str] | None, Option(help="A column to leave out.")] = None,
     categorical: Annotated[list[str] | None, Option(help="A column of coded levels.")] = None,
@@ -273,7 +281,7 @@ def init(
     sheet: Annotated[str | None, Option(help="Of an Excel file.")] = None,
     missing: Annotated[list[str] | None, Option(help="What stands for no value.")] = None,
     columns: Annotated[str | None, Option(help="Names for a file without: a,b,c")] = None,
-    classifier: Annotated[str | None, Option(help="The lender's model, such as boosting.")] = None,
+    classifier: Annotated[str | None, Option(help="A built-in model, such as logistic.")] = None,
 ) -> None:
     """Write a first study for your own data."""
     with _plain_errors():
@@ -286,6 +294,7 @@ def init(
         from rich.table import Column, Table
 
         from abm_recourse.views.starter import starter
+        from abm_recourse.views.terminal import printable
 
         if classifier:
             ar.Scenario().updated({"classifier": classifier})  # refuses an unknown one
@@ -295,6 +304,9 @@ def init(
             favourable,
             out,
             classifier,
+            model,
+            mutable,
+            closed,
             group=group,
             ignore=ignore,
             categorical=categorical,
@@ -310,11 +322,11 @@ def init(
         _create(out, text)
         table = Table(*(Column(str(name), overflow="fold") for name in summary), box=None)
         for row in summary.itertuples(index=False):
-            table.add_row(*map(str, row))
+            table.add_row(*(printable(str(cell)) for cell in row))
         width = None if sys.stdout.isatty() else 200
         Console(markup=False, emoji=False, highlight=False, width=width).print(table)
         for warning in summary.attrs["warnings"]:
-            typer.echo(f"\nWarning: {warning}")
+            typer.echo(f"\nNote: {printable(warning)}")
         saved = shlex.quote(str(out))
         typer.echo(
             f"\nWrote {out}. To see the advice that its rules allow: abm-recourse check {saved}"

@@ -179,6 +179,7 @@ def _awkward(seed: int) -> Data:
         repaid=dataset.people.labels,
     )
     rules: dict[str, Any] = {"immutable": ["age", "group"], "increase_only": ["years_employed"]}
+    rules["protected"] = []  # a part is tried on every kind of feature
     rules["causes"] = {"savings": ["income"], "repaid": ["debt", "savings", "late_payments"]}
     return from_frame(frame, target="repaid", favourable=1, step={"income": 500}, **rules)
 

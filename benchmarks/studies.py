@@ -105,7 +105,7 @@ def raw_files(folder, quick):
         options = ("--target", target, "--favourable", favourable, "--out", study)
         init = python(folder, *COMMAND, "init", path, *options)
         if quick:
-            study.write_text(study.read_text().replace("steps = 10", "steps = 1"))
+            study.write_text(study.read_text().replace("steps = 24", "steps = 1"))
         run = python(folder, *COMMAND, "run", study, "--seeds", 1)
         yield (
             f"{name} through init and run --seeds 1: {init[0] + run[0]:.0f} s, "

@@ -62,11 +62,11 @@ def test_init_then_run_then_report(folder, brief_report):
     path = folder / "loans.csv"
     path.write_text(path.read_text().replace(",", "\t").replace("savings", "[bold]:smile:[/x]"))
     init = ("init", "loans.csv", "--target", "repaid", "--favourable", 1, "--separator", r"\t")
-    started = command(*init, "--immutable", "housing")
+    started = command(*init, "--mutable", "debt", "--closed")
     assert started.exit_code == 0 and "[bold]:smile:[/x]" in started.stdout
-    assert "housing" in ar.Study.from_file("loans.toml").scenario.data.immutable
+    assert ar.Study.from_file("loans.toml").scenario.data.mutable == ("debt",)
 
-    edited = (folder / "loans.toml").read_text().replace("steps = 10", "steps = 1")
+    edited = (folder / "loans.toml").read_text().replace("steps = 12", "steps = 1")
     (folder / "loans.toml").write_text(edited)
     again = command(*init)
     assert again.exit_code == 2 and "loans.toml" in again.stderr
@@ -74,10 +74,10 @@ def test_init_then_run_then_report(folder, brief_report):
 
     ran, report = command("run", "loans.toml", "--seeds", 1), folder / "results/loans/report.html"
     findings = ar.load("results/loans").findings()
-    assert ran.exit_code == 0 and ran.stdout.startswith(findings) and "4/4" in ran.stderr
+    assert ran.exit_code == 0 and ran.stdout.startswith(findings) and "7/7" in ran.stderr
     report.unlink()
     assert command("report", "results/loans").exit_code == 0 and report.read_text() == findings
-    assert "4 of 4" in command("run", "loans.toml", "--seeds", 1).stderr
+    assert "7 of 7" in command("run", "loans.toml", "--seeds", 1).stderr
 
 
 def test_the_demo_ends_in_findings_a_plot_and_a_report(folder, monkeypatch, brief_report):

@@ -13,6 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import tomlkit
 from typer.testing import CliRunner
 
 import abm_recourse as ar
@@ -61,14 +62,19 @@ def test_the_analysts_guide_runs_from_the_spreadsheet_to_the_letter(script):
         if language == "python":
             exec(compile(text, str(ANALYST), "exec"), script)
         elif language == "toml":
-            Path("loans.toml").write_text(text, "utf-8")
+            draft = tomlkit.parse(Path("loans.toml").read_text("utf-8"))
+            for table, edits in tomllib.loads(text).items():
+                assert edits.keys() <= draft[table].keys()
+                draft[table].update(edits)
+            Path("loans.toml").write_text(tomlkit.dumps(draft), "utf-8")
         else:
             for line in text.splitlines():
                 ran = CliRunner().invoke(app, shlex.split(line)[1:])
                 assert ran.exit_code == 0, ran.output
-    for folder in ("results/loans", "results/mine"):
-        assert ar.load(folder).break_even("profit").seeds[0] == 5
-        assert ar.load(f"{folder}-decision").best
+    results = ar.load("results/loans")
+    assert results.break_even("profit").seeds[0] == 5 and results.funnel().size
+    assert not any(cell["placeholders"] for cell in results.manifest["cells"])
+    assert ar.load("results/loans-decision").best
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")], ids=name)

@@ -27,7 +27,7 @@ def tables_of(study):
 def busy_lender():
     """Drawn people, with every built-in metric and most mechanisms."""
     scenario = ar.Scenario(
-        data=ar.data.load("lending", size=80),
+        data=ar.data.load("lending", size=80, protected=[]),
         classifier="logistic",
         behaviour={"request": 0.3, "pace": 1.5, "noise": 0.1, "copy_peers": 0.3},
         institution={"accept_rate": 0.5, "guarantee": 2, "margin": 0.02, "retrain_every": 2},

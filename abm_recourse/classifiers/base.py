@@ -1,7 +1,7 @@
 """What the simulation needs of a classifier: settings that fit, and a fitted model that scores."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -31,6 +31,15 @@ class Training:
     device: str = "cpu"
     origins: Ints | None = None  # for each record, the row of the data that its person began as
     weights: Floats | None = None  # of the records, with a mean of 1, if the lender explores
+
+    def without_traits(self) -> "Training":
+        """The same records, but that each protected trait is encoded as nothing but zeros."""
+        protected = self.encoding.schema.protected
+        if not protected.any():
+            return self
+        unflagged = np.where(protected[self.encoding.gaps], np.inf, self.encoding.marks)
+        encoding = replace(self.encoding, marks=unflagged)
+        return replace(self, rows=np.where(protected, np.nan, self.rows), encoding=encoding)
 
 
 def log_chances(chances: Floats) -> Floats:

@@ -44,9 +44,8 @@ class Logistic(Classifier):
         ridge = np.full(training.encoding.width + 1, float(self.penalty))
         ridge[-1] = 1e-6  # keeps the intercept of a class that has emptied finite
         counts = 1.0 if training.weights is None else training.weights
-        weights = _newton(
-            _inputs(training), training.labels, len(training.dataset.classes), ridge, counts
-        )
+        inputs = _inputs(training.without_traits())
+        weights = _newton(inputs, training.labels, len(training.dataset.classes), ridge, counts)
         layer = np.vstack([np.zeros_like(weights[0]), weights]).astype(np.float32)[None]
         weight, bias = (
             torch.tensor(part.copy(), device=training.device) for part in np.split(layer, [-1], 2)

@@ -73,7 +73,7 @@ class MLP(Classifier):
         )
         if isinstance(previous, Network) and previous.is_best_for(task, training):
             return previous
-        inputs = _inputs(training)
+        inputs = _inputs(training.without_traits())
         labels = torch.tensor(training.labels, dtype=torch.long, device=training.device)
         if isinstance(previous, Network):
             layers, iterations = previous.layers, max(self.iterations // 5, 1)
@@ -92,6 +92,7 @@ class MLP(Classifier):
             drawn = random.normal(0, inputs**-0.5, (self._members(), outputs, inputs + 1))
             values = torch.tensor(drawn, dtype=torch.float32, device=training.device)
             layers.append((values[..., :-1], values[..., -1:]))
+        layers[0][0][..., np.flatnonzero(training.encoding.protected)] = 0  # and so they stay
         return layers
 
     def _train(

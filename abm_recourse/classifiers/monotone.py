@@ -42,9 +42,7 @@ def _directions(encoding: Encoding, people: Floats) -> tuple[Ints, Ints]:
     The trees must not read those, or a move for the better could lower the score through them.
     """
     schema = encoding.schema
-    signs = np.array([{"up": 1, "down": -1}.get(f.direction, 0) for f in schema.features])
-    for newest, *older in schema.histories:
-        signs[older] = signs[newest]
+    signs = schema.merits
     rises, falls = signs > 0, signs < 0
     known = schema.known(people)
     sources = {source for link in schema.links for source in link.sources}

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -37,7 +38,8 @@ class _Trees(Classifier):
                 "categories with the most levels",
                 "classifier.max_rows",
             )
-        return self._fit(training)
+        # No tree splits on a column that is the same in every record.
+        return self._fit(replace(training, rows=training.without_traits().rows))
 
     def _fit(self, training: Training) -> "FittedTrees":
         encode = training.encoding.encode
@@ -83,7 +85,8 @@ class Boosting(_Trees):
         min_leaf: The fewest records in a leaf.
         rate: The learning rate.
         leaves: The most that a tree has.
-        monotone: The score never falls as a feature moves in its one permitted direction.
+        monotone: The score never falls as a feature moves in its one permitted direction, or
+            the way that `data.better` or `data.ages` gives.
     """
 
     trees: Rounds = 60

@@ -28,7 +28,9 @@ _SHUFFLED = 1_000  # people who are scored again in other company
 _SHOWN = 12  # features of a person in a message
 _GIVE_THE_TABLE = "Give data.from_frame the table that the model was fitted on."
 
-Cause = Literal["worse_than_chance", "not_compared", "other_chances", "other_decisions"]
+Cause = Literal[
+    "worse_than_chance", "reads_trait", "not_compared", "other_chances", "other_decisions"
+]
 
 
 class Doubt(str):
@@ -93,6 +95,7 @@ def doubts(
     if np.isnan(scores).any():
         raise nan_error(fitted, rows, scores)
     check_scores_each_alone(fitted, rows)
+    yield from _traits_read(fitted, rows[spaced(len(rows), _SHUFFLED)])
     known = dataset.has_outcome[some]
     favourable = dataset.favourable[dataset.people.labels[some]]
     backwards = [*_backwards(scores[known], favourable[known], dataset)]
@@ -134,6 +137,22 @@ def doubts(
             else:
                 inputs = at_home
     yield from _other_decisions(fitted, scores, fitted.accepts(inputs))
+
+
+def _traits_read(fitted: Fitted, rows: Floats) -> Iterator[Doubt]:
+    """Found by giving people each other's traits, as a model need not say what it reads."""
+    schema, read = fitted.encoding.schema, []
+    for at in np.flatnonzero(schema.protected):
+        swapped = rows.copy()
+        swapped[:, at] = np.random.default_rng(0).permutation(rows[:, at])
+        if not np.allclose(expit(fitted.score(swapped)), expit(fitted.score(rows)), 0, 1e-6):
+            read.append(repr(schema.names[at]))
+    if read:
+        yield Doubt.of(
+            "reads_trait",
+            f"The model decides by {', '.join(read)}, which data.protected counts as protected. "
+            "Fit it without, or check that the law allows this.",
+        )
 
 
 def _backwards(scores: Floats, good: Mask, dataset: Dataset) -> Iterator[Doubt]:

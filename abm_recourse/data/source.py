@@ -23,6 +23,7 @@ from abm_recourse.data.features.about import about_features
 from abm_recourse.data.features.layout import Layout
 from abm_recourse.data.notes import Note
 from abm_recourse.data.reading.cells import typed
+from abm_recourse.data.reading.facts import with_facts
 from abm_recourse.data.reading.files import FileOptions, FileVersion, read_cells
 from abm_recourse.data.reading.surplus import without_surplus
 from abm_recourse.data.reading.table import understand
@@ -78,7 +79,7 @@ class Data(Layout, FileOptions):
         equations: A population of your own, as `from_equations` takes it.
         size: The number of people in a named set or from equations, 10 or more.
         causes: For each feature that has causes, its parents or its equation.
-        default_rules: `false` lifts a named set's frozen features and directions.
+        default_rules: `false` lifts a named set's frozen features, directions and protection.
         scaling: `"robust"` is by median and median absolute deviation; `"minmax"`, by range.
         holdout_acts: `false` keeps held-out people from asking for advice, as in the thesis.
             Effects are then smaller, and held-out figures miss gaming.
@@ -155,9 +156,8 @@ class Data(Layout, FileOptions):
         left_out = (*self.ignore, self.target or "")
         if "codes" in parts:
             parts["codes"] = {x: codes for x, codes in parts["codes"].items() if x not in left_out}
-        return self.updated(
-            parts | self._fitting(directions if self.default_rules else {}, left_out)
-        )
+        defaults = directions if self.default_rules else {"protected": ()}
+        return self.updated(parts | self._fitting(defaults, left_out))
 
     def build(self, seed: int = 0, resampled: bool = False) -> Dataset:
         """The people, as read-only arrays. Only a drawn or resized set depends on the seed.
@@ -190,7 +190,10 @@ class Data(Layout, FileOptions):
         """Real data with all of its rows, whatever `size` is, and without its causes."""
         keys = (*Layout.model_fields, *FileOptions.model_fields, "name", "frame", "path")
         data = self.resolved()
-        return _tabled(Data(**{key: getattr(data, key) for key in keys}), self._file())
+        settings = {key: getattr(data, key) for key in keys}
+        if self.causes:  # the user has said what follows from what
+            settings |= {key: settings[key] or {} for key in ("ratio", "sums")}
+        return _tabled(Data(**settings), self._file())
 
     def seeds_share_rows(self, seeds: int) -> bool:
         """Whether so many seeds all meet the same people, and so hide the table's sampling error.
@@ -257,7 +260,7 @@ def _tabled(data: Data, file: FileVersion | None) -> Dataset:
     if file is None:
         assert data.frame is not None
         table, notes = without_surplus(data.frame.value, str(data.target), data.ignore)
-        dataset = understand(table, data, keep_numbers=True)
+        dataset = with_facts(table, data, keep_numbers=True)
         schema = replace(dataset.schema, numbered=data.frame.numbered)
         table = table.reset_index(drop=True)
         dataset = replace(dataset, schema=schema, table=table)
@@ -265,7 +268,7 @@ def _tabled(data: Data, file: FileVersion | None) -> Dataset:
         return understand(public.SETS[data.name].read(file.path), data)
     else:
         table, notes = file_table(data)
-        dataset = understand(table, data)
+        dataset = with_facts(table, data)
     return replace(
         dataset, notes=notes + dataset.notes, other_numbers=partial(_numbers, data, file)
     )

@@ -11,6 +11,7 @@ from abm_recourse.arrays import Floats, Mask
 from abm_recourse.data.features.constraints import DIRECTIONS, RULES, contradict
 from abm_recourse.data.features.schema import Feature, Schema, changed
 from abm_recourse.data.source import Data
+from abm_recourse.drafting.meanings import KINDS
 from abm_recourse.drafting.yardsticks import Yardsticks
 
 _TRIFLE = 0.02  # of a number's spread
@@ -19,7 +20,8 @@ _LEAP = 2  # levels of an ordered category; all moves cost the same, so advice a
 _FEWEST = 2  # pieces of advice, likewise
 
 _OfLevels = Literal["worse_level", "rare_level", "many_levels"]
-Oddness = Literal["trait", "past", "wrong_way", "beyond_range", "long_move", "trifle"] | _OfLevels
+_OfNumbers = Literal["wrong_way", "against_trend", "beyond_range", "long_move", "trifle"]
+Oddness = Literal["trait", "past", "no_action"] | _OfNumbers | _OfLevels
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +51,12 @@ def find_flags(schema: Schema, usual: Yardsticks, before: Floats, advised: Float
             continue
         if feature.direction == "any" and (trait := usual.trait(at)):
             impossible.append(Flag(feature.name, "trait", trait, moved[:, at], "immutable"))
+        elif feature.direction == "any" and (kind := usual.kind(at)) in ("ages", "score", "record"):
+            impossible.append(Flag(feature.name, "no_action", kind, moved[:, at], "immutable"))
         elif feature.levels:
             odd += _level_flags(feature, usual, at, old, new)
         else:
-            odd += _against(feature, usual.trend(at), new - old)
+            odd += _against(feature, usual, at, new - old)
             odd += _extreme(feature, usual.range(at), old, new)
             odd += _trifling(feature, usual.spread[at], np.abs(new - old))
     enough = max(_FEWEST, _SHARE * len(before))
@@ -68,11 +72,15 @@ def _past(schema: Schema, newest: dict[int, int], moved: Mask) -> Iterator[Flag]
         yield Flag(first, "past", series, which, "immutable", others=tuple(others))
 
 
-def _against(feature: Feature, trend: int, change: Floats) -> Iterator[Flag]:
-    if trend:
-        key = "increase_only" if trend > 0 else "decrease_only"
+def _against(feature: Feature, usual: Yardsticks, at: int, change: Floats) -> Iterator[Flag]:
+    """Only a meaning gives a direction. By their trend alone, people should borrow more."""
+    meaning = KINDS[usual.kind(at) or "named"]
+    if merit := feature.better or (meaning.merit if meaning.role != "ages" else 0):
+        key = "increase_only" if merit > 0 else "decrease_only"
         rule = key if feature.direction == "any" else "immutable"
-        yield Flag(feature.name, "wrong_way", trend, change * trend < 0, rule)
+        yield Flag(feature.name, "wrong_way", merit, change * merit < 0, rule)
+    elif trend := usual.trend(at):
+        yield Flag(feature.name, "against_trend", trend, change * trend < 0, "immutable")
 
 
 def _extreme(
@@ -141,6 +149,9 @@ def remedied(data: Data, flags: list[Flag]) -> Data:
                 rules[rival].pop(name, None)
             rules[key][name] = value
     settings = {key: getattr(data, key) for key in data.model_fields_set}
+    if data.mutable is not None:
+        frozen, rules["immutable"] = rules["immutable"], {}
+        settings["mutable"] = [name for name in data.mutable if name not in frozen]
     for key, values in rules.items():
         if values != _as_dict(getattr(data, key)):
             settings[key] = list(values) if key in DIRECTIONS else values

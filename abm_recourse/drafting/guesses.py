@@ -1,4 +1,4 @@
-"""What a column seems to be, by its name and values. Only a draft scenario acts on a guess."""
+"""Columns that seem to be bookkeeping, codes or leaks. Only a draft scenario acts on this."""
 
 import re
 from typing import Literal
@@ -7,62 +7,35 @@ import numpy as np
 import pandas as pd
 
 from abm_recourse.arrays import Ints, Mask
-from abm_recourse.data.reading.columns import is_number, words
-
-
-def _signs(patterns: str) -> re.Pattern[str]:
-    """Matches whole words of a name, joined by "_", so that "mortgage" is not taken for age."""
-    return re.compile(rf"(?:^|_)(?:{'|'.join(patterns.split())})(?:_|$)")
+from abm_recourse.data.features.traits import trait, whole_words, words
+from abm_recourse.data.reading.columns import is_number
 
 
 def _has(signs: re.Pattern[str], column: pd.Series) -> bool:
     return bool(signs.search("_".join(words(str(column.name)))))
 
 
-_TRAITS = {
-    "sex": _signs("sex gender male female woman women sexo sexe geschlecht"),
-    "race": _signs(
-        "race racial ethnic ethnicity hispanic latino caucasian african_american minority "
-        "^(is_)?(black|white|asian)$"
-    ),
-    "origin": _signs(
-        "origin nationality native country citizen citizenship foreign(er|worker)? birthplace "
-        "immigrant migrant"
-    ),
-    "religion": _signs("religion religious"),
-    "disability": _signs("disability disabled handicap"),
-    "marital status": _signs(
-        "marital (marital|civil|family|fam|personal)_?stat(us)? married marriage relationship "
-        "spouse divorced widow(ed|er)? (^|is_|status_)single$ estado_civil familienstand"
-    ),
-    "age": _signs("age birth born dob yob birth(date|day|year) (date|year)ofbirth ^alter$ edad"),
-    "dependents": _signs(
-        "(num|no|nof)?depend[ae]nts dependent child(ren)? kids? kidhome teenhome people_liable "
-        "(fam|family|household)_?(members|size) ^family$ pregnant pregnancy"
-    ),
-}
-_CASE_NUMBER = _signs("^(app|application|contract|loan)_?(id|no|nr|num|number|ref|reference)$")
+_CASE_NUMBER = whole_words("^(app|application|contract|loan)_?(id|no|nr|num|number|ref|reference)$")
 _HOLDERS = (
     "account|acct|app|applicant|application|borrower|card|case|client|contract|cust|customer|"
     "employee|loan|member|person|policy|record|reference|row|serial|unique|user"
 )
-_IDENTIFIER = _signs(
+_IDENTIFIER = whole_words(
     rf"^(sk_|pk_)?id id$ uid guid uuid ^obs$ ({_HOLDERS})_?(id|key|no|nr|num|number|ref|seq)$ "
+    rf"^({_HOLDERS})_?(id|no|nr) "
     "ssn iban passport phone telephone zip(code)? post(al)?_?code"
 )
-_PERSONAL = _signs(rf"^name$ (first|last|full|sur|{_HOLDERS})_?name e?_?mail ^(first|last)$")
-_DATED = _signs(
-    "date dt d$ datetime time timestamp ts day month period year yr quarter vintage cohort "
+_MEASURED = whole_words("days months years since age count change amount balance")
+_PERSONAL = whole_words(rf"^name$ (first|last|full|sur|{_HOLDERS})_?name e?_?mail ^(first|last)$")
+_DATED = whole_words(
+    "date dt d$ datetime time timestamp ts day month period year yr fy quarter vintage cohort "
     "yyyymm(dd)? datum fecha (created|updated|opened|closed|issued)(_at|_on)?$"
 )
 _STAMP = r"(?:19|20)\d\d(?:[1-4]|(?:0[1-9]|1[0-2])(?:[0-3]\d)?)?"  # 2024, 20241, 202401, 20240131
-_CALENDAR = _signs("weekday day_?of_?(week|month) ^hour_appr")
-_CODES = _signs("(region|district|branch|code|type|category|sector|purpose|zip|zipcode|postcode)$")
-
-
-def trait(column: pd.Series) -> str | None:
-    """The protected trait that a column is named after."""
-    return next((name for name, signs in _TRAITS.items() if _has(signs, column)), None)
+_CALENDAR = whole_words("weekday day_?of_?(week|month) ^hour_appr")
+_CODES = whole_words(
+    "(region|district|branch|code|type|category|sector|purpose|zip|zipcode|postcode)$"
+)
 
 
 def is_coded(column: pd.Series) -> bool:
@@ -86,13 +59,14 @@ def bookkeeping(column: pd.Series) -> Literal["identifier", "date"] | None:
     distinct = column.dropna().drop_duplicates()
     whole = column.dtype == "Int64"
     many = len(distinct) > min(100, max(len(column) / 2, 20)) and not is_coded(column)
-    if many and _has(_IDENTIFIER, column) and (whole or not is_number(column)):
+    long = whole and many and distinct.min() >= 0 and not _has(_MEASURED, column)
+    if many and _has(_IDENTIFIER, column) and (long or not is_number(column)):
         return "identifier"
     if many and _has(_PERSONAL, column) and not is_number(column):
         return "identifier"
     if _has(_CALENDAR, column):
         return "date"
-    if not whole or trait(column) or len(distinct) > 50_000:
+    if not whole or trait(str(column.name)) or len(distinct) > 50_000:
         return None
     # No amount has only values such as 202401 and 20240131, whatever its name.
     dated = _has(_DATED, column)

@@ -7,17 +7,19 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.stats import mannwhitneyu
+from scipy.stats import chi2_contingency, mannwhitneyu
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.features.applying import trait_of
 from abm_recourse.data.features.encoding import Encoding
-from abm_recourse.drafting import guesses
+from abm_recourse.drafting.meanings import kind_of
 from abm_recourse.streams import Streams
 
 RARE = 0.01  # the share of people at each end of a number's range who are unusual
 _PEOPLE = 50_000  # that are looked at, at most
 _FEW = 5_000  # that are enough to tell what a column is
+_ENOUGH = 1_000  # to tell that it has no bearing on the outcome
 _CLEAR = 0.05  # the least AUC beyond 0.5, or gap between two levels' outcomes, that is a trend
 _CHANCE = 0.001  # the p-value that a trend must be below
 _SIGMAS = 3.3  # the same, in standard errors
@@ -67,15 +69,27 @@ class Yardsticks:
         lift = self.lift(feature)
         return int(np.sign(lift)) if abs(lift) >= _CLEAR else 0
 
+    def says_nothing(self, feature: int) -> bool:
+        """Whether outcomes are alike in all its levels or tenths, among enough people to tell."""
+        values = self._rows[:, feature]
+        if self._schema.numeric[feature]:
+            values = np.ceil(10 * pd.Series(values).rank(pct=True).to_numpy())
+        counts = pd.crosstab(np.nan_to_num(values, nan=-1), self._favourable)
+        return len(values) >= _ENOUGH and bool(chi2_contingency(counts).pvalue > 10 * _CHANCE)
+
     def trait(self, feature: int) -> str | None:
         """What a feature seems to be, if that is sex, age or the like; or else "group"."""
         name = self._schema.names[feature]
         is_group = name in self._groups and not self._schema.numeric[feature]
-        return guesses.trait(self._sample[name]) or ("group" if is_group else None)
+        return trait_of(self._schema.features[feature]) or ("group" if is_group else None)
 
-    @cached_property
-    def _sample(self) -> pd.DataFrame:
-        return self._schema.frame(self._rows[:_FEW])
+    def values(self, feature: int) -> Floats:
+        return self._known(feature)[0]
+
+    def kind(self, feature: int) -> str | None:
+        """What a number or a flag seems to mean, as a key of `KINDS`."""
+        own = self._schema.features[feature]
+        return kind_of(own.name, self.values(feature)) if own.levels in ((), (0, 1)) else None
 
     def _by_level(self, feature: int) -> tuple[Ints, Ints]:
         """How many people have each level, and how many of them are favourable."""

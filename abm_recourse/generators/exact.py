@@ -64,10 +64,13 @@ class Exact(Generator):
         rows, infeasible = problem.rows.copy(), np.zeros(len(margins), dtype=bool)
         for i, row in enumerate(rows):
             links = [x for x in problem.schema.links if x.linear and known[i, x.needs].all()]
-            moves = list(_moves(problem, terms, links, row, low[i], high[i]))
+            orders = [x for x in problem.schema.orders if known[i, list(x)].all()]
+            orders = [(less, more) for less, more in orders if row[less] <= row[more]]
+            ties = _Ties(links, [x for x in orders if (low[i] < high[i])[list(x)].all()])
+            moves = list(_moves(problem, terms, ties, row, low[i], high[i]))
             # Aim safely past the margin, but give up only if even the margin is out of reach.
             for aim in (SAFE, MARGIN):
-                amounts, infeasible[i] = _solve(problem, terms, links, row, moves, aim - margins[i])
+                amounts, infeasible[i] = _solve(problem, terms, ties, row, moves, aim - margins[i])
                 if amounts is not None:
                     for move, amount in zip(moves, amounts, strict=True):
                         row[move.feature] += move.change * amount
@@ -75,6 +78,17 @@ class Exact(Generator):
                             row[move.feature] = move.goal
                     break
         return Proposal(rows, infeasible)
+
+
+class _Ties(NamedTuple):
+    """What binds one person's features together."""
+
+    links: list[Link]
+    orders: list[tuple[int, int]]  # in which both can move. The box keeps the others
+
+    @property
+    def features(self) -> set[int]:
+        return {f for members in (*(x.needs for x in self.links), *self.orders) for f in members}
 
 
 class _Move(NamedTuple):
@@ -90,10 +104,10 @@ class _Move(NamedTuple):
 
 
 def _moves(
-    problem: Problem, terms: Terms, links: list[Link], row: Floats, low: Floats, high: Floats
+    problem: Problem, terms: Terms, ties: _Ties, row: Floats, low: Floats, high: Floats
 ) -> Iterator[_Move]:
     encoding, rules, weights = problem.encoding, problem.schema.rules, terms.weights
-    sources = {source for link in links for source in link.sources}
+    tied = ties.features
     for f in np.flatnonzero(low < high).tolist():
         first, price, scale = encoding.first[f], encoding.prices[f], encoding.scale[f]
         if rules.levels[f]:
@@ -103,7 +117,7 @@ def _moves(
             if gains.max(initial=0) > 0:  # every level costs the same, so only the best matters
                 yield _Move(f, levels[gains.argmax()] - row[f], gains.max(), price, 1, True)
             continue
-        if f in terms.bins and f not in sources:
+        if f in terms.bins and f not in tied:
             gains, lowest, highest = _open_bins(problem, terms.bins[f], f, row[f], low[f], high[f])
             for gain, goal in zip(gains, np.clip(row[f], lowest, highest), strict=True):
                 if gain > 0:
@@ -113,7 +127,7 @@ def _moves(
         unit, whole = rules.step[f] or scale, bool(rules.step[f])
         for change, end in ((unit, high[f]), (-unit, low[f])):
             gain, room = weights[first] * change / scale, (end - row[f]) / change
-            if room > 0 and (gain > 0 or f in terms.bins or (change > 0 and f in sources)):
+            if room > 0 and (gain > 0 or f in terms.bins or f in tied):
                 room = np.rint(room) if whole else room
                 yield _Move(f, change, gain, price * unit / scale, room, whole)
 
@@ -134,13 +148,15 @@ def _open_bins(
 
 
 def _linked_bins(
-    problem: Problem, terms: Terms, links: list[Link], row: Floats, furthest: float
+    problem: Problem, terms: Terms, ties: _Ties, row: Floats
 ) -> Iterator[tuple[int, float, float, float]]:
-    """The bins of features in links, as: feature, gain, and the least and most change."""
+    """The bins of tied features, as: feature, gain, and the least and most change."""
     low, high = (ends[0] for ends in problem.schema.box(row[None]))
-    for link in links:
-        high[link.feature] += furthest + 1
-    for f in sorted({f for link in links for f in link.needs} & terms.bins.keys()):
+    for link in ties.links:
+        furthest = (high - low)[list(link.sources)] @ np.abs(getattr(link, "weights", [1.0])) + 1
+        low[link.feature] -= furthest
+        high[link.feature] += furthest
+    for f in sorted(ties.features & terms.bins.keys()):
         # The solver is not exact, so whole steps get room, and other values keep off the edges.
         step = problem.schema.rules.step[f]
         room = step / 4 if step else -finest(problem.encoding)[f]
@@ -153,7 +169,7 @@ def _linked_bins(
 
 
 def _solve(
-    problem: Problem, terms: Terms, links: list[Link], row: Floats, moves: list[_Move], need: float
+    problem: Problem, terms: Terms, ties: _Ties, row: Floats, moves: list[_Move], need: float
 ) -> tuple[Floats | None, bool]:
     """The units of each move, if any gain `need`; and whether it is proven that none do.
 
@@ -164,11 +180,12 @@ def _solve(
         return None, True
     schema, encoding, count = problem.schema, problem.encoding, len(moves)
     feature, change, gain, cost, room, whole, _ = map(np.array, zip(*moves, strict=True))
-    linked = [link.feature for link in links]
-    if not links:  # no move need go further than would do alone, and tight bounds solve cleanly
+    links, linked = ties.links, [link.feature for link in ties.links]
+    if (
+        not ties.features
+    ):  # no move need go further than would do alone, and tight bounds solve cleanly
         room = np.minimum(room, np.ceil(max(need, MARGIN) / gain))
-    rising = np.isin(feature, [source for link in links for source in link.sources])
-    bins = list(_linked_bins(problem, terms, links, row, (room * change)[rising].max(initial=0)))
+    bins = list(_linked_bins(problem, terms, ties, row))
     binned, bin_gains, least, most = np.array(bins).reshape(-1, 4).T
     sizes = [count, count, len(links), len(bins)]
     units, used, rises, ends_in = np.split(np.eye(sum(sizes)), np.cumsum(sizes)[:-1])
@@ -178,7 +195,7 @@ def _solve(
     # In thousandths, as the solver's tolerance is absolute.
     gains = gain @ units + rise_gains @ rises + bin_gains @ ends_in
     rules = [LinearConstraint(1e3 * gains, lb=1e3 * need)]
-    if links or schema.rules.max_features < count or terms.bins:
+    if ties.features or schema.rules.max_features < count or terms.bins:
         rules += [
             LinearConstraint(units - room[:, None] * used, ub=0),
             LinearConstraint((np.unique(feature)[:, None] == feature) @ used, ub=1),
@@ -189,6 +206,9 @@ def _solve(
     changes = np.concatenate([change, np.zeros(count), np.ones(len(links)), np.zeros(len(bins))])
     for link, rise, slack in zip(links, rises, 0.4999 * rounded, strict=True):
         rules.append(LinearConstraint(rise - _response(link, owners, changes), -slack, slack))
+    for less, more in ties.orders:
+        closing = changes * (owners == less) - changes * (owners == more)
+        rules.append(LinearConstraint(closing, ub=row[more] - row[less]))
     for f in np.unique(binned):
         own, moved = ends_in * (binned == f)[:, None], changes * (owners == f)
         rules += [
@@ -203,7 +223,8 @@ def _solve(
             constraints=rules,
             integrality=np.concatenate([whole, flags[0], rounded, flags[1]]).astype(int),
             bounds=Bounds(
-                0, np.concatenate([room, flags[0], np.full(len(links), np.inf), flags[1]])
+                np.where(rises.any(axis=0), -np.inf, 0),
+                np.concatenate([room, flags[0], np.full(len(links), np.inf), flags[1]]),
             ),
         )
     if result.x is None:

@@ -16,6 +16,7 @@ _AIM = 0.01  # above SAFE, so that a slightly curved score is still crossed in o
 _STRIDE = 0.5  # how far, in scaled units, a linearisation is trusted at first
 _ROUNDS = 40
 _RESTARTS = (0.0, 0.3, 0.6, 1.0, 1.0)  # how far towards a random favourable person each one begins
+_NO_ENDS = np.empty((0, 0, 0))
 _EASY_ROUNDS = 6  # most walks are over by then, so only the rest are watched for circling
 _FEE = 0.02  # for touching one more feature, so that nobody is told to earn 2 more a year
 _FREE = 1e-9  # the price of a change that undoes or replaces an earlier one
@@ -69,7 +70,7 @@ def walk(
     is one that may not be linear even though the classifier is.
     """
     encoding, count = problem.encoding, len(rows)
-    curved = curved or bool(encoding.schema.links)
+    curved = curved or bool(encoding.schema.links or encoding.schema.orders)
     best, best_cost = problem.rows.copy(), np.full(count, np.inf)
     idle, active = np.zeros(count, dtype=np.int64), np.arange(count)
     rows, extra = rows.copy(), np.broadcast_to(extra, count)
@@ -85,9 +86,11 @@ def walk(
             slope[:, : len(encoding.owner)] *= ~held[active][:, encoding.owner]
         if turn >= _EASY_ROUNDS:
             trail[turn % 2, active] = rows
+        # An order narrows a range by the person's other values, which the rules cannot see.
+        ends = np.array(encoding.schema.box(problem.rows)) if encoding.schema.orders else _NO_ENDS
         going = _advance(
             (encoding.schema.rules, encoding.scale, encoding.prices, encoding.first),
-            (problem.rows, rows, slack - extra[active]),
+            (problem.rows, rows, slack - extra[active], ends),
             np.ascontiguousarray(slope),
             (active, best, best_cost, idle),
             np.inf if ground.classifier.linear and not curved else _STRIDE,
@@ -99,6 +102,7 @@ def walk(
         if len(going) < len(active):
             rows = rows.take(going, axis=0)
             problem, active = problem.subset(going), active[going]
+        rows = encoding.schema.in_order(problem.rows, rows)
         rows = encoding.schema.spare_codes(problem.rows, rows)
         if encoding.schema.links:
             encoding.schema.follow(problem.rows, rows)
@@ -108,7 +112,7 @@ def walk(
 @compiled
 def _advance(
     units: tuple[Rules, Floats, Floats, Ints],
-    state: tuple[Floats, Floats, Floats],
+    state: tuple[Floats, Floats, Floats, Floats],
     slopes: Floats,
     record: tuple[Ints, Floats, Floats, Ints],
     stride: float,
@@ -117,7 +121,7 @@ def _advance(
 ) -> Ints:
     """Note each person's best valid row and move them once, in place. Gives who goes on."""
     rules, scale, prices, first = units
-    before, rows, slacks = state
+    before, rows, slacks, ends = state
     person, best, best_cost, idle = record
     features = rows.shape[1]
     table, order = np.zeros((8, features)), np.zeros(features + 1, dtype=np.int64)
@@ -143,7 +147,7 @@ def _advance(
             _list_sales(rules, scale, prices, first, before, rows, slopes, i, table)
             length = _plan_sales(table, order, slacks[i] - _AIM)
         else:
-            _list_purchases(rules, scale, prices, first, before, rows, slopes, i, table, fee)
+            _list_purchases(rules, scale, prices, first, before, rows, slopes, i, table, fee, ends)
             need, slots = max(_AIM - slacks[i], _AIM), rules.max_features - used
             length, enough = _plan_purchases(table, order, need, slots, True)
             if not enough and rules.max_features < features:
@@ -182,13 +186,14 @@ def _list_purchases(
     i: int,
     table: Floats,
     fee: float,
+    ends: Floats,
 ) -> None:
     for f in range(len(scale)):
         table[_ROOM, f] = 0.0
         old, now = before[i, f], rows[i, f]
         if prices[f] == 0 or np.isnan(old):
             continue
-        low, high = reach(rules, f, old)
+        low, high = (ends[0, i, f], ends[1, i, f]) if len(ends) else reach(rules, f, old)
         gain, goal, price = 0.0, now, prices[f] / scale[f]
         if rules.levels[f]:
             for level in range(int(low), int(high) + 1):

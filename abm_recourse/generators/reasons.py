@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.data.features.links import Ratio
+from abm_recourse.data.features.links import Ratio, Sum
 from abm_recourse.data.features.schema import Schema, changed
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import Problem
@@ -14,6 +14,8 @@ from abm_recourse.settings import Count, OpenShare
 
 _FEWEST = 20  # people behind the reference, where so many pass
 _NOISE = 1e-4  # in log-odds: a smaller shortfall may be rounding error
+_PRINCIPAL = 0.1  # of all of a person's shortfalls, from which a perverse one cannot be passed over
+_WILD = 20  # interquartile ranges. A value so far out is taken for an error, and left out of a mean
 
 
 class Typical(NamedTuple):
@@ -31,8 +33,10 @@ class Explanation(NamedTuple):
     typical: list[Typical]  # for each feature
     gains: list[Floats]  # for each feature: what each typical value adds, as (person, value)
     shortfalls: Floats  # (person, feature), in log-odds
+    weights: Floats  # the same as reasons: with a history as one, and none that is perverse
     ranked: Ints  # (person, place): the features given as reasons, the gravest first; then -1
     withheld: Mask  # for whom a feature that may not be named would have been among them
+    perverse: Ints  # by person: a principal reason whose value cannot be bettered, or -1
 
 
 class Reasons(Generator):
@@ -40,8 +44,9 @@ class Reasons(Generator):
 
     This is one of the two methods in comment 9(b)(2)-5 to the US Regulation B. A feature's
     shortfall is what the score would gain with the reference's mean in its place. A frozen feature
-    counts too, and a history counts as one. The person moves the others towards the reference, as
-    far as the rules allow. That need not be enough, so it is no promise.
+    counts too, and a history counts as one. A value that cannot be bettered is never a reason. The
+    person moves towards the reference, as far as the rules allow. That need not be enough, so it is
+    no promise.
 
     Args:
         count: The most reasons that one person is given.
@@ -64,13 +69,18 @@ class Reasons(Generator):
         each = [gain @ x.shares for gain, x in zip(gains, typical, strict=True)]
         shortfalls = np.column_stack(each)
 
-        weights = shortfalls.copy()
-        for newest, *older in schema.histories:
-            weights[:, newest] += weights[:, older].sum(axis=1)
-            weights[:, older] = 0
+        counted = shortfalls * _counts(problem)
+        at_best = _at_best(problem, typical) & (counted > 0)
+        weights = _by_history(problem, np.where(at_best, 0, counted))
         ranked = _largest(np.where(problem.disclosed, weights, 0), self.count)
         withheld = (ranked != _largest(weights, self.count)).any(axis=1)
-        return Explanation(typical, gains, shortfalls, ranked, withheld)
+
+        plain = _by_history(problem, counted).clip(min=0)
+        odd = np.where(weights > _NOISE, 0, plain)
+        least = np.sort(plain, axis=1)[:, -self.count :][:, 0]
+        principal = odd.max(axis=1) >= np.maximum(least, _PRINCIPAL * plain.sum(axis=1))
+        perverse = np.where(principal & (odd.max(axis=1) > _NOISE), odd.argmax(axis=1), -1)
+        return Explanation(typical, gains, shortfalls, weights, ranked, withheld, perverse)
 
     def propose(self, problem: Problem) -> Floats:
         found = self.explain(problem)
@@ -80,7 +90,12 @@ class Reasons(Generator):
         for link in problem.schema.links:
             if isinstance(link, Ratio):
                 levers[link.feature] = link.sources[0]
-                goals[:, link.feature] *= rows[:, link.sources[1]]
+                goals[:, link.feature] *= rows[:, link.sources[1]] / link.factor
+            elif isinstance(link, Sum):
+                at = problem.schema.mutable[list(link.sources)].argmax()
+                levers[link.feature] = source = link.sources[at]
+                change = (goals[:, link.feature] - rows[:, link.feature]) / link.weights[at]
+                goals[:, link.feature] = rows[:, source] + change
 
         # One reason at a time, so that under `max_features` the gravest come first.
         wanted = rows.copy()
@@ -110,10 +125,56 @@ def _typical(schema: Schema, feature: int, column: Floats) -> Typical:
     if schema.features[feature].levels:
         levels, counts = np.unique(column, return_counts=True)
         return Typical(levels, counts / len(column))
-    mean = float(column.mean())
+    low, high = np.quantile(column, [0.25, 0.75])
+    far = _WILD * (high - low) or np.inf
+    mean = float(column[(column >= low - far) & (column <= high + far)].mean())
     if schema.features[feature].kind == "integer" and (part := mean % 1):
         return Typical(math.floor(mean) + np.arange(2.0), np.array([1 - part, part]))
     return Typical(np.array([mean]), np.ones(1))
+
+
+def _at_best(problem: Problem, typical: list[Typical]) -> Mask:
+    """The values that are as good as the reference's, by the way that their feature is better.
+
+    Where nobody has said which way that is: a level, or an end of a range, where people do better.
+    """
+    schema = problem.classifier.encoding.schema
+    rows = np.where(problem.known, problem.rows, np.nan)
+    ahead = schema.merits * (rows - [x.mean for x in typical])
+    best = (schema.merits != 0) & (ahead >= 0)
+    for f in np.flatnonzero(schema.merits == 0):
+        feature = schema.features[f]
+        for value in range(len(feature.levels)) or feature.span:
+            if (theirs := rows[:, f] == value).any():
+                best[theirs, f] = _fare(problem, problem.reference.rows[:, f] == value) > 1
+    return np.asarray(best)
+
+
+def _counts(problem: Problem) -> Mask:
+    """To have no record, as of a late payment, counts only if such people clearly do worse."""
+    counts, unknown = problem.known, ~problem.schema.known(problem.reference.rows)
+    in_histories = {f for history in problem.schema.histories for f in history}
+    for f in np.flatnonzero(~counts.all(axis=0)).tolist():
+        counts[:, f] |= f not in in_histories and _fare(problem, unknown[:, f]) < -2
+    return counts
+
+
+def _fare(problem: Problem, some: Mask) -> float:
+    """How much better than the others some of the reference do, in standard errors."""
+    good = problem.reference.favourable
+    if min(some.sum(), (~some).sum()) < _FEWEST or not good.std():
+        return 0.0
+    error = good.std() * np.sqrt(1 / some.sum() + 1 / (~some).sum())
+    return float((good[some].mean() - good[~some].mean()) / error)
+
+
+def _by_history(problem: Problem, shortfalls: Floats) -> Floats:
+    """A history's are added up in its newest value."""
+    weights = shortfalls.copy()
+    for newest, *older in problem.schema.histories:
+        weights[:, newest] += weights[:, older].sum(axis=1)
+        weights[:, older] = 0
+    return weights
 
 
 def _gains(problem: Problem, margins: Floats, feature: int, values: Floats) -> Floats:

@@ -21,7 +21,8 @@ def cheapest_bins(leaves: Leaves, problem: Problem) -> Proposal | None:
     """`leaves` has one for each cell. None if features' gains do not add up, because of a link."""
     links, units, options = prepare(leaves, problem.encoding)
     acted = np.repeat(units.price > 0, np.diff(links.of_feature))
-    if np.bincount(links.moved[acted]).max(initial=0) > 1:
+    entwined = any(problem.schema.mutable[list(pair)].all() for pair in problem.schema.orders)
+    if entwined or np.bincount(links.moved[acted]).max(initial=0) > 1:
         return None
     people = people_for(leaves, units, problem)
     most = problem.schema.rules.max_features

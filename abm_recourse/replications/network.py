@@ -52,7 +52,8 @@ class ThesisNetwork(Classifier):
         else:  # as torch.nn.Linear begins
             limits = np.concatenate([np.full(m * (n + 1), n**-0.5) for n, m in pairwise(widths)])
             weights = random.uniform(-limits, limits)
-        rows = training.encoding.encode(training.rows).astype(float)
+        blind = training.without_traits()
+        rows = blind.encoding.encode(blind.rows).astype(float)
         order = np.concatenate([random.permutation(len(rows)) for _ in range(self.epochs)])
         train(weights, widths, rows, training.labels.astype(np.int64), order, self.rate)
 
@@ -60,6 +61,7 @@ class ThesisNetwork(Classifier):
         shapes = [(1, m, size) for n, m in pairwise(widths.tolist()) for size in (n, 1)]
         pieces = flat.split([m * size for _, m, size in shapes])
         parts = [piece.view(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+        parts[0][..., np.flatnonzero(training.encoding.protected)] = 0
         return Network(training, list(zip(parts[::2], parts[1::2], strict=True)))
 
 

@@ -86,3 +86,9 @@ def feature_title(feature: Feature | Mapping[str, Any]) -> str:
 def level_title(source: str | None, level: object) -> str:
     """A level of the data set `source`, as a reader is shown it. Tables and rules keep the code."""
     return _GERMAN.get(str(level), str(level)) if source == "german" else str(level)
+
+
+def known_codes(feature: Feature) -> dict[str, str]:
+    """Entries of `data.titles` for a user's own copy of German Credit."""
+    known = all(level in _GERMAN for level in feature.levels)
+    return {f"{feature.name}.{x}": _GERMAN[str(x)] for x in feature.levels if known}

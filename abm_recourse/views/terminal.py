@@ -10,6 +10,11 @@ from rich.table import Column, Table
 _WIDTH = 100  # of a paragraph; a table is as wide as it needs
 
 
+def printable(text: str, but: str = "") -> str:
+    """With the control characters of a user's text spelt out, and not sent to a terminal."""
+    return "".join(x if x.isprintable() or x in but else repr(x)[1:-1] for x in text)
+
+
 def table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Aligned text, without the columns that are empty."""
     kept = [at for at in range(len(heads)) if any(row[at] for row in rows)]
@@ -17,7 +22,7 @@ def table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         *(Column(heads[at], overflow="fold") for at in kept), box=None, padding=(0, 0, 0, 2)
     )
     for row in rows:
-        aligned.add_row(*(row[at] for at in kept))
+        aligned.add_row(*(printable(row[at]) for at in kept))
     text = io.StringIO()
     Console(
         file=text, width=160, color_system=None, markup=False, emoji=False, force_jupyter=False

@@ -16,7 +16,7 @@ from abm_recourse.generators.base import advise
 
 
 def test_logistic_agrees_with_scikit_learn():
-    training = records(data.Data(name="lending", size=500))
+    training = records(data.Data(name="lending", size=500, protected=[]))
     x = training.encoding.encode(training.rows).astype(float)
     theirs = LogisticRegression(C=0.25, solver="newton-cholesky", tol=1e-10).fit(x, training.labels)
     ours = Logistic(penalty=4).fit(training).score(training.rows)
@@ -24,7 +24,7 @@ def test_logistic_agrees_with_scikit_learn():
 
 
 def test_logistic_converges_despite_heavy_tails(public_data):
-    training = records(data.Data(name="gmsc"))
+    training = records(data.Data(name="gmsc", protected=[]))
     fitted = Logistic().fit(training)
     x = training.encoding.encode(training.rows).astype(float)
     residual = expit(-fitted.score(training.rows)) - training.labels

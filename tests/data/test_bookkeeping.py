@@ -80,7 +80,7 @@ def test_nor_is_it_if_each_has_several_loans_though_a_regions_id_is():
 
 def test_init_takes_a_column_of_train_and_test_for_the_holdout(tmp_path):
     table().assign(split=["Train", "Test"] * 40).to_csv(tmp_path / "loans.csv", index=False)
-    _, text = starter(tmp_path / "loans.csv", "y", 1, tmp_path / "loans.toml")
+    _, text = starter(tmp_path / "loans.csv", "y", 1, tmp_path / "loans.toml", mutable=["x"])
     (tmp_path / "loans.toml").write_text(text, "utf-8")
     data = ar.Study.from_file(tmp_path / "loans.toml").scenario.data
     assert data.build().held_out.tolist() == [False, True] * 40
@@ -97,7 +97,7 @@ def test_a_model_can_still_be_given_a_number_that_names_people():
 )
 def test_init_suggests_the_number_of_a_loan_and_never_that_of_a_person(column, suggested, tmp_path):
     table().rename(columns={"loan_no": column}).to_csv(tmp_path / "loans.csv", index=False)
-    _, text = starter(tmp_path / "loans.csv", "y", 1, tmp_path / "loans.toml")
+    _, text = starter(tmp_path / "loans.csv", "y", 1, tmp_path / "loans.toml", mutable=["x"])
     assert tomllib.loads(text)["data"].get("identifier") == (column if suggested else None)
 
 

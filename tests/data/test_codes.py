@@ -8,8 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 import abm_recourse as ar
 from abm_recourse.data.features.encoding import Encoding
-from abm_recourse.drafting.codes import likely_codes
-from abm_recourse.drafting.doubts import doubts
+from abm_recourse.data.reading.codes import likely_codes
 from abm_recourse.generators.base import advise
 from abm_recourse.views.plots.recording import Recording
 from abm_recourse.views.report import people
@@ -150,11 +149,11 @@ def test_slips_are_named():
         ar.data.Data(name="lending", codes={"debt": [0]})
 
 
-def test_a_frame_with_likely_codes_gets_a_warning_until_the_key_is_set():
-    (doubt,) = doubts(source(codes=None), source(codes=None).build())
-    assert doubt.cause == "codes" and '{ "late" = [-9] }' in doubt.message
-    for settled in (source(codes={}), source()):
-        assert doubts(settled, settled.build()) == []
+def test_likely_codes_are_refused_until_the_key_is_set_or_bounds_rule_them_out():
+    with refused("codes", 'codes = { "late" = [-9] }'):
+        source(codes=None).build()
+    assert source(codes={}).build().schema.features[0].codes == ()
+    assert source(codes=None, bounds={"late": [0, 20]}).build().schema.features[0].codes == (-9,)
 
 
 @pytest.mark.parametrize(
@@ -167,6 +166,10 @@ def test_a_frame_with_likely_codes_gets_a_warning_until_the_key_is_set():
         (np.arange(-30, 30, 0.7), [-999.9] * 3, [-999.9]),
         ([1, 2], [9] * 20, [9]),
         (range(10), [99] * 3, [99]),
+        (range(60), [-1111, -999] * 9, [-1111, -999]),
+        (range(60), [-1234, -999] * 9, [-1234, -999]),
+        (range(-9000, 0, 70), [365243] * 50, [365243]),
+        (range(-300, 5000, 100), [], []),  # a profit
         (range(18, 100), [], []),  # ages
         (range(-9, 10), [], []),  # a change
         (range(-2, 9), [-1] * 50, []),  # months late, or early

@@ -53,7 +53,7 @@ def build(frame, **settings):
 def test_every_type_of_column_holds_its_values():
     nested = {"lists": ["none", *([at] for at in GRADE[1:])]}
     frame = pd.DataFrame(LEVELS | NUMBERS | nested | {"y": REPAID})
-    dataset = build(frame, categorical=["period", "date", "long"])
+    dataset = build(frame, categorical=["period", "date", "long"], sums={})
     assert causes(dataset.notes) == [("nested", "lists")]
     back = dataset.schema.frame(dataset.people.rows)
     for name in LEVELS:

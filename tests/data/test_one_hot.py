@@ -8,8 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 import abm_recourse as ar
 from abm_recourse.classifiers.frames import frame_rows, raw_frame
-from abm_recourse.drafting.doubts import doubts
-from abm_recourse.drafting.one_hot import likely_one_hot
+from abm_recourse.data.reading.one_hot_sets import likely_one_hot
 from abm_recourse.generators.base import advise
 
 HOMES = ["home_family", "home_own", "home_rent"]
@@ -121,13 +120,10 @@ def test_slips_are_named(frame, settings, cause):
 
 
 @pytest.mark.parametrize("dtype", [int, bool])
-def test_a_frame_that_seems_one_hot_gets_a_warning_until_the_key_is_set(dtype):
-    frame = table(["home_boat", *HOMES], dtype)
-    unset = source(frame, one_hot=None)
-    (doubt,) = doubts(unset, unset.build())
-    assert doubt.cause == "one_hot" and all(name in doubt.message for name in HOMES)
-    for settled in (source(frame, one_hot={}), source(frame)):
-        assert doubts(settled, settled.build()) == []
+def test_a_frame_that_is_one_hot_is_read_so_unless_the_key_is_set(dtype):
+    frame = table(HOMES, dtype)
+    assert set(source(frame, one_hot=None).build().schema.features[0].dummies) == set(HOMES)
+    assert set(HOMES) < set(source(frame, one_hot={}).build().schema.names)
 
 
 def test_groups_are_found_by_their_names_or_by_filling_every_row():

@@ -1,7 +1,5 @@
 """What a lender's analyst gets wrong, or would not think to say."""
 
-import tomllib
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,6 @@ from refusing import causes, refused
 
 import abm_recourse as ar
 from abm_recourse.drafting.doubts import doubts
-from abm_recourse.views.starter import starter
 
 
 @pytest.fixture
@@ -42,7 +39,7 @@ def test_no_spelling_of_the_favourable_label_counts_as_unfavourable(loans):
             ("ratio", "burden"),
         ),
         ({}, {"bounds": {"debt": [0, 90]}}, ("bounds", "debt")),
-        ({}, {"step": {"burden": 5}}, ("step", "burden")),
+        ({}, {"step": {"burden": 5}, "ratio": {}}, ("step", "burden")),
         ({"owner": ["Yes", "yes", "no"] * 40}, {}, ("alike_levels", "owner")),
         ({"term": ["1 year", "2 years"] * 60}, {}, ("worded", "term")),
         ({}, {"codes": {"region": [-9]}}, ("unused_codes", "region")),
@@ -54,13 +51,13 @@ def test_a_likely_slip_gets_a_note(loans, columns, rules, note):
 
 
 def test_a_doubt_reaches_whoever_runs_a_study_a_check_or_a_letter(loans):
-    loans.loc[::9, "debt"] = -9
-    scenario = ar.Scenario(data=data(loans), classifier="logistic", metrics=["cost"], steps=1)
-    with pytest.warns(UserWarning, match="data.codes"):
+    given = data(loans, bounds={"debt": [0, 90]})
+    scenario = ar.Scenario(data=given, classifier="logistic", metrics=["cost"], steps=1)
+    with pytest.warns(UserWarning, match="'debt'"):
         ar.Study(scenario, seeds=1).run()
-    with pytest.warns(UserWarning, match="data.codes"):
+    with pytest.warns(UserWarning, match="'debt'"):
         ar.advise(scenario, 0)
-    assert causes(ar.check(scenario, people=5).notes) == [("codes", None)]
+    assert ("bounds", "debt") in causes(ar.check(scenario, people=5).notes)
 
 
 def test_a_sample_is_judged_by_the_whole_table(public_data):
@@ -74,19 +71,6 @@ def test_a_sample_is_judged_by_the_whole_table(public_data):
 def test_a_rule_that_takes_a_pair_says_so(loans, rule):
     with refused(next(f"{key}.{name}" for key in rule for name in rule[key])):
         data(loans, **rule)
-
-
-def test_the_starter_finds_a_code_and_a_ratio_and_its_examples_fit_together(loans, tmp_path):
-    loans.to_csv(tmp_path / "loans.csv", index=False)
-    _, text = starter(tmp_path / "loans.csv", "repaid", "yes", tmp_path / "loans.toml")
-    lines = [x.removeprefix("# ") if " = " in x else x for x in text.splitlines()]
-    keys = tomllib.loads("\n".join(x for x in lines if not x.startswith(("group", "identifier"))))[
-        "data"
-    ]
-    assert keys["categorical"] == ["region"]
-    assert keys["ratio"] == {"burden": ["debt", "income"]}
-    drafted = ar.data.Data(**keys | {"path": tmp_path / "loans.csv"})
-    assert [*drafted.build().notes, *doubts(drafted, drafted.build())] == []
 
 
 @pytest.mark.parametrize(

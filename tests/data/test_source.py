@@ -37,7 +37,7 @@ def test_a_frame_comes_back_as_the_user_has_it(frame):
     back = dataset.schema.frame(dataset.people.rows)
     assert back.to_csv() == frame.drop(columns="y").to_csv()
     assert [type(x) for x in back.phone.tolist() + back.region.tolist()] == [bool] * 4 + [int] * 4
-    assert dataset.schema.mutable.tolist() == [True] * 6 + [False]
+    assert dataset.schema.mutable.tolist() == [True, False, *[True] * 4, False]  # age is a trait
     assert dataset.favourable[dataset.people.labels].tolist() == [True, False, True, False]
     groups = [dataset.group_names[at] for at in dataset.people.groups]
     assert groups == ["rent", "Own ", "(missing)", "free"]
@@ -177,7 +177,7 @@ def directions(**settings):
 
 def test_the_users_rules_displace_the_defaults():
     assert directions() == {"age": "none", "group": "none", "years_employed": "up"}
-    assert directions(immutable=["years_employed"]) == {"years_employed": "none"}
+    assert directions(immutable=["years_employed"], protected=[]) == {"years_employed": "none"}
     assert directions(increase_only=["age"]) == {"age": "up", "group": "none"}
     assert directions(rises_with={"age": "years_employed"}).keys() == {"group", "years_employed"}
     assert directions(ignore=["years_employed"], cost={"age": 2}).keys() == {"age", "group"}

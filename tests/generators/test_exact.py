@@ -19,6 +19,7 @@ from abm_recourse.settings import InputError
 
 RULES = {
     "immutable": [],
+    "protected": [],
     "increase_only": [],
     "decrease_only": [],
     "bounds": {"years": (2, 6)},

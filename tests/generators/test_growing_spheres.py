@@ -46,7 +46,8 @@ def test_it_climbs_to_a_corner_that_no_shell_would_hit():
 def alike_columns(values, score, bar):
     """Four columns that count the same, and people who are rejected with all of them at 0."""
     frame = pd.DataFrame({name: np.tile(values, 10) for name in "abcd"})
-    source = data.Data(frame=frame.assign(y=frame.a > 0), target="y", favourable=True, holdout=0)
+    frame = frame.assign(y=frame.a > 0)
+    source = data.Data(frame=frame, target="y", favourable=True, holdout=0, sums={})
     problem = pose(source, lambda people: expit(score(people.astype(float)) - bar))
     return replace(problem, rows=np.zeros((2000, 4)), people=np.arange(2000))
 

@@ -116,7 +116,8 @@ def test_a_ratio_is_met_through_its_numerator():
 
 @pytest.mark.slow
 def test_a_study_sets_reasons_beside_advice():
-    config = ar.Scenario(data=ar.data.load("lending", size=80), classifier="logistic", steps=2)
+    data = ar.data.load("lending", size=80, protected=[])  # age is a reason that stays
+    config = ar.Scenario(data=data, classifier="logistic", steps=2)
     config = config.updated({"behaviour.request": 1, "behaviour.uptake": 1})
     results = ar.Study(config, {"generator": ["wachter", "reasons"]}, 1, matched=True).run()
     followed = results.summary("share_reasons_followed")["mean"]

@@ -50,7 +50,7 @@ def optbinning():
 
 def source(frame=None, **rules):
     frame = table() if frame is None else frame
-    return data.Data(frame=frame, target="good", favourable=True, **rules)
+    return data.Data(frame=frame, target="good", favourable=True, **{"protected": []} | rules)
 
 
 CARDS = {

@@ -179,9 +179,8 @@ def test_a_model_that_it_cannot_read_is_refused_before_the_study(classifier, nam
 
 def test_a_study_keeps_to_history_disclosure_and_margin():
     frame = table().assign(owed_before=lambda x: x.owed[::-1].to_numpy())
-    source = data.from_frame(
-        frame, target="good", favourable=True, history={"debt": ["owed", "owed_before"]}
-    )
+    rules = {"history": {"debt": ["owed", "owed_before"]}, "protected": []}
+    source = data.from_frame(frame, target="good", favourable=True, **rules)
     policy = ar.Policy(disclose=["debt", "age"], margin=0.2, horizon=2, retrain_every=0)
     scenario = ar.Scenario(
         data=source, classifier=BOOSTING, generator="trees", institution=policy, steps=1

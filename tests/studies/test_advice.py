@@ -28,6 +28,7 @@ def study(vary=None, **metrics):
     data = ar.data.Data(
         frame=frame,
         target="good",
+        protected=[],
         favourable=True,
         categorical=["zone"],
         rises_with={"age": "years"},

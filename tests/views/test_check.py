@@ -33,7 +33,7 @@ def table():
     )
     for month in (1, 2, 3):
         frame[f"bill_{month}"] = (habit + random.normal(0, 0.7, SIZE)).round(2)
-        frame[f"late_{30 * month}"] = (habit + random.normal(0, 0.7, SIZE)).round(2)
+        frame[f"slip_{30 * month}"] = (habit + random.normal(0, 0.7, SIZE)).round(2)
     signal = (frame.pay - 3_000) / 600 - (frame.arrears - 2) / 2 - frame.bill_1
     signal += frame.home.map({"own": 1, "hostel": -2}).fillna(0)
     return frame.assign(good=signal + random.logistic(size=SIZE) > 0)
@@ -45,7 +45,7 @@ def scenario(wish, **rules):
     def lender(people):
         return np.where(people.pay >= 3_000, 0.9, 0.1)
 
-    data = ar.data.Data(frame=table(), target="good", favourable=True, **rules)
+    data = ar.data.Data(frame=table(), target="good", favourable=True, protected=[], **rules)
     return ar.Scenario(data=data, classifier=lender, generator=wish)
 
 
@@ -59,13 +59,13 @@ def told(**values):
     [
         (
             {"arrears": lambda x: x.arrears + (x.arrears < 3)},
-            ("arrears", "against the trend"),
+            ("arrears", "the wrong way"),
             {"decrease_only": ["arrears"]},
         ),
         (
-            {"late_30": lambda x: x.late_30 - 0.001},
-            ("late_30", "trifling"),
-            {"step": {"late_30": 0.02}},
+            {"slip_30": lambda x: x.slip_30 - 0.001},
+            ("slip_30", "trifling"),
+            {"step": {"slip_30": 0.02}},
         ),
         ({"pay": 4_900}, ("pay", "extreme"), None),
         (
@@ -222,3 +222,28 @@ def test_advice_to_change_ones_group_is_flagged():
     data = ar.data.from_frame(people, target="repaid", favourable=1, group="group")
     checked = ar.check(ar.Scenario(data=data, classifier="logistic"), people=50)
     assert "group" in checked.rules["immutable"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rules"), [("LOAN", {}), ("size", {"immutable": ["income", "size"]})]
+)
+def test_a_trend_alone_never_gives_a_direction(name, rules):
+    """Large loans go to the rich, who repay. At any one income, a larger loan is riskier."""
+    random = np.random.default_rng(0)
+    income, zeal = random.normal(60, 15, SIZE), random.normal(size=SIZE)
+    loan = 0.3 * income + random.normal(0, 2.5, SIZE)
+    good = (
+        0.5 + 0.15 * (income - 60) - 0.3 * (loan - 18) + zeal / 2 + random.logistic(size=SIZE) > 0
+    )
+    frame = pd.DataFrame({"income": income, name: 1_000 * loan, "zeal": zeal, "good": good})
+    data = ar.data.from_frame(frame, target="good", favourable=True, immutable=["income"])
+    found = ar.check(ar.Scenario(data=data, classifier="logistic"), people=100)
+    assert found.trends[name] == 1 and name not in found.rules.get("increase_only", [])
+    assert found.rules.get("immutable") == rules.get("immutable")
+
+
+def test_rules_that_would_leave_no_advice_are_not_offered_as_a_remedy():
+    by_sex = scenario(told(sex="m")).updated({"classifier": lambda x: 0.1 + 0.8 * (x.sex == "m")})
+    found = ar.check(by_sex, people=20)
+    assert found.advised_under_rules == 20 and not found.flags_under_rules.empty
+    assert "sex" not in found.rules.get("immutable", [])

@@ -43,6 +43,7 @@ def lender(generator="growing_spheres", **policy):
         favourable=1,
         identifier="customer_id",
         immutable=["age", "home"],
+        protected=[],
         max_change_per_step=rates,
     )
     return ar.Scenario(
@@ -224,3 +225,53 @@ def test_germans_codes_are_words_for_readers_and_stay_codes_in_tables(public_dat
     stories = report[report.index('id="stories"') : report.rindex("Every measure")]
     for text in (str(ar.advise(scenario, list(range(20)))), stories):
         assert "no account" in text and not re.search(r"\bA\d\d\b", text)
+
+
+def counts(**rules):
+    """Two counts that go together, of which the first seems to help once the second is known."""
+    draw = np.random.default_rng(0)
+    grave, use = draw.poisson(0.5, 1_500), draw.uniform(0, 100, 1_500).round()
+    people = pd.DataFrame({"use": use, "late": grave + draw.poisson(0.3, 1_500), "grave": grave})
+    people["y"] = draw.random(1_500) < perverse(people)
+    clean = people.index[(people.late == 0) & (people.use > 85)][:10]
+    return ar.data.from_frame(people, target="y", favourable=True, **rules), list(clean)
+
+
+def perverse(people):
+    return expit(2.5 - 0.04 * people.use - 1.6 * people.grave + 0.8 * people.late)
+
+
+@pytest.mark.parametrize("rules", [{}, {"decrease_only": ["use", "late", "grave"]}])
+def test_a_clean_record_is_no_reason_and_a_users_model_that_makes_it_one_is_withheld(rules):
+    data, clean = counts(**rules)
+    ours = ar.advise(ar.Scenario(data=data, classifier="logistic"), clean)
+    assert {(x.reasons, x.withheld) for x in ours} == {(("use",), None)}
+    theirs = ar.advise(ar.Scenario(data=data, classifier=perverse), clean)
+    assert {(x.reasons, x.options, x.withheld) for x in theirs} == {((), (), "late")}
+
+
+def test_a_letter_that_would_give_a_protected_trait_as_a_reason_is_withheld():
+    scenario = lender().updated({"data.protected": None})
+    with pytest.warns(UserWarning, match="'age'"):
+        (letter,) = ar.advise(scenario, NEW | {PAY: 33_000, "owed": 4_000, "age": 20})
+    assert letter.withheld == "age"
+
+
+def test_what_ages_is_waited_for_and_titles_are_used():
+    draw = np.random.default_rng(0)
+    people = pd.DataFrame({"m": draw.integers(0, 60, 200), "owed": draw.uniform(0, 900, 200)})
+    people.loc[:1] = [[25, 100], [2, 100]]
+    rules = {
+        "ages": {"m": 1},
+        "titles": {"m": "months on file"},
+        "max_change_per_step": {"owed": 1},
+    }
+    scenario = ar.Scenario(
+        data=ar.data.from_frame(people.assign(y=people.m > 30), target="y", favourable=1, **rules),
+        classifier=lambda x: expit(x.m - 30.5 - x.owed / 100),
+        period="month",
+        institution={"horizon": 12},
+    )
+    soon, late = ar.advise(scenario, [0, 1])
+    assert (soon.options, soon.steps, late.options) == (({},), (7,), ())
+    assert soon.reasons == ("m",) and "months on file" in soon.text

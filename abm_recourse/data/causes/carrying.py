@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Mask
-from abm_recourse.data.features.links import Cause, Equation, Link, Ratio
+from abm_recourse.data.features.links import Cause, Equation, Link, Ratio, Sum
 
 
 class TargetModel(NamedTuple):
@@ -55,7 +55,8 @@ class Causes:
         for link in reversed(self.links):
             found[list(link.sources)] |= found[link.feature]
         for link in self.links:
-            found[link.feature] |= isinstance(link, Ratio) and found[list(link.sources)].all()
+            restates = isinstance(link, Ratio | Sum)
+            found[link.feature] |= restates and found[list(link.sources)].all()
         return found[:-1]
 
     @cached_property

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from abm_recourse.data.features.links import Ratio
 from abm_recourse.data.features.schema import Schema
 
 _RULES = {"any": "may change", "up": "may only rise", "down": "may only fall", "none": "frozen"}
@@ -12,6 +13,7 @@ def about_features(schema: Schema) -> list[dict[str, Any]]:
     """Each feature and its rules."""
     sources = {link.feature: [schema.names[at] for at in link.sources] for link in schema.links}
     sources |= {at: [schema.names[newest]] for newest, *older in schema.histories for at in older}
+    sign = {link.feature: " / " for link in schema.links if isinstance(link, Ratio)}
     rules = [_RULES[feature.direction] for feature in schema.features]
     parents: dict[int, list[str]] = {}
     for link in schema.causes.children if schema.causes else ():
@@ -26,9 +28,12 @@ def about_features(schema: Schema) -> list[dict[str, Any]]:
             "levels": feature.levels,
             "level_titles": feature.level_titles,
             "span": None if feature.levels else feature.span,
+            "protected": feature.protected,
             "mutable": schema.mutable[at],
             "direction": feature.direction,
-            "rule": f"follows {' / '.join(sources[at])}" if at in sources else rules[at],
+            "rule": f"follows {sign.get(at, ', ').join(sources[at])}"
+            if at in sources
+            else rules[at],
             "follows": sources.get(at, []),
             "responds_to": parents.get(at, []),
             "bounds": feature.bounds,

@@ -1,20 +1,17 @@
-"""The rules for changing features as a user writes them, checked and turned into a schema."""
+"""The rules for changing features as a user writes them, and their check."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import date, time, timedelta
 from enum import Enum
 from itertools import combinations, product, takewhile
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, ConfigDict, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
 
-from abm_recourse.data.features.links import Link, Ratio, RisesWith, dependency_order
-from abm_recourse.data.features.schema import Feature, Schema
-from abm_recourse.data.features.titles import titled
+from abm_recourse.data.features.links import dependency_order
 from abm_recourse.settings import Count, InputError, Positive, Settings, unknown
 
 
@@ -41,9 +38,9 @@ def _python_integers(value: Any) -> Any:
     return int(value) if isinstance(value, np.integer) else value
 
 
-def _pair(example: str) -> BeforeValidator:
+def _pair(example: str, most: int = 2) -> BeforeValidator:
     def check(value: Any) -> Any:
-        if isinstance(listed := _listed(value), list | tuple) and len(listed) != 2:
+        if isinstance(listed := _listed(value), list | tuple) and not 2 <= len(listed) <= most:
             raise InputError(f"should be a list of two, {example}, not {value!r}")
         return value
 
@@ -52,17 +49,23 @@ def _pair(example: str) -> BeforeValidator:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Labels = Annotated[tuple[str | int | float | bool, ...], BeforeValidator(_labels)]
+_Fraction = Annotated[
+    tuple[str, str] | tuple[str, str, FiniteFloat], _pair("[numerator, denominator]", 3)
+]
 
-LINKS: dict[str, type[Link]] = {"ratio": Ratio, "rises_with": RisesWith}
+LINKS = ("ratio", "sums", "rises_with")
 DIRECTIONS = {"immutable": "none", "increase_only": "up", "decrease_only": "down"}
-_LIMITS = ("max_change", "max_change_per_step")
-RULES = (*DIRECTIONS, "bounds", "step", *_LIMITS, "ordered", "permitted", "cost", *LINKS)
+LIMITS = ("max_change", "max_change_per_step")
+RULES = (*DIRECTIONS, "bounds", "step", *LIMITS, "ordered", "permitted", "cost", *LINKS)
+# These say what a feature is, and not how it may change. So it may also be ignored, or linked.
+QUALITIES = ("protected", "better", "ages")
+_MOVING = ("increase_only", "decrease_only", *LIMITS, "permitted")
 
 
 def contradict(first: str, second: str) -> bool:
     """Whether one feature cannot have both of these rules."""
     pair = {first, second}
-    if "immutable" in pair and pair & {*_LIMITS, "permitted"}:
+    if "immutable" in pair and pair & {*LIMITS, "permitted"}:
         return True
     return pair <= DIRECTIONS.keys() or bool(pair & set(LINKS))
 
@@ -97,7 +100,11 @@ class Constraints(Settings):
     """What advice may change. A rule that is left out takes the named set's default, if any.
 
     Args:
+        mutable: The only features that advice may change. Give this or `immutable`.
         immutable: Features that never change.
+        protected: Traits, which no built-in classifier reads. They are frozen unless they have a
+            rule. By default, those named like sex, race, origin, religion, disability, age or
+            family status.
         increase_only: Features that only rise. A category needs an order.
         decrease_only: Features that only fall. A category needs an order.
         bounds: The range of advice, in place of the data's: `{ debt = [0, 90000] }`.
@@ -111,17 +118,25 @@ class Constraints(Settings):
         cost: A feature's weight in the cost of advice, in place of 1: `{ income = 3 }`.
         max_features: How many features one piece of advice may change.
         ratio: `{ burden = ["debt", "income"] }` recomputes burden when either source changes,
-            unless the other is missing.
+            unless the other is missing. A third entry is a factor, such as 100.
+        sums: `{ spare = { income = 1, rent = -12 } }` moves spare with each source, by its weight.
+        at_most: `{ late = "loans" }` keeps one count from passing another, or a list of others.
         rises_with: `{ age = "tenure" }` raises age by as much as tenure rises.
         history: The columns that hold one quantity in successive periods, newest first:
             `{ late = ["late_now", "late_before"] }`. They roll back at each step.
+        better: Which way a feature is better, if it has no direction: `{ score = "higher" }`, or
+            `"lower"`. Monotone trees and letters heed it.
+        ages: What time alone adds in a step: `{ months_on_file = 1 }`. Such a feature is frozen,
+            and a letter says when waiting is enough.
         titles: What letters and pages call a feature, or one of its levels:
             `{ dti = "debt-to-income ratio", "home.R" = "rented" }`.
     """
 
     model_config = ConfigDict(coerce_numbers_to_str=True)  # a column may be named by a number
 
+    mutable: Names | None = None
     immutable: Names | None = None
+    protected: Names | None = None
     increase_only: Names | None = None
     decrease_only: Names | None = None
     bounds: dict[str, Annotated[tuple[float, float], _pair("[lowest, highest]")]] | None = None
@@ -131,10 +146,14 @@ class Constraints(Settings):
     permitted: dict[str, Labels] | None = None
     cost: dict[str, Positive] | None = None
     max_features: Count | None = None
-    ratio: dict[str, Annotated[tuple[str, str], _pair("[numerator, denominator]")]] | None = None
+    ratio: dict[str, _Fraction] | None = None
+    sums: dict[str, Annotated[dict[str, FiniteFloat], Field(min_length=1)]] | None = None
+    at_most: dict[str, Names] | None = None
     rises_with: dict[str, str] | None = None
     max_change_per_step: dict[str, Positive] | None = None
     history: dict[str, Names] | None = None
+    better: dict[str, Literal["higher", "lower"]] | None = None
+    ages: dict[str, FiniteFloat] | None = None
     titles: dict[str, str] | None = None
 
     _plain_numbers = model_validator(mode="before")(_python_integers)
@@ -158,6 +177,22 @@ class Constraints(Settings):
         return self
 
     @model_validator(mode="after")
+    def _check_movers(self) -> Self:
+        if self.mutable is not None and self.immutable is not None:
+            raise InputError("mutable and immutable contradict each other; set one")
+        for key in ("mutable", *_MOVING):
+            for name in self._under(key):
+                if name in self._under("ages"):
+                    raise InputError(f"ages and {key} contradict each other for {name!r}")
+                if self.mutable is not None and name not in self._under("mutable"):
+                    raise InputError(f"is for {name!r}, which mutable does not list", key)
+        for name, (key, _) in self._links().items():
+            if name in self._under("mutable"):
+                raise InputError(f"mutable and {key} contradict each other for {name!r}")
+        dependency_order(self._under("at_most"))  # refuses a circle
+        return self
+
+    @model_validator(mode="after")
     def _check_histories(self) -> Self:
         listed = [column for columns in (self.history or {}).values() for column in columns]
         for name, columns in (self.history or {}).items():
@@ -167,7 +202,7 @@ class Constraints(Settings):
             for column in columns:
                 if listed.count(column) > 1:
                     raise InputError(f"{column!r} is listed twice", key)
-            for rule, older in product(RULES, columns[1:]):
+            for rule, older in product(("mutable", *RULES), columns[1:]):
                 if older in self._under(rule) and rule != "immutable":
                     problem = f"{older!r} is the past of {name!r}, which nobody can change"
                     raise InputError(f"{problem}; give the rule for {name!r}", rule)
@@ -192,7 +227,7 @@ class Constraints(Settings):
     def _links(self) -> dict[str, tuple[str, tuple[str, ...]]]:
         """Each linked feature's key and sources, in dependency order."""
         links = {
-            name: (key, tuple(_listed(sources)))
+            name: (key, tuple(_listed(sources))[: 2 if key == "ratio" else None])
             for key in LINKS
             for name, sources in self._under(key).items()
         }
@@ -201,27 +236,34 @@ class Constraints(Settings):
 
     def mentions(self) -> list[tuple[str, str]]:
         """Every (key, feature) that a rule names, the sources of links included."""
-        named = [(key, name) for key in RULES for name in self._under(key)]
+        named = [(key, name) for key in ("mutable", *RULES) for name in self._under(key)]
+        for less, greater in self._under("at_most").items():
+            named += [("at_most", name) for name in (less, *greater)]
         return named + [(key, name) for key, sources in self._links().values() for name in sources]
 
     def _fitting(self, defaults: Mapping[str, Any], left_out: Names) -> dict[str, Any]:
         """The default rules that the user has neither replaced nor contradicted."""
         fitting: dict[str, Any] = {}
         for key, rule in defaults.items():
-            if getattr(self, key) is not None:
+            if getattr(self, key) is not None or (key == "immutable" and self.mutable is not None):
                 continue
-            names = tuple(
-                name
-                for name in rule
-                if name not in left_out
-                and not any(name in self._under(own) and contradict(key, own) for own in RULES)
-            )
+            names = tuple(x for x in rule if x not in left_out and not self._rules_out(key, x))
             if key == "history":  # each goes back as far as its columns are kept
                 kept = {x: tuple(takewhile(lambda c: c not in left_out, rule[x])) for x in rule}
                 fitting[key] = {name: columns for name, columns in kept.items() if len(columns) > 1}
             else:
                 fitting[key] = {x: rule[x] for x in names} if isinstance(rule, dict) else names
         return fitting
+
+    def _rules_out(self, key: str, name: str) -> bool:
+        unlisted = self.mutable is not None and name not in self._under("mutable")
+        if key in _MOVING and (unlisted or name in self._under("ages")):
+            return True
+        return key in RULES and any(name in self._under(x) and contradict(key, x) for x in RULES)
+
+    def has_rule(self, name: str) -> bool:
+        """Whether the user has said how a feature may change, or that it may not."""
+        return any(name in self._under(key) for key in ("mutable", "ages", *RULES))
 
     def level_order(self, name: str, levels: Sequence[Hashable]) -> list[int]:
         """The positions of `levels` from low to high. Levels that nobody has are passed over."""
@@ -233,76 +275,3 @@ class Constraints(Settings):
             if order.count(at) != 1:
                 raise InputError(f"should list the level {level!r} once", f"ordered.{name}")
         return order
-
-    def constrain(self, features: Sequence[Feature], ranked: Iterable[str]) -> Schema:
-        """The schema of `features`. `ranked` names the categories whose order means something."""
-        ranked = {*ranked, *self._under("ordered")}
-        bare = Schema(tuple(features))
-        for key, name in self.mentions():
-            if key != "immutable":  # a column that is left out cannot change either
-                _check_kind(features[bare.index(name, key)], key, name in ranked)
-        links = []
-        for name, (key, sources) in self._links().items():
-            at = bare.index(name)
-            whole = features[at].kind == "integer"
-            links.append(LINKS[key](at, tuple(map(bare.index, sources)), whole))
-        features = titled(features, self.titles or {}, self.history or {})
-        schema = Schema(
-            tuple(self._ruled(replace(f, ranked=f.name in ranked)) for f in features),
-            tuple(links),
-            self.max_features,
-            histories=tuple(_history(bare, *named) for named in self._under("history").items()),
-            history_names=tuple(self._under("history")),
-        )
-        if not schema.mutable.any():
-            raise InputError("no feature is left that a person can change", "immutable")
-        return schema
-
-    def _ruled(self, feature: Feature) -> Feature:
-        name = feature.name
-        changes = {
-            key: self._under(key)[name]
-            for key in ("bounds", "step", "max_change", "cost")
-            if name in self._under(key)
-        }
-        for key, direction in DIRECTIONS.items():
-            if name in self._under(key):
-                changes["direction"] = direction
-        if any(name in columns[1:] for columns in self._under("history").values()):
-            changes["direction"] = "none"
-        if name in self._under("max_change_per_step"):
-            changes["rate"] = self._under("max_change_per_step")[name]
-        if name in self._under("permitted"):
-            found = positions(self._under("permitted")[name], feature.levels, f"permitted.{name}")
-            if not found:
-                raise InputError("lists no level; use immutable instead", f"permitted.{name}")
-            changes["permitted"] = tuple(feature.levels[at] for at in found)
-        if feature.kind != "numeric":
-            if changes.get("step", 1) % 1:
-                raise InputError("should be whole, as the feature's values are", f"step.{name}")
-            if changes.get("max_change", 1) < 1:
-                raise InputError("should be at least 1, the smallest change", f"max_change.{name}")
-        return replace(feature, **changes)
-
-
-def _history(schema: Schema, name: str, columns: Sequence[str]) -> tuple[int, ...]:
-    key = f"history.{name}"
-    if name in schema.names and name != columns[0]:
-        raise InputError("is the name of another column; give the history a name of its own", key)
-    places = tuple(schema.index(column, key) for column in columns)
-    if len({(schema.features[at].kind, schema.features[at].levels) for at in places}) > 1:
-        raise InputError("lists columns of different kinds, which cannot be one quantity", key)
-    return places
-
-
-def _check_kind(feature: Feature, key: str, ranked: bool) -> None:
-    name = feature.name
-    if feature.direction == "none" and key not in ("bounds", "step", "ordered", "cost", *LINKS):
-        raise InputError(f"{name!r} cannot change: it is constant or an identifier", key)
-    if not feature.levels:
-        if key in ("ordered", "permitted"):
-            raise InputError(f"{name!r} is a number; add it to categorical, or use bounds", key)
-    elif key in ("bounds", "step", *LINKS):
-        raise InputError(f"{name!r} is a category, and this rule is for numbers", key)
-    elif key in ("increase_only", "decrease_only", *_LIMITS) and not ranked:
-        raise InputError(f"the levels of {name!r} have no order; list them under ordered", key)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.sparse import csr_array
 
-from abm_recourse.arrays import Floats, Ints, compiled
+from abm_recourse.arrays import Floats, Ints, Mask, compiled
 from abm_recourse.data.features.schema import Schema, changed
 
 _DENSE = 2**25  # cells that are encoded in full, however few of them are not 0
@@ -105,6 +105,11 @@ class Encoding:
     @property
     def width(self) -> int:
         return len(self.owner) + len(self.gaps)
+
+    @cached_property
+    def protected(self) -> Mask:
+        """The columns that encode a protected trait."""
+        return self.schema.protected.take(np.append(self.owner, self.gaps))
 
     @cached_property
     def prices(self) -> Floats:

@@ -7,7 +7,14 @@ import numpy as np
 from pydantic import Field, FiniteFloat, StrictStr, model_validator
 
 from abm_recourse.arrays import Mask
-from abm_recourse.data.features.constraints import Constraints, Labels, Names, positions, spelling
+from abm_recourse.data.features.constraints import (
+    QUALITIES,
+    Constraints,
+    Labels,
+    Names,
+    positions,
+    spelling,
+)
 from abm_recourse.settings import InputError, unknown
 
 
@@ -110,7 +117,7 @@ class Layout(Constraints):
         named = [("target", self.target)] if self.target else []
         named += [("group", name) for name in self.group_columns]
         named += self.bookkeeping.items()
-        for key in ("ignore", "categorical", "codes"):
+        for key in ("ignore", "categorical", "codes", *QUALITIES):
             named += [(key, name) for name in self._under(key)]
         named += [("history", name) for names in self._under("history").values() for name in names]
         return named + self.mentions()

@@ -46,13 +46,30 @@ class Link(ABC):
         return sum(was != now for was, now in zip(old, new, strict=True)) > 0
 
 
+@dataclass(frozen=True)
 class Ratio(Link):
-    """The first source over the second."""
+    """The first source over the second, times a `factor` such as 100."""
+
+    factor: float = 1.0
 
     linear = False
 
     def value(self, own: Array, old: Sequence[Array], new: Sequence[Array]) -> Array:
-        return new[0] / new[1]
+        return self.factor * new[0] / new[1]
+
+
+@dataclass(frozen=True)
+class Sum(Link):
+    """Changes by as much as its sources do, each times its weight."""
+
+    weights: tuple[float, ...] = ()
+
+    linear = True
+
+    def value(self, own: Array, old: Sequence[Array], new: Sequence[Array]) -> Array:
+        for weight, was, now in zip(self.weights, old, new, strict=True):
+            own = own + weight * (now - was)
+        return own
 
 
 class RisesWith(Link):

@@ -15,6 +15,7 @@ import pandas as pd
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
 from abm_recourse.data.causes.carrying import Causes
+from abm_recourse.data.features import orders
 from abm_recourse.data.features.links import Link, consequences
 from abm_recourse.settings import unknown
 
@@ -39,6 +40,14 @@ class Feature:
     dummy_type: type[int] | type[bool] = int
     title: str = ""  # what readers are shown, if not its name
     level_titles: tuple[str, ...] = ()  # likewise for each level, if any has one
+    protected: bool = False  # a trait, which no built-in classifier reads
+    better: int = 0  # 1 if more of it is declared to be better, and -1 if less
+    ages: float = 0.0  # what time alone adds in a step
+
+    @property
+    def merit(self) -> int:
+        """1 if a score should rise with it, -1 if it should fall, and 0 if nobody has said."""
+        return self.better or {"up": 1, "down": -1}.get(self.direction, int(np.sign(self.ages)))
 
 
 class Rules(NamedTuple):
@@ -151,6 +160,8 @@ class Schema:
     histories: tuple[tuple[int, ...], ...] = ()
     history_names: tuple[str, ...] = ()
     causes: Causes | None = None  # unlike `links`, most generators know nothing of them
+    # Pairs of which the first never exceeds the second. A chain is listed from its low end.
+    orders: tuple[tuple[int, int], ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -180,6 +191,18 @@ class Schema:
     @cached_property
     def numeric(self) -> Mask:
         return np.array([not feature.levels for feature in self.features])
+
+    @cached_property
+    def protected(self) -> Mask:
+        return np.array([feature.protected for feature in self.features])
+
+    @cached_property
+    def merits(self) -> Ints:
+        """By feature. The older values of a history have the newest one's."""
+        merits = np.array([feature.merit for feature in self.features])
+        for newest, *older in self.histories:
+            merits[older] = merits[newest]
+        return merits
 
     @cached_property
     def rates(self) -> Floats:
@@ -241,7 +264,18 @@ class Schema:
 
     def box(self, rows: Floats) -> tuple[Floats, Floats]:
         """The lowest and highest value that each person may give each feature."""
-        return _box(self.rules, np.ascontiguousarray(rows))
+        low, high = _box(self.rules, np.ascontiguousarray(rows))
+        if self.orders:
+            orders.narrow(self.orders, self.without_codes(rows), low, high)
+        return low, high
+
+    def in_order(self, before: Floats, after: Floats) -> Floats:
+        """`after`, where a count that has passed another stops there, or takes that along."""
+        if not self.orders:
+            return after
+        before = np.ascontiguousarray(before)
+        moved = orders.dragged(self.orders, self.without_codes(before), after, *self.box(before))
+        return _project(self.rules, before, np.ascontiguousarray(moved))
 
     def enforce(self, before: Floats, wanted: Floats, scale: Floats | None = None) -> Floats:
         """The rows nearest to `wanted` that break no rule on the way from `before`.
@@ -253,12 +287,15 @@ class Schema:
             outside = (wanted < self.rules.lower) | (wanted > self.rules.upper)
             wanted = np.where(outside, self.without_codes(wanted), wanted)
         after = _project(self.rules, before, np.ascontiguousarray(wanted, dtype=float))
-        after = self.spare_codes(before, after)
+        after = self.spare_codes(before, self.in_order(before, after))
         if self.rules.max_features < len(self.features):
             size = np.abs(after - before) / (1.0 if scale is None else scale)
             size = np.where(self.numeric, np.nan_to_num(size), changed(before, after))
             rank = np.argsort(-size, axis=1, kind="stable").argsort(axis=1)
             after = np.where(rank < self.rules.max_features, after, before)
+        if self.orders:  # a step, or the limit on features, may have left no way to keep them
+            broken = orders.broken(self.orders, self.without_codes(before), after)
+            after[broken] = before[broken]
         return self.follow(before, after)
 
     def follow(self, before: Floats, after: Floats) -> Floats:

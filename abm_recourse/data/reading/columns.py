@@ -18,12 +18,6 @@ from abm_recourse.settings import InputError
 NUMBER_LIKE = re.compile(r"\W*\d[\d.,'’ ]*(?:[eE][-+]?\d+| ?[kKM]| [A-Z]{3})?\W*")
 
 
-def words(name: str) -> list[str]:
-    """The words of a column's name: "NumberOfDependents" and "marital-status" alike."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return re.findall(r"[^\W\d_]+", spaced.casefold())
-
-
 def place(column: pd.Series, where: Any) -> str:
     """The first line or row at which `where` holds, for a message."""
     return f"{column.index.name or 'row'} {column.index[int(np.argmax(np.asarray(where)))]}"

@@ -10,6 +10,7 @@ from pandas.api.types import infer_dtype
 from abm_recourse.arrays import Floats
 from abm_recourse.data import limits
 from abm_recourse.data.dataset import Dataset, Sample
+from abm_recourse.data.features.applying import constrained
 from abm_recourse.data.features.constraints import LINKS, position
 from abm_recourse.data.features.layout import Layout
 from abm_recourse.data.features.schema import Feature
@@ -62,7 +63,7 @@ def _feature(name: str, column: pd.Series, layout: Layout) -> tuple[Feature, Flo
     span = (float(amounts.min()), float(amounts.max())) if len(amounts) else (0.0, 0.0)
     if (np.abs(values - np.rint(values)) > 0).any() or np.nanmax(np.abs(values)) > 2**53:
         return Feature(name, "numeric", span, codes=codes), values
-    if span == (0, 1) and not keys & {"bounds", "step", *LINKS}:
+    if span == (0, 1) and not keys & {"bounds", "step", "at_most", *LINKS}:
         if np.isin(values, codes).any():
             return _category(name, column, layout)
         return Feature(name, "binary", span, (0, 1)), values
@@ -139,7 +140,7 @@ def understand(table: pd.DataFrame, layout: Layout, keep_numbers: bool = False) 
     features = [feature for feature, _ in read]
     if all(feature.direction == "none" for feature in features):
         raise InputError(" ".join(["no column is left to use as a feature.", *map(str, notes)]))
-    schema = layout.constrain(features, (f.name for f in features if _ranked(table[f.name], f)))
+    schema = constrained(layout, features, (f.name for f in features if _ranked(table[f.name], f)))
     if layout.one_hot:
         schema = replace(schema, column_order=tuple(x for x in order if x in schema.columns))
     zeros = np.zeros(len(table))

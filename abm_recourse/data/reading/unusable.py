@@ -13,7 +13,8 @@ from pandas.api.types import infer_dtype, is_list_like
 
 from abm_recourse.arrays import Floats
 from abm_recourse.data.features.encoding import deviations
-from abm_recourse.data.reading.columns import is_number, stray, words
+from abm_recourse.data.features.traits import words
+from abm_recourse.data.reading.columns import is_number, stray
 
 Unusable = Literal["nested", "empty", "constant", "date", "free_text", "identifier"]
 UNUSABLE = {  # as a message names each

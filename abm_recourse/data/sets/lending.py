@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.dataset import Dataset, Sample
+from abm_recourse.data.features.applying import constrained
 from abm_recourse.data.features.groups import Grouping
 from abm_recourse.data.features.layout import Layout
 from abm_recourse.data.features.schema import Feature
@@ -15,7 +16,11 @@ from abm_recourse.settings import InputError
 from abm_recourse.streams import Streams
 
 SIZE = 2_000
-DIRECTIONS = {"immutable": ("age", "group"), "increase_only": ("years_employed",)}
+DIRECTIONS = {
+    "immutable": ("age", "group"),
+    "protected": ("age", "group"),
+    "increase_only": ("years_employed",),
+}
 
 _BOUNDS = {
     "income": (10_000.0, 250_000.0),
@@ -120,7 +125,7 @@ def lending(size: int | None, layout: Layout, streams: Streams) -> Dataset:
     features = tuple(_feature(name, layout) for name in _COLUMNS if name not in layout.ignore)
     if not features:
         raise InputError("leaves no feature", "ignore")
-    schema = layout.constrain(features, ranked=["housing"])
+    schema = constrained(layout, features, ranked=["housing"])
     borrowers = _Borrowers(features, Grouping.of(layout, _LEVELS))
     people = borrowers.draw(streams, np.arange(size or SIZE))
     groups = borrowers.grouping.names

@@ -7,6 +7,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.dataset import Dataset, Sample
+from abm_recourse.data.features.applying import constrained
 from abm_recourse.data.features.layout import Layout
 from abm_recourse.data.features.schema import Feature
 from abm_recourse.settings import InputError
@@ -114,5 +115,5 @@ def synthetic(name: str, size: int | None, layout: Layout, streams: Streams) -> 
         f if f.levels else replace(f, span=(float(values.min()), float(values.max())))
         for f, values in zip(features, people.rows.T, strict=True)
     ]
-    schema = layout.constrain(features, ranked=())
+    schema = constrained(layout, features, ranked=())
     return Dataset(schema, people, (0, 1), layout.favoured((0, 1)), draw=draw)

@@ -8,13 +8,13 @@ from abm_recourse.arrays import Floats, Ints, Mask, compiled
 from abm_recourse.classifiers.reading.leaves import Edges, Leaves
 from abm_recourse.data.features.calendar import PassedThrough
 from abm_recourse.data.features.encoding import Encoding
-from abm_recourse.data.features.links import Ratio, RisesWith
+from abm_recourse.data.features.links import Ratio, RisesWith, Sum
 from abm_recourse.data.features.schema import on_grid
 from abm_recourse.generators.problem import Problem
 from abm_recourse.generators.trees.compiling import compiled_inner
 
-_RATIO, _RISE, _PASSED, _JOINT = range(4)
-_KINDS = {Ratio: _RATIO, RisesWith: _RISE, PassedThrough: _PASSED}
+_RATIO, _SUM, _RISE, _PASSED, _JOINT = range(5)
+_KINDS = {Ratio: _RATIO, Sum: _SUM, RisesWith: _RISE, PassedThrough: _PASSED}
 _FINE = 1e-4  # in scaled units: about how far past a cut point a continuous value goes
 
 
@@ -24,6 +24,7 @@ class Links(NamedTuple):
     table: Ints  # rows of (feature, kind, whole, where its sources start and end, its first entry)
     sources: Ints  # rows of (feature, what to add to its cell for a place in `digits`)
     most: Floats  # by link: how far an older value of a history follows the newest
+    weights: Floats  # by row of `sources`: its weight in a sum, or its ratio's factor
     digits: Ints
     entries: Ints
     of_feature: Ints  # where the links that each feature moves start in `moved`
@@ -62,7 +63,9 @@ def prepare(leaves: Leaves, encoding: Encoding) -> tuple[Links, Units, Options]:
     count, first = len(schema.features), edges.first
     table = []
     sources: list[tuple[int, int]] = []
+    weights: list[float] = []
     for link in schema.links:
+        weights += getattr(link, "weights", [getattr(link, "factor", 1.0)] * len(link.sources))
         ends = len(sources), len(sources) + len(link.sources)
         table.append((link.feature, _KINDS[type(link)], link.whole, *ends, 0))
         sources += [(source, 0) for source in link.sources]
@@ -93,6 +96,7 @@ def prepare(leaves: Leaves, encoding: Encoding) -> tuple[Links, Units, Options]:
         np.array(table, dtype=int).reshape(-1, 6),
         np.array(sources, dtype=int).reshape(-1, 2),
         np.array([getattr(link, "most", np.inf) for link in schema.links], dtype=float),
+        np.array(weights, dtype=float),
         np.array(digits, dtype=int),
         np.array(entries, dtype=int),
         np.cumsum([0, *map(len, moved)]),
@@ -164,12 +168,20 @@ def follow(
             cells[target] = links.entries[place]
             continue
         top, bottom = links.sources[start, 0], links.sources[end - 1, 0]
-        if not (known[target] and known[top] and known[bottom]):
+        applies, is_due = known[target], False
+        for source in range(start, end):
+            own = links.sources[source, 0]
+            applies, is_due = applies and known[own], is_due or row[own] != before[own]
+        if not applies:
             continue
         value = before[target]
-        if row[top] != before[top] or row[bottom] != before[bottom]:
+        if is_due:
             if kind == _RATIO:
-                value = row[top] / row[bottom]
+                value = links.weights[start] * row[top] / row[bottom]
+            elif kind == _SUM:
+                for source in range(start, end):
+                    own = links.sources[source, 0]
+                    value += links.weights[source] * (row[own] - before[own])
             elif kind == _RISE:
                 value += max(row[top] - before[top], 0)
             else:

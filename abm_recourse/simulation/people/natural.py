@@ -8,7 +8,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
 from abm_recourse.data.dataset import Dataset
-from abm_recourse.data.features.links import Ratio, RisesWith, consequences
+from abm_recourse.data.features.links import Ratio, RisesWith, Sum, consequences
 from abm_recourse.data.features.schema import Schema, on_grid
 from abm_recourse.data.timelines import MAX_PAIRS, NEIGHBOURS, Timelines
 from abm_recourse.simulation.people.neighbours import Index
@@ -53,7 +53,7 @@ class NaturalChange:
         self._timelines = timelines
         self._firsts = np.flatnonzero(timelines.continued())  # the record that begins each pair
         now, later = timelines.values[self._firsts], timelines.values[self._firsts + 1]
-        ratios = [link.feature for link in schema.links if isinstance(link, Ratio)]
+        ratios = [link.feature for link in schema.links if isinstance(link, Ratio | Sum)]
         differs = ~np.isclose(now, later, rtol=0, atol=0, equal_nan=True)
         self._columns = np.flatnonzero(differs.any(axis=0) & ~np.isin(timelines.features, ratios))
         self.features = timelines.features[self._columns]  # those that change
@@ -151,10 +151,10 @@ class NaturalChange:
         """Update the linked features that have no observed change of their own."""
         schema = self._schema
         for link in schema.links:
-            if not isinstance(link, Ratio | RisesWith) or link.feature in self.features:
+            if not isinstance(link, Ratio | Sum | RisesWith) or link.feature in self.features:
                 continue
             known = schema.known(after)
-            if isinstance(link, RisesWith):
+            if not isinstance(link, Ratio):
                 known &= schema.known(before)
             with np.errstate(divide="ignore", invalid="ignore"):
                 value = consequences([link], before, after, known)[link.feature]

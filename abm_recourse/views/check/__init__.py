@@ -69,11 +69,13 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
                 break
             try:
                 stricter = remedied(data, last.flags)
-                ruled = stricter.build(seed).schema
+                schema = stricter.build(seed).schema
             except InputError:  # no feature would be left to change
                 break
-            data = stricter
-            last = _ask(model.institution, ruled, problem, usual)
+            answers = _ask(model.institution, schema, problem, usual)
+            if not len(answers.people):  # to advise nobody is no remedy
+                break
+            data, ruled, last = stricter, schema, answers
 
     trends = {
         name: usual.trend(at)
@@ -90,7 +92,7 @@ def check(scenario: Scenario, people: int = 500, seed: int = 0) -> Check:
         advised=len(first.people),
         advice=_table(problem.schema, first),
         trends=trends,
-        unclear=[name for name in _moved_freely(ruled, last) if trends.get(name) == 0],
+        unclear=[name for name in _moved_freely(ruled, last) if name in trends],
         flags=flag_table(first.flags),
         rules=_new_rules(scenario.data.resolved(), data.resolved()),
         scenario=scenario.model_copy(update={"data": data}),
@@ -146,6 +148,6 @@ def _table(schema: Schema, answers: _Answers) -> pd.DataFrame:
 def _new_rules(given: Data, ruled: Data) -> dict[str, object]:
     return {
         key: plain(getattr(ruled, key))
-        for key in RULES
+        for key in ("mutable", *RULES)
         if getattr(ruled, key) != getattr(given, key)
     }

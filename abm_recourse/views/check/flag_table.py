@@ -6,6 +6,12 @@ from abm_recourse.drafting.flags import Flag
 from abm_recourse.drafting.yardsticks import RARE
 from abm_recourse.views import words
 
+_NO_ACTIONS = {
+    "ages": "something that only time changes",
+    "score": "an outside score",
+    "record": "a record of the past",
+}
+
 
 def flag_table(flags: list[Flag]) -> pd.DataFrame:
     """`detail` is the rest of a sentence that starts with the feature."""
@@ -25,7 +31,12 @@ def _kind_and_detail(flag: Flag) -> tuple[str, str]:
             several = f"and {len(flag.others)} more seem to be earlier periods"
             subject = several if flag.others else "seems to be an earlier period"
             return "rewrites the past", f"{subject} of {', '.join(evidence)}"
+        case "no_action":
+            return "cannot be done", f"looks like {_NO_ACTIONS[evidence]}"
         case "wrong_way":
+            way, better = ("lowered", "more") if evidence > 0 else ("raised", "less")
+            return "the wrong way", f"is {way}, though {better} of it is better"
+        case "against_trend":
             way, people = ("lowered", "more") if evidence > 0 else ("raised", "less")
             return "against the trend", f"is {way}, though people with {people} do better"
         case "worse_level":

@@ -6,16 +6,17 @@ from typing import Any
 
 import pandas as pd
 
+from abm_recourse.data.inline import inline
 from abm_recourse.data.notes import Note
-from abm_recourse.drafting.inline import inline
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.studies.advice import by_feature
 from abm_recourse.views import words
 from abm_recourse.views.advice import asked
 from abm_recourse.views.names import listing
-from abm_recourse.views.terminal import table, wrapped
+from abm_recourse.views.terminal import printable, table, wrapped
 
 _EXAMPLES = {"cheap": 0.1, "typical": 0.5, "costly": 0.9}  # quantiles of cost
+_TELLING = 20  # pieces of advice
 _TRENDS = {1: "more", -1: "less", 0: "unclear", None: ""}
 
 
@@ -32,7 +33,7 @@ class Check:
         advised: How many of those got some.
         advice: A row for each piece of advice and changed feature, as in `Results.advice`.
         trends: For each number, 1 if people with more clearly do better, -1 if worse, or 0.
-        unclear: The numbers with a trend of 0 that advice moves, even under `rules`, either way.
+        unclear: The numbers that advice moves, and that even `rules` give no direction.
         flags: A row for each feature and kind of odd advice, with its share of all advice.
         rules: Keys of `Data` that prevent it, each with any rules that it held already.
         scenario: The scenario with those rules.
@@ -67,7 +68,7 @@ class Check:
         return by_feature(self.advice)
 
     def __repr__(self) -> str:
-        return "\n\n".join(self._paragraphs())
+        return printable("\n\n".join(self._paragraphs()), but="\n")
 
     def _paragraphs(self) -> Iterator[str]:
         yield "\n".join(map(wrapped, self._headlines()))
@@ -77,18 +78,19 @@ class Check:
         yield self._feature_table()
         yield "\n".join(["Examples:", *self._examples()])
         if self.flags.empty:
-            yield "No advice is flagged as trifling, extreme or against the data's trend."
+            yield f"In {_pieces(self.advised)}, nothing is flagged.{_caveat(self.advised)}"
         else:
             yield "Flags, each with its share of all advice:"
             yield _flags(self.flags)
         if self.unclear:
             yield wrapped(
-                f"The data has no clear trend in {listing(self.unclear, 'or')}, so judge for "
-                "yourself which way makes sense, and set "
-                "increase_only, decrease_only or immutable."
+                f"No rule says which way {listing(self.unclear, 'or')} may go, and a trend cannot. "
+                "Judge that yourself, and set increase_only, decrease_only or immutable."
             )
         if self.rules:
             yield from self._remedy()
+        elif not self.flags.empty:
+            yield "No rule removes these flags and leaves anyone with advice."
 
     def _headlines(self) -> Iterator[str]:
         if self.held_out:
@@ -151,10 +153,18 @@ class Check:
             f"With them, {self.advised_under_rules:,} of the same {self.asked:,} people get advice"
         )
         if self.flags_under_rules.empty:
-            yield f"{outcome}, and none of it is flagged."
+            yield f"{outcome}, and none of it is flagged.{_caveat(self.advised_under_rules)}"
         else:
             yield f"{outcome}. These flags remain:"
             yield _flags(self.flags_under_rules)
+
+
+def _pieces(count: int) -> str:
+    return f"{words.count(count, 'piece')} of advice"
+
+
+def _caveat(advised: int) -> str:
+    return " That is too little advice to tell." * (advised < _TELLING)
 
 
 def _change(row: dict[Any, Any]) -> str:

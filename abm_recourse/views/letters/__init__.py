@@ -8,10 +8,11 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Mask
 from abm_recourse.classifiers.vetting import nan_error
+from abm_recourse.data.features.calendar import rolled
 from abm_recourse.data.features.schema import changed
 from abm_recourse.drafting.doubts import doubts
 from abm_recourse.generators.base import REASONS, Counterfactuals
-from abm_recourse.generators.problem import Problem
+from abm_recourse.generators.problem import MARGIN, Problem
 from abm_recourse.generators.reasons import Reasons
 from abm_recourse.settings import InputError, whole
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
@@ -92,13 +93,29 @@ def _rejections(
     advice = outlook.advise(generator, problem)
     rounder = Rounder(outlook, generator, problem, lender.policy.horizon)
     statuses = list(REASONS.values())
+    waits = _waits(problem, lender.policy.horizon * generator.promises)
 
     letters = []
     for at, (name, row) in enumerate(zip(names, problem.rows, strict=True)):
         options = [_option(bars[at], rounder, row, x) for x in _rounded(rounder, row, advice, at)]
+        if waits[at]:  # nobody is asked to do what time does as soon
+            options = [x for x in options if x.steps < waits[at]] + [Option(row, waits[at], True)]
         proven = statuses[advice.reasons[at]] == "infeasible"
         letters.append(writer.rejection(name, row, explanation, at, options, proven))
     return letters
+
+
+def _waits(problem: Problem, horizon: int) -> list[int]:
+    """For each person, the fewest steps after which what ages is enough by itself; or else 0."""
+    schema, waits = problem.classifier.encoding.schema, np.zeros(len(problem.rows), dtype=int)
+    ages = np.array([feature.ages for feature in schema.features])
+    whole = np.array([feature.kind != "numeric" for feature in schema.features])
+    for steps in range(horizon if ages.any() else 0, 0, -1):
+        gained = np.where(whole, np.trunc(ages * steps), ages * steps)
+        then = rolled(schema, problem.rows, steps)
+        older = schema.follow(then, schema.spare_codes(then, then + gained))
+        waits[problem.margin(older) >= MARGIN] = steps
+    return list(waits.tolist())
 
 
 def _rounded(rounder: Rounder, row: Floats, advice: Counterfactuals, at: int) -> list[Floats]:

@@ -40,7 +40,7 @@ def find_addressees(given: Any, data: Data, dataset: Dataset) -> Addressees:
     except InputError as error:
         raise InputError(error.problem, "applicants") from None
     several = isinstance(given, Iterable) and not isinstance(given, str)
-    numbers = [_number(person, dataset) for person in (given if several else [given])]
+    numbers = _numbers([str(x).strip() for x in (given if several else [given])], dataset)
     if not numbers:
         raise InputError("names nobody", "applicants")
     people = np.array(list(dict.fromkeys(numbers)))
@@ -56,22 +56,28 @@ def _is_file_name(given: object, dataset: Dataset) -> bool:
     return not is_someone and bool(Path(given).suffix)
 
 
-def _number(person: object, dataset: Dataset) -> int:
-    text = str(person).strip()
+def _numbers(texts: list[str], dataset: Dataset) -> list[int]:
     known_by = dataset.identifiers
     if known_by is None:
         last = len(dataset.people.rows) - 1
-        if not text.isdecimal() or int(text) > last:
+        for text in (x for x in texts if not x.isdecimal() or int(x) > last):
             problem = f"should be a number from 0 to {last}, as data.identifier is not set"
             raise InputError(f"{problem}, not {text!r}", "person")
-        return int(text)
-    found = np.flatnonzero((known_by == text).fillna(False))
-    if not len(found) and text.isdecimal():  # a file's 007 may have been read as 7
-        found = np.flatnonzero((known_by.str.lstrip("0") == text.lstrip("0")).fillna(False))
-    if len(found) != 1:
+        return list(map(int, texts))
+    found = _places(known_by, texts)
+    if unpadded := {x: x.lstrip("0") for x in texts if x not in found and x.isdecimal()}:
+        places = _places(known_by.str.lstrip("0"), unpadded.values())  # 007 may have been read as 7
+        found |= {text: places[short] for text, short in unpadded.items() if short in places}
+    for text in (x for x in texts if x not in found):
         first = known_by.dropna().iloc[0]
         raise InputError(f"nobody has {known_by.name} {text!r}; the first is {first!r}", "person")
-    return int(found[0])
+    return [found[text] for text in texts]
+
+
+def _places(known_by: pd.Series, texts: Iterable[str]) -> dict[str, int]:
+    """Of those that just one person has, in one pass over the column."""
+    theirs = known_by[known_by.isin(list(texts))].drop_duplicates(keep=False)
+    return dict(zip(theirs, theirs.index.tolist(), strict=True))
 
 
 def _name(person: int, dataset: Dataset) -> str:

@@ -1,5 +1,6 @@
 """The words of a letter."""
 
+import math
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,11 +12,15 @@ from abm_recourse.arrays import Floats
 from abm_recourse.data.features.schema import Schema, changed
 from abm_recourse.generators.reasons import Explanation
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.trial import needs_trial
 from abm_recourse.views import words
 from abm_recourse.views.level_titles import level_title
 from abm_recourse.views.period import Period
+from abm_recourse.views.terminal import printable
 
 _WIDTH = 88
+_TRIFLE = 0.1  # of the gravest reason's weight. A lighter one is no principal reason
+_FLAGS = {"0": "no", "1": "yes", "N": "no", "Y": "yes", "False": "no", "True": "yes"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +34,8 @@ class Letter:
         options: For each piece of advice, the value to reach in each feature that is to change.
         steps: How long each takes.
         text: The letter itself, as plain text.
+        withheld: If it should not be sent, the feature whose part in the decision is at fault.
+            The text then says why.
     """
 
     applicant: str
@@ -37,6 +44,7 @@ class Letter:
     options: tuple[dict[str, Any], ...]
     steps: tuple[int, ...]
     text: str
+    withheld: str | None = None
 
     def __repr__(self) -> str:
         return self.text
@@ -67,6 +75,7 @@ class Writer:
         self._names = list(schema.names)
         for name, history in zip(schema.history_names, schema.histories, strict=True):
             self._names[history[0]] = name
+        self._titles = [x.title or y for x, y in zip(schema.features, self._names, strict=True)]
 
     def acceptance(self, name: str) -> Letter:
         text = _laid_out([f"To {name}", "", "Your application is accepted."])
@@ -83,6 +92,14 @@ class Writer:
     ) -> Letter:
         """`at` is the person's place in `explanation`; `proven`, whether no advice can exist."""
         ranked = [f for f in explanation.ranked[at].tolist() if f >= 0]
+        if ranked and self._scenario.generator.promises:  # otherwise the advice follows them all
+            weights = explanation.weights[at]
+            ranked = [f for f in ranked if weights[f] >= _TRIFLE * weights.max()]
+        faults = [f for f in ranked if self._schema.protected[f]]
+        if needs_trial(self._scenario.classifier) and explanation.perverse[at] >= 0:
+            faults.append(int(explanation.perverse[at]))
+        if faults:
+            return self._withheld(name, faults[0], self._contrast(row, explanation, at, faults[0]))
         lines = [f"To {name}", "", "We cannot accept your application at present.", ""]
         lines += [*self._reasons(row, explanation, at, ranked), ""]
         lines += self._advice(row, options) if options else [self._no_advice(proven)]
@@ -95,13 +112,23 @@ class Writer:
         steps = tuple(option.steps for option in options)
         return Letter(name, False, reasons, changes, steps, _laid_out(lines))
 
+    def _withheld(self, name: str, f: int, contrast: str) -> Letter:
+        if self._schema.protected[f]:
+            fault = "is a protected trait. Fit the model without it, or overrule data.protected"
+        else:
+            fault = "cannot be bettered. Make the model monotone in it"
+        lines = [f"The letter to {name} is withheld.", ""]
+        lines += ["The model declines them, and this would be a principal reason:"]
+        lines += [f"  {self._titles[f]}: {contrast}", f"That {fault}."]
+        return Letter(name, False, (), (), (), _laid_out(lines), self._names[f])
+
     def _reasons(
         self, row: Floats, explanation: Explanation, at: int, ranked: list[int]
     ) -> Iterator[str]:
         if ranked:
             yield "The principal reasons, beside people who were only just accepted:"
         for number, f in enumerate(ranked, start=1):
-            yield f"  {number}. {self._names[f]}: {self._contrast(row, explanation, at, f)}"
+            yield f"  {number}. {self._titles[f]}: {self._contrast(row, explanation, at, f)}"
         if explanation.withheld[at]:
             yield f"It {'also ' * bool(ranked)}rests on things that we do not disclose."
         elif not ranked:
@@ -110,7 +137,11 @@ class Writer:
     def _contrast(self, row: Floats, explanation: Explanation, at: int, f: int) -> str:
         periods = self._histories.get(f, (f,))
         yours = "yours is" if len(periods) == 1 else "yours, newest first, is"
-        if self._schema.features[f].levels:
+        known = self._schema.known(row)
+        if not known[list(periods)].any():
+            return "we have no record of this for you."
+        feature = self._schema.features[f]
+        if feature.levels:
             own = " / ".join(self._text(x, row[x]) for x in periods)
             worst = max(periods, key=lambda x: explanation.shortfalls[at, x])
             levels, shares = explanation.typical[worst]
@@ -118,9 +149,11 @@ class Writer:
                 return f"{yours} {own}, which counts against you."
             return f"{yours} {own}; theirs is most often {self._text(f, levels[shares.argmax()])}."
         mean = float(np.nanmean([explanation.typical[x].mean for x in periods]))
-        coded = ~self._schema.known(row) & ~np.isnan(row)
-        own = " / ".join(_about(row[x], mean)[0] + " (a code)" * bool(coded[x]) for x in periods)
-        return f"{yours} {own}; their average is {_about(row[f], mean)[1]}."
+        if feature.ages < 0 and feature.span[1] <= 0:  # days that are counted backwards
+            row, mean = np.abs(row), abs(mean)
+        own = " / ".join(_about(row[x], mean)[0] if known[x] else words.NONE for x in periods)
+        theirs = _about(next(row[x] for x in periods if known[x]), mean)[1]
+        return f"{yours} {own}; their average is {theirs}."
 
     def _advice(self, row: Floats, options: list[Option]) -> Iterator[str]:
         promises = self._scenario.generator.promises
@@ -128,7 +161,8 @@ class Writer:
             moved = self._moved(row, option)
             time = self._time(option.steps)
             if not moved:
-                yield f"Change nothing for {time}: older figures will then drop out."
+                start = f"Option {number}: apply" if len(options) > 1 else "Apply"
+                yield f"{start} again in {time}. By then, time alone will have done enough."
                 continue
             heading = f"Option {number}" if len(options) > 1 else "What to change"
             untimed = option.steps == 1 and self._scenario.period == "step"
@@ -168,7 +202,8 @@ class Writer:
         return list(np.flatnonzero(changed(row, option.row) & self._schema.mutable))
 
     def _change(self, f: int, old: float, new: float) -> str:
-        feature, name = self._schema.features[f], self._names[f]
+        feature, name = self._schema.features[f], self._titles[f]
+        name = f"your {name}" if feature.title else name
         if feature.levels:
             return f"Change {name} from {self._text(f, old)} to {self._text(f, new)}."
         verb = "Raise" if new > old else "Lower"
@@ -186,6 +221,10 @@ class Writer:
         if size <= feature.rate:
             return " Do so now, and keep it there."
         rate = words.number(feature.rate, 10) + " level(s)" * bool(feature.levels)
+        if feature.kind != "numeric" and feature.rate < 1:
+            return (
+                f" Do so by 1 every {self._time(math.ceil(1 / feature.rate))}, then keep it there."
+            )
         return f" Do so by {rate} each {self._scenario.period} from now, then keep it there."
 
     def _value(self, f: int, stored: float) -> Any:
@@ -195,7 +234,14 @@ class Writer:
     def _text(self, f: int, stored: float) -> str:
         if np.isnan(stored):
             return "missing"
-        return level_title(self._scenario.data.name, self._schema.value(f, stored))
+        feature, level = self._schema.features[f], self._schema.value(f, stored)
+        if feature.level_titles:
+            return feature.level_titles[int(stored)]
+        if feature.dummies:  # home_own is "own"
+            return str(level).removeprefix(feature.name).lstrip("_=.: ") or str(level)
+        if len(feature.levels) == 2 and all(str(x) in _FLAGS for x in feature.levels):
+            return _FLAGS[str(level)]
+        return level_title(self._scenario.data.name, level)
 
     def _time(self, steps: int) -> str:
         return Period(self._scenario.period).span(steps)
@@ -211,8 +257,6 @@ def _about(own: float, mean: float) -> list[str]:
 
 
 def _laid_out(lines: list[str]) -> str:
-    """Wrapped, with the control characters of a user's text spelt out, not sent to a terminal."""
-    plain = ("".join(x if x.isprintable() else repr(x)[1:-1] for x in line) for line in lines)
     return "\n".join(
         textwrap.fill(
             line,
@@ -221,5 +265,5 @@ def _laid_out(lines: list[str]) -> str:
             break_long_words=False,
             break_on_hyphens=False,
         )
-        for line in plain
+        for line in map(printable, lines)
     )

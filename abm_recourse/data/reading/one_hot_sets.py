@@ -37,6 +37,7 @@ def likely_one_hot(table: pd.DataFrame, but: Collection[str | None] = ()) -> dic
             groups.append(members)
             flags = {name: flag for name, flag in flags.items() if name not in members}
     groups += _complete_runs(flags)
+    groups = [x for x in groups if table[x].isna().sum(axis=1).isin([0, len(x)]).all()]
 
     named: dict[str, list[str]] = {}
     for members in sorted(groups, key=lambda group: list(table).index(group[0])):

@@ -8,22 +8,22 @@ import pandas as pd
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.reading.columns import is_number
 
-# 9, 96 to 99, 996 to 999, 99.9, 777 and 8888, with either sign and at any length; -1, -7 and -8.
-_USUAL = re.compile(r"-?(9|9+[6-9]|99+\.9+|77+|88+)|-[178]")
+# 9, 96 to 99, 996 to 999, 99.9, 777, 8888 and 1111, with either sign and at any length; -1, -7, -8.
+_USUAL = re.compile(r"-?(9|9+[6-9]|99+\.9+|77+|88+|1111+)|-[178]")
 _FEWEST = 3  # rows with a code; fewer could be chance
 _NEARBY = 10  # ordinary values that show how far apart such values are
 
 
 def likely_codes(column: pd.Series) -> list[int | float]:
-    """The column's usual-looking codes, if they are repeated and lie apart from all other values.
+    """The values at the column's ends that look like codes, are repeated, and lie apart.
 
     A code among the ordinary values, such as 0 for "unknown", cannot be found.
     """
     if not is_number(column):
         return []
     counted = column.dropna().astype(float).value_counts().sort_index()
-    values, counts = counted.index.to_numpy(), counted.to_numpy()
-    low, high = _run(values), _run(values[::-1])
+    values, counts = counted.index.to_numpy(dtype=float), counted.to_numpy()
+    low, high = _run(values, counts), _run(values[::-1], counts[::-1])
     if len(values) - low - high < 2:
         return []
     ordinary = slice(low, len(values) - high)
@@ -35,15 +35,22 @@ def likely_codes(column: pd.Series) -> list[int | float]:
     return [int(code) if code.is_integer() else code for code in found]
 
 
-def _run(values: Floats) -> int:
-    """How many of the first values are written as codes usually are, all on one side of 0."""
-    count = 0
-    for value in values:
-        alike = count == 0 or (value * values[0] > 0 and (abs(value) > 9 or value < 0))
-        if not (alike and _USUAL.fullmatch(f"{value:.15g}")):
-            break
-        count += 1
-    return count
+def _run(values: Floats, counts: Ints) -> int:
+    """How many of the first values could be codes, all on one side of 0.
+
+    One that is written unlike most, such as 365243, must be common, and far out on its own side.
+    """
+    usual = [bool(_USUAL.fullmatch(f"{value:.15g}")) for value in values[:_NEARBY]]
+    for at, value in enumerate(values[:_NEARBY]):
+        if at and not (value * values[0] > 0 and (abs(value) > 9 or value < 0)):
+            return at
+        common = counts[at] >= max(_FEWEST, counts.sum() / 100)
+        rest = values[at + 1 :]
+        rest = rest[~np.isin(rest, values[:_NEARBY][usual])]
+        alone = len(rest) and (rest * value <= 0).all() and abs(value) > 2 * np.abs(rest).max()
+        if not (usual[at] or (common and alone)):
+            return at
+    return len(usual)
 
 
 def _are_codes(values: Floats, counts: Ints, run: int) -> bool:
