@@ -6,6 +6,7 @@ most of them lose a little and a few gain much. An argument sets the number of s
 """
 
 import sys
+import warnings
 from collections import Counter
 
 from scipy import stats
@@ -38,6 +39,7 @@ def world(chance, gain):
 
 
 def main():
+    warnings.filterwarnings("ignore", "The model is worse than chance")  # x says nothing of y
     studies = int(sys.argv[1]) if len(sys.argv) > 1 else 200
     kinds = [(design, chance) for design in DESIGNS for chance in CHANCES]
     found = {kind: Counter() for kind in kinds}

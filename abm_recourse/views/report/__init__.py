@@ -73,14 +73,13 @@ def _on_money(outline: Outline, leads: Leads) -> tuple[str, dict[str, str]]:
     told = partial(names.told, period=outline.period)
     headline, policy = words.headline(), ""
     if len(outline.judged) < len(outline.finished) and verdict.kind != "does_nothing":
-        policy = f" with {told(verdict.policy)}"
-        headline = f"with the best policy tried ({told(verdict.policy)}), {headline}"
-    rival = (
-        f"the best policy without advice ({told(verdict.rival)})" if verdict.rival else "no advice"
-    )
+        headline = f"with the best policy tried, {headline}"
+        policy = f" The best policy has {told(verdict.policy)}."
+    other = {key: x for key, x in verdict.rival.items() if x != verdict.policy[key]}
+    rival = f"the best policy without advice ({told(other)})" if other else "no advice"
     unknown = names.title(verdict.unknown or "")
     actions = {
-        "pays": f"Give advice{policy}, if the assumptions below hold.",
+        "pays": "Give advice, if the assumptions below hold.",
         "loses": "Do not give advice in this form. A decision can search for a better policy.",
         "depends": f"Do not commit to advice until you know {unknown}. A pilot can measure it.",
         "does_nothing": "Give no advice, unless more people would act on it than do here.",
@@ -89,7 +88,7 @@ def _on_money(outline: Outline, leads: Leads) -> tuple[str, dict[str, str]]:
     }
     return capital(headline), {
         "Why": words.why(rival),
-        "What to do": actions[verdict.kind],
+        "What to do": actions[verdict.kind] + policy,
         "What would change it": words.what_would_change_it(),
     }
 
@@ -97,6 +96,8 @@ def _on_money(outline: Outline, leads: Leads) -> tuple[str, dict[str, str]]:
 def _on_shift(outline: Outline, leads: Leads) -> tuple[str, dict[str, str]]:
     kind, shifts = outline.verdict.kind, leads.shifts()
     shifted = [what for what, clear in shifts.items() if clear]
+    if leads.moved and leads.moved[0].effect.clear:
+        shifted.insert(0, "people's features")
     headline = f"Advice shifts {listing(shifted)}" if shifted else "No clear shift was found"
     settings = len(outline.judged)
     where = [f"{what} in {clear} of {settings}" for what, clear in shifts.items()]

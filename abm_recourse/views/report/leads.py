@@ -164,13 +164,13 @@ class Leads:
         )
 
     @cached_property
-    def _moved(self) -> list[people.MovedFeature]:
+    def moved(self) -> list[people.MovedFeature]:
         return people.moved(self._outline.focus)
 
     def _shift_in_people(self) -> KeyFigure | None:
-        if not self._moved:
+        if not self.moved:
             return None
-        most, cell = self._moved[0], self._outline.focus
+        most, cell = self.moved[0], self._outline.focus
         whose = "applicants'" if self._outline.lends else "people's"
         subject = f"shift in {whose} {most.name}, from {most.without}; no feature moves more"
         sure = sureness([most.effect])
@@ -178,9 +178,9 @@ class Leads:
             sure = f"with {names.told(cell.values, self._outline.period)}"
         tests = self.read("domain_excess")
         clear = f"{sum(x.clear for x in tests)} of {len(tests)} settings"
-        beside = f"a test on all features finds a shift in {clear}" if tests[1:] else ""
+        beside = f"those with a good outcome shift in {clear}" if tests[1:] else ""
         if len(tests) == 1:
-            beside = f"a test on all features finds {'a' if tests[0].clear else 'no'} shift"
+            beside = f"those with a good outcome show {'a' if tests[0].clear else 'no'} clear shift"
         return KeyFigure(most.effect.text, subject, sure, beside)
 
     def _shift_in_model(self) -> KeyFigure | None:
@@ -194,7 +194,7 @@ class Leads:
         """In how many settings each thing that was measured has clearly moved."""
         metrics = {
             "approvals": "accept_rate",
-            "the people": "domain_excess",
+            "those with a good outcome": "domain_excess",
             "the model": "twin_tightening",
         }
         found = {what: self.read(metric) for what, metric in metrics.items()}
