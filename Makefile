@@ -37,7 +37,7 @@ lint: $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/lint-imports
 
 # One after the other, on an otherwise idle machine. Most need ABM_RECOURSE_DATA.
-BENCHMARKS ?= peers release loans loan_timing scale natural truth trees growth studies decisions thesis dashboard \
+BENCHMARKS ?= peers release loans loan_timing scale natural truth trees scorecards growth studies decisions thesis dashboard \
 	survey refusals false_shifts false_verdicts intervals pilots
 bench: $(VENV)/.with-test
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done
