@@ -66,6 +66,7 @@ def test_the_analysts_guide_runs_from_the_spreadsheet_to_the_letter(script):
             for table, edits in tomllib.loads(text).items():
                 assert edits.keys() <= draft[table].keys()
                 draft[table].update(edits)
+            draft["steps"], draft["decide"]["runs"] = 3, 80  # or the test would take ten minutes
             Path("loans.toml").write_text(tomlkit.dumps(draft), "utf-8")
         else:
             for line in text.splitlines():
