@@ -21,6 +21,7 @@ class Requests:
     made: int = 0
     refusals: Counter[str] = field(default_factory=Counter)  # of those with no advice, by reason
     mean_costs: dict[int, float] = field(default_factory=dict)  # of the advice, by seed
+    overshoots: dict[int, float] = field(default_factory=dict)  # past the bar, in probability
     promises: int = 0  # moves in which all that was asked was done
     kept: int = 0  # of those
     anyone_acted: bool = False
@@ -38,6 +39,8 @@ class Requests:
         self.made += len(ledger)
         self.refusals.update(ledger["reason"].drop_null().to_pylist())
         self.mean_costs[seed] = pc.mean(ledger["cost"]).as_py()
+        past_the_bar = pc.subtract(ledger["probability"], ledger["threshold"])
+        self.overshoots[seed] = pc.mean(past_the_bar).as_py()
         self.under_way |= bool(ended([Outcome.open.name]))
         self.undone += len(ended([Outcome.circumstances_changed.name]))
         self.promises += len(ended(PROMISED))

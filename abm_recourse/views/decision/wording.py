@@ -22,7 +22,7 @@ POLICIES = {
     "chosen": "the best policy with advice",
     "no_advice": "the best policy without advice",
     "control": "the first of these, with its advice taken away",
-    "as_given": "the scenario as given",
+    "as_given": "the policy that you started from",
 }
 _NEGLIGIBLE = 0.05  # of the variance
 

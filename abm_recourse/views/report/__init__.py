@@ -54,9 +54,8 @@ def _subject(outline: Outline) -> str:
     sources[_MOST_SOURCES:] = ["others"] if sources[_MOST_SOURCES:] else []
     sizes = sorted({cell.data["people"] for cell in cells})
     people = " to ".join(f"{size:,}" for size in dict.fromkeys((sizes[0], sizes[-1])))
-    text = (
-        f"Advice to the declined, simulated on {listing(sources)} ({people} people) {outline.when}"
-    )
+    people += " past applicants, and new ones like them" if outline.lends else " people"
+    text = f"Advice to the declined, simulated on {listing(sources)} ({people}) {outline.when}"
     if len(outline.judged) > 1:
         text += f". Ranges are over {count(len(outline.judged), 'setting')}"
     if notes := first.data["notes"]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from abm_recourse.studies.effects import comparable, twin_metrics
 from abm_recourse.studies.results import Results, joined
@@ -122,10 +123,18 @@ def _generators(outline: Outline) -> Section:
     for pair in against_best_answering(outline.finished)[:MOST_ROWS]:
         name = Entry(_name(pair.cell), f"against {pair.other_name}" * pair.matched)
         common = (pair.common_costs or [words.NONE] * 3) if matched else []
-        rows.append([name, words.share(pair.cell.requests.share_answered), pair.own_cost, *common])
-    heads = ["Setting", "Requests answered", "Cost of its own answers"]
+        answered = words.share(pair.cell.requests.share_answered)
+        lands = pair.cell.interval(lambda x: pd.Series(x.requests.overshoots, dtype=float))
+        shift = [
+            words.estimate(x, words.about("twin_tightening"))
+            for x in (lands, pair.cell.effect("twin_tightening"))
+        ]
+        rows.append([name, answered, *shift, pair.own_cost, *common])
+    heads = ["Setting", "Requests answered", "Lands past the bar", "Tightens the model"]
+    heads += ["Cost of its own answers"]
     heads += ["Cost on common requests", "The other's cost on them", "Difference"] * matched
-    text = "A generator that answers only the easy requests looks cheap. " + (
+    text = "Where advice lands can change the model's shift severalfold, so read the two together. "
+    text += "A generator that answers only the easy requests looks cheap. " + (
         "So each is set against the one that answered most, on the requests that both answered."
         if matched
         else "With matched = true, they could be compared on the requests that both answered."

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from abm_recourse.generators.base import REASONS
 from abm_recourse.simulation.measures.loans import FUNNEL
 from abm_recourse.studies.results import Results
 from abm_recourse.views import names
@@ -118,7 +119,11 @@ class Leads:
 
     def _helped(self) -> KeyFigure | None:
         reasons = self._outline.focus.requests.refusals.most_common(1)
-        beside = f"for most of the others, {reasons[0][0]}" if reasons else ""
+        beside = ""
+        if reasons:
+            proven = REASONS.get(reasons[0][0]) == "infeasible"
+            found = "no permitted change is" if proven else "we found no change that is"
+            beside = f"for most of the others, {found} enough"
         if not self._outline.lends:
             return self._line(
                 "success_rate", "of requests can be helped at all", beside, "recourse"
@@ -142,13 +147,15 @@ class Leads:
         if not (found := self.read("reliability", "recourse")) or not total("promises"):
             return None
         sure = [sureness(found, signed=False)] if found[0].interval else []
-        sure.append(f"{count(total('promises'), 'promise')} in all")
+        sure.append(f"{count(total('promises'), 'promise')} over all the runs")
         if lacking := sum(len(cell.runs) for cell in self._cells) - sum(x.seeds for x in found):
             sure.append(f"none in {count(lacking, 'run')}")
-        beside = f"{share(total('with_one_kept') / total('promised'))} of those people had one kept"
+        beside = (
+            f"{share(total('with_one_kept') / total('promised'))} of people had at least one kept"
+        )
         if undone := total("undone"):
             beside += f"; it leaves out {count(undone, 'move')} undone by circumstances"
-        subject = "of promises are kept, where people do all that was asked"
+        subject = "of those who do all that was asked are then accepted: a promise kept"
         return KeyFigure(spread(found), subject, "; ".join(filter(None, sure)), beside)
 
     def _worst_group(self) -> KeyFigure | None:
@@ -178,7 +185,7 @@ class Leads:
             sure = f"with {names.told(cell.values, self._outline.period)}"
         tests = self.read("domain_excess")
         clear = f"{sum(x.clear for x in tests)} of {len(tests)} settings"
-        beside = f"those with a good outcome shift in {clear}" if tests[1:] else ""
+        beside = f"good cases as a whole differ clearly in {clear}" if tests[1:] else ""
         if len(tests) == 1:
             beside = f"those with a good outcome show {'a' if tests[0].clear else 'no'} clear shift"
         return KeyFigure(most.effect.text, subject, sure, beside)
@@ -186,7 +193,7 @@ class Leads:
     def _shift_in_model(self) -> KeyFigure | None:
         beside = [f"net change in rejections {x}" for x in [self.span("twin_tightening")] if x]
         if refit := self.span("refit_disagreement", "control"):
-            beside.append(f"refitting alone changes {refit}")
+            beside.append(f"a refit by chance alone changes {refit}")
         subject = "of decisions change because advice has shifted the model"
         return self._line("twin_disagreement", subject, "; ".join(beside))
 
