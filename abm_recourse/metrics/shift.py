@@ -19,7 +19,7 @@ from abm_recourse.metrics.memo import Memo
 class Crowd(NamedTuple):
     """People, each with a row and in one stratum. Samples are chosen by a mask over the strata."""
 
-    people: Ints
+    people: Ints  # ascending at the start. Later, a copy of someone has that person's number
     rows: Floats
     strata: Ints
 
@@ -37,6 +37,7 @@ class Shift:
     sizes: Floats  # of each set; for a change, the net one
     as_changes: bool
     watched: Mask
+    alike: float  # pairs of the watched now who are one person or copies of one, in either order
     with_self: float  # the kernel's sum between each row then and now, of those watched in both
 
     def _then(self, strata: Mask) -> Floats:
@@ -76,7 +77,7 @@ class Shift:
             return math.nan
         both_then, both_now = np.eye(len(x))[-2:] + self.as_changes * np.array([then, now])
         m, n, both = (float(self.sizes @ sample) for sample in (then, now, both_then))
-        if m == n == both == self.with_self:
+        if m == n == both == self.with_self == self.alike:
             return 0.0
         covariance = (
             self.with_self
@@ -84,7 +85,7 @@ class Shift:
             - self._product(both_now, x)
             + both * self._product(x, y)
         )
-        sampling = (1 - self._product(x, x)) / m + (1 - self._product(y, y)) / n
+        sampling = (1 - self._product(x, x)) / m + (1 - self._product(y, y)) * self.alike / n**2
         return self._product(x - y, x - y) - sampling + 2 * covariance / (m * n)
 
 
@@ -110,21 +111,23 @@ class Origin:
 
     def shift_to(self, now: Crowd) -> Shift:
         first, watched = self._first, self._watched
-        _, before, after = np.intersect1d(first.people, now.people, True, return_indices=True)
+        places = np.searchsorted(first.people, now.people).clip(max=len(first.people) - 1)
+        after = np.flatnonzero(first.people[places] == now.people)
+        before = places[after]
         gaps = np.square(first.rows[before] - now.rows[after]).sum(axis=1)
         unchanged = (gaps == 0) & (first.strata[before] == now.strata[after])
         stayed = watched[first.strata[before]] & watched[now.strata[after]]
 
-        as_changes = 2 * int(unchanged.sum()) > len(first.rows)
+        as_changes = 2 * len(np.unique(before[unchanged])) > len(first.rows)
         strata = len(watched)
         out, into = np.zeros((len(first.rows), strata + 2)), np.zeros((len(now.rows), strata + 2))
         into[np.arange(len(into)), now.strata] = 1
-        out[before[stayed], -2] = into[after[stayed], -1] = 1
+        out[:, -2] = np.bincount(before[stayed], minlength=len(out))
+        into[after[stayed], -1] = 1
         if as_changes:
             out[:, :strata] -= self._members
             out[:, -2] -= watched[first.strata]
             into[:, -1] -= watched[now.strata]
-            out[before[unchanged]] = into[after[unchanged]] = 0
         rows, changes = gram.merged(np.vstack([first.rows, now.rows]), np.vstack([out, into]))
         across = changes.T @ self._sums_at(rows)
         among = changes.T @ gram.weighted_sums(rows, changes, *self._kernel)
@@ -133,6 +136,7 @@ class Origin:
             np.append(self._members.sum(axis=0), changes.sum(axis=0)),
             as_changes,
             watched,
+            float(np.square(np.unique_counts(now.people[watched[now.strata]]).counts).sum()),
             float(np.exp(-0.5 * gaps[stayed] / self._kernel[0] ** 2).sum()),
         )
 

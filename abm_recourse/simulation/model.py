@@ -26,7 +26,7 @@ from abm_recourse.simulation.people.peers import Peers
 from abm_recourse.simulation.people.people import People
 from abm_recourse.simulation.people.responses import Responses
 from abm_recourse.simulation.promises.advice import Batch, Choices
-from abm_recourse.simulation.promises.ledger import Ledger
+from abm_recourse.simulation.promises.ledger import NO_ENTRY, Ledger
 from abm_recourse.simulation.promises.outcomes import Outcome
 from abm_recourse.simulation.promises.settlement import Promises
 from abm_recourse.simulation.start import Start, check, limited_threads
@@ -141,6 +141,10 @@ class RecourseModel(mesa.Model):
         self.observer.note_decisions(self.now)
         self._note_outcomes()
         outcomes = self._judge_moves(fulfilled)
+        moves = self.moves.underway
+        self._early = moves.people[
+            (outcomes == Outcome.accepted_early) & (moves.entries != NO_ENTRY)
+        ]
         self._end_moves(outcomes)
         self.promises.forget(self.moves.underway, self.institution.decisions.accepted)
         self.institution.file_records()  # not before, or a promise's judge would know the answer
@@ -160,7 +164,9 @@ class RecourseModel(mesa.Model):
             self.institution.file_records()
         retrained = self.institution.retrain()
         last = self.now >= self.config.steps
-        self._collect(Events(self.now, last, advising, copied, strides, retrained, self._offered))
+        self._collect(
+            Events(self.now, last, advising, copied, strides, retrained, self._offered, self._early)
+        )
 
     def stop_early(self) -> None:
         """In place of `finish_step`: record this step's decisions as the last."""

@@ -267,9 +267,9 @@ def _in_users_terms(feature: Feature, values: Floats) -> Any:
 def _calibration(model: RecourseModel) -> pa.Table:
     people = model.people
     tested = people.observed[model.institution.unseen()[people.observed]]
-    score = model.institution.classifier.score
-    predicted = expit(score(people.rows[tested])) if len(tested) else np.empty(0)
-    observed = model.dataset.favourable[people.labels[tested]]
+    rows, labels = people.as_observed(tested)
+    predicted = expit(model.institution.classifier.score(rows)) if len(tested) else np.empty(0)
+    observed = model.dataset.favourable[labels]
     bins = np.minimum(predicted * _BINS, _BINS - 1).astype(int)
     used, counts = np.unique(bins, return_counts=True)
     sums = {"predicted": np.bincount(bins, predicted), "observed": np.bincount(bins, observed)}

@@ -21,8 +21,8 @@ def chance(people):
     return expit((people.x - 40) / 12)
 
 
-def table(size=1000, **columns):
-    random = np.random.default_rng(0)
+def table(size=1000, seed=0, **columns):
+    random = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {"x": random.uniform(0, 100, size).round(1), "g": ["a", "b"] * (size // 2)}
     )
@@ -88,6 +88,34 @@ def test_uptake_0_changes_only_the_programmes_costs():
     pd.testing.assert_frame_equal(ours[same], control[same])
 
 
+def test_performance_is_that_on_the_applications_and_copies_show_no_shift():
+    names = ["auc", "calibration_error", "domain_excess"]
+    config = lender(table(200), metrics=names, **{"behaviour.uptake": 1, "behaviour.reapply": 0})
+    ours = metrics(run(config.updated({"steps": 1})))
+    control = metrics(run(config.control(), control=True))
+    assert ours.iloc[1][names].tolist() == control.iloc[1][names].tolist()
+    # As for a table that is one sample among many: its own labels differ from the fresh by luck.
+    means = [
+        metrics(run(config.updated({"data": data}).control(), control=True))
+        .domain_excess[1:]
+        .mean()
+        for data in (
+            ar.data.from_frame(table(200, seed), target="y", favourable=1, ignore=["g"])
+            for seed in range(20)
+        )
+    ]
+    assert stats.ttest_1samp(means, 0).pvalue > 0.01 and stats.sem(means) < 0.001
+
+
+def test_a_month_with_no_applicants_leaves_the_share_of_places_as_it_was():
+    changes = [{"step": 2, "population.entrants": 0}]
+    config = lender(
+        changes=changes, steps=2, **{"institution.capacity": 50, "behaviour.reapply": 0}
+    )
+    now = run(config.control(), control=True).observer.snapshot
+    assert now.would_accept(now.scores).mean() == 50 / 200
+
+
 def test_pure_noise_earns_what_the_base_rate_gives():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(2000, 4))).add_prefix("x")
@@ -140,6 +168,16 @@ def test_each_loan_has_the_bar_of_its_own_terms_and_advice_aims_at_it(tmp_path):
     assert (ledger.probability - ledger.threshold).max() < 0.01
     assert "kept" in set(ledger.outcome) <= {"kept", "open", "declined", "left"}
     assert ar.Study(config, seeds=1).run().summary("profit")["mean"][0] == metrics(model).profit[3]
+
+
+def test_the_bar_follows_a_rate_that_drifts():
+    frame = table(rate=np.linspace(0.2, 0.3, 1000).round(3))
+    changes = {"loans.rate": "rate", "population.drift": {"rate": -0.02}, "institution.margin": 0.5}
+    model = run(lender(frame, {"immutable": ["rate"]}, **changes).control(), control=True)
+    who = model.people.applying
+    terms = np.full(len(who), 36), model.people.rows[who, 1]
+    value = model.config.loans.values(1 - model.people.chances[who], *terms, 12).profit
+    assert (model.institution.decisions.accepted[who] == (value > 0)).all()
 
 
 def test_advice_can_be_a_smaller_loan_and_the_amount_follows():
@@ -270,8 +308,8 @@ def test_the_funnel_adds_up_against_the_ledger_and_the_control(seed):
         "offered": {*ledger.person},
         "advised": {*ledger.query("status == 'found'").person},
         "enrolled": {*acted.person},
-        "reapplied": {*judged.person} | ({*acted.person} & has_loan),
-        "booked": {*acted.person} & has_loan,
+        "reapplied": {*judged.person},
+        "booked": {*judged.person} & has_loan,
     }
     for code, group in [(None, None), *enumerate(ours.dataset.group_names)]:
         members = {x for x in range(len(ours.people)) if code in (None, ours.people.groups[x])}
@@ -282,7 +320,7 @@ def test_the_funnel_adds_up_against_the_ledger_and_the_control(seed):
         assert funnel[STAGES].is_monotonic_decreasing
         assert funnel["extra"] == len(has_loan & members) - len(had_loan & members)
     assert expected["enrolled"]
-    extra = ours.people.chances[sorted(expected["booked"] - had_loan)]
+    extra = ours.people.chances[sorted((expected["enrolled"] & has_loan) - had_loan)]
     bad_rate = results.curve("extra_bad_rate").effect[0]
     assert bad_rate == pytest.approx(1 - extra.mean() if len(extra) else np.nan, nan_ok=True)
 

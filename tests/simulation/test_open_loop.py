@@ -167,3 +167,13 @@ def test_a_lender_that_explores_and_weighs_learns_what_full_labels_would_teach()
     best = full.predict_proba(frame[["x"]])[:, 1]
     assert max(error(labels_for="all"), error(explore=0.1)) < 0.015
     assert min(error(), error(explore=0.1, weighted=False)) > 0.04
+
+
+class RemovesTheNext(ar.Individual):
+    def request(self):
+        self.model.individuals[self.person + 1].remove()
+        return True
+
+
+def test_one_person_may_remove_another_who_was_yet_to_be_asked():
+    assert world(individual=RemovesTheNext, steps=1).ledger.frame().person.tolist() == [0, 2, 4]

@@ -97,14 +97,18 @@ class Policy(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        given = self.threshold.values() if isinstance(self.threshold, dict) else [self.threshold]
-        if not self.by_rank and any(x + self.margin >= 1 for x in given if not isinstance(x, str)):
-            raise InputError("threshold and margin contradict each other: they add up to 1 or more")
+        if "threshold" in self.model_fields_set:  # its default is the scenario's to settle
+            self.check_margin()
         if self.learns == "at_once" and self.label_delay:
             raise InputError('learns = "at_once" and label_delay contradict each other')
         if self.learns == "at_once" and self.labels_for == "accepted":
             raise InputError('learns = "at_once" and labels_for = "accepted" contradict each other')
         return self
+
+    def check_margin(self) -> None:
+        given = self.threshold.values() if isinstance(self.threshold, dict) else [self.threshold]
+        if not self.by_rank and any(x + self.margin >= 1 for x in given if not isinstance(x, str)):
+            raise InputError("threshold and margin contradict each other: they add up to 1 or more")
 
     @property
     def by_rank(self) -> bool:

@@ -64,6 +64,7 @@ def check_money(money: Money | None, lends: bool) -> None:
 def check_stage(
     behaviour: Behaviour, policy: Policy, population: Population, lends: bool, priced: bool
 ) -> None:
+    policy.check_margin()
     if lends and population.leave_accepted != 1:
         raise InputError("contradicts loans: all the accepted leave", "population.leave_accepted")
     if lends and policy.learns == "at_once":

@@ -6,7 +6,6 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.people.people import People
-from abm_recourse.simulation.per_person import extended
 
 
 class BreakEven:
@@ -19,17 +18,14 @@ class BreakEven:
         rows = dataset.people.rows[: None if self._varies else 1]
         self._first = config.break_even(dataset, rows, np.arange(len(rows)))
         self.typical = float(np.median(self._first))
-        self._offsets: Floats = self._first - self.typical
 
-    def offsets(self, people: People) -> Floats | None:
-        """By person, how far above the typical one theirs is. None if it is the same for all."""
+    def offsets(self, people: People, who: Ints) -> Floats | float:
+        """How far above the typical one each of theirs is."""
         if not self._varies:
-            return None
-        entrants: Ints = np.arange(len(self._offsets), len(people))
-        origins = people.origins(entrants)
-        if self._dataset.draw:
-            own = self._config.break_even(self._dataset, people.rows[entrants], origins)
-        else:
-            own = self._first[origins]
-        self._offsets = extended(self._offsets, own - self.typical)
-        return np.asarray(self._offsets)
+            return 0.0
+        copy_of = people.unchanged_from(who)
+        own = self._first.take(copy_of, mode="clip")
+        if len(changed := who[copy_of < 0]):
+            where = people.rows[changed], people.origins(changed)
+            own[copy_of < 0] = self._config.break_even(self._dataset, *where)
+        return own - self.typical

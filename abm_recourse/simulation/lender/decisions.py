@@ -37,6 +37,7 @@ class Decisions(PerPerson):
     threshold = 0.0  # in log-odds
     offsets: Floats | None = None  # by applicant, how far above it their own bar was, if any's was
     judged = 0
+    crowd = 1  # how many were judged in the latest round that had anybody
     first_time: Mask  # by applicant: whether it was their first
     honoured = 0  # accepted only through a guarantee
 
@@ -58,6 +59,7 @@ class Decisions(PerPerson):
         self.accepted[people] = accepted | explored
         self.explored[people] = explored
         self.judged = len(people)
+        self.crowd = len(people) or self.crowd
         self.honoured = honoured
 
     def add_to_history(self, applicants: Ints, step: int) -> None:

@@ -99,8 +99,7 @@ class Institution(mesa.Agent):
         if isinstance(threshold, dict):
             bars = logit([threshold[group] for group in model.dataset.group_names])
             return np.asarray((bars - np.median(bars))[model.people.groups[people]])
-        offsets = self._break_even.offsets(model.people) if threshold == "break_even" else None
-        return 0.0 if offsets is None else offsets[people]
+        return self._break_even.offsets(model.people, people) if threshold == "break_even" else 0.0
 
     def bars(self, people: Ints) -> Floats:
         """The log-odds that some of the latest round's applicants had to beat."""
@@ -208,6 +207,12 @@ class Institution(mesa.Agent):
             scores[altered] = self.classifier.score(people.rows.take(who[altered], axis=0))
         return scores
 
+    def scores_as_observed(self, who: Ints) -> Floats:
+        """With loans, of this step's applications: the declined may have moved since."""
+        if self.model.config.loans and len(who):
+            return self.classifier.score(self.model.people.as_observed(who)[0])
+        return self.scores_of(who)
+
     def rule_for(
         self, scores: Floats, people: Ints, rows: Floats | None = None
     ) -> tuple[Mask, Floats | float]:
@@ -215,7 +220,9 @@ class Institution(mesa.Agent):
 
         `rows` are theirs as they were scored; by default, as they are.
         """
-        judged = max(self.decisions.judged, 1)  # those who have since left competed too
+        judged = self.decisions.crowd  # those who have since left competed too
+        if self.model.config.loans and self.policy.accept_rate:  # a step's few would round it
+            judged = max(len(scores), 1)
         places = round(self.policy.places(judged) * len(scores) / judged)
         return self._rule(scores, places, people, rows)
 

@@ -105,9 +105,10 @@ def _performance(now: Snapshot) -> Values:
     tested = people.observed[now.world.institution.unseen()[people.observed]]
     if not len(tested):
         return {metric.name: np.nan for metric in _PERFORMANCE}
-    favourable = now.world.dataset.favourable[people.labels[tested]]
-    scores = now.world.institution.scores_of(tested)
-    values = performance(favourable, now.would_accept(scores, tested), scores)
+    rows, labels = people.as_observed(tested)
+    favourable, lender = now.world.dataset.favourable[labels], now.world.institution
+    scores = lender.scores_as_observed(tested)
+    values = performance(favourable, lender.rule_for(scores, tested, rows)[0], scores)
     return values | {"calibration_error": calibration_error(favourable, expit(scores))}
 
 

@@ -89,8 +89,9 @@ def fill_funnel(now: Snapshot) -> None:
     )
     funnel.reach(applicants, FunnelStage.reapplied, after=FunnelStage.completed)
     loans = now.acceptances
-    funnel.reach(loans.people, FunnelStage.booked, after=FunnelStage.enrolled)
-    won = funnel.stages[loans.people] == FunnelStage.booked
+    funnel.reach(now.events.accepted_early, FunnelStage.completed)
+    funnel.reach(loans.people, FunnelStage.booked, after=FunnelStage.completed)
+    won = funnel.stages[loans.people] >= FunnelStage.enrolled
     funnel.loans.append(
         np.column_stack([loans.people[won], 1 - loans.good[won], loans.profits[won]])
     )

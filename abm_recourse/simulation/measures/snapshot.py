@@ -62,6 +62,7 @@ class Events(NamedTuple):
     strides: Strides | None = None
     retrained: bool = False
     offered: Ints = np.empty(0, dtype=np.int64)
+    accepted_early: Ints = np.empty(0, dtype=np.int64)  # on their way, with advice of their own
 
 
 class Tallies(NamedTuple):
@@ -117,7 +118,11 @@ def strata(classes: Mask, first: bool = True, second: bool = True) -> Mask:
 
 def _crowd(world: World, people: Ints, rows: Floats, labels: Ints) -> Crowd:
     second = ~in_first_half(world.streams, people)
-    return Crowd(people, rows.astype(float), labels + second * len(world.dataset.classes))
+    return Crowd(
+        world.people.origins(people),
+        rows.astype(float),
+        labels + second * len(world.dataset.classes),
+    )
 
 
 def in_first_half(streams: Streams, people: Ints) -> Mask:

@@ -125,7 +125,7 @@ class Funnel(PerPerson):
     def __init__(self, people: People, groups: int) -> None:
         self._people = people
         self._furthest = np.zeros((groups, len(FunnelStage) + 1), dtype=np.int64)
-        # For each step, the loans of those who got that far: person, chance of default, profit.
+        # For each step, the loans of those who had enrolled: person, chance of default, profit.
         self.loans: list[Floats] = [np.empty((0, 3))]
         self.welcome(0)
 

@@ -11,7 +11,8 @@ from abm_recourse.simulation.promises.advice import Advice, Batch, Choices, Offe
 
 def who_asks(individuals: Mapping[int, Individual], free: Ints) -> Ints:
     """Those of `free` who ask, and have not left in doing so."""
-    askers = [person for person in free.tolist() if individuals[person].request()]
+    present = filter(None, map(individuals.get, free.tolist()))  # lazily: one may remove another
+    askers = [individual.person for individual in present if individual.request()]
     return np.array([person for person in askers if person in individuals], dtype=np.int64)
 
 
@@ -20,5 +21,6 @@ def who_follows(individuals: Mapping[int, Individual], batch: Batch) -> Choices:
     offer = Offer(batch)
     advised = np.flatnonzero(batch.options.found)
     for position, person in zip(advised.tolist(), batch.people[advised].tolist(), strict=True):
-        individuals[person].apply(Advice(offer, position))
+        if individual := individuals.get(person):
+            individual.apply(Advice(offer, position))
     return offer.close(present=individuals)
