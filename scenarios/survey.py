@@ -67,7 +67,7 @@ def built_in(name, classifier, quick):
     size = 150 if quick else 1000 if name in ("lending", "gmsc", "adult") else None
     # One in fifteen defaults in Give Me Some Credit, so a threshold of 0.5 rejects almost nobody.
     policy = ar.Policy(threshold=0.9 if name == "gmsc" else 0.5)
-    data = ar.data.load(name, size=size)
+    data = ar.data.load(name, size=size, protected=[])
     return ar.Scenario(
         data=data, classifier=classifier, institution=policy, steps=3 if quick else 10
     )

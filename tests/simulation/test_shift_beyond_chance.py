@@ -126,7 +126,7 @@ def everyone_acts(holdout_acts, **settings):
         behaviour={"request": 1, "uptake": 1},
         **{"institution": {"retrain_every": 0}, **settings},
     )
-    return run(config.updated({"data.holdout_acts": holdout_acts}))
+    return run(config.updated({"data.holdout_acts": holdout_acts, "data.protected": []}))
 
 
 def test_when_the_held_out_act_everyone_who_can_be_advised_is_accepted():
