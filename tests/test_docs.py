@@ -64,8 +64,8 @@ def test_the_analysts_guide_runs_from_the_spreadsheet_to_the_letter(script):
         elif language == "toml":
             draft = tomlkit.parse(Path("loans.toml").read_text("utf-8"))
             for table, edits in tomllib.loads(text).items():
-                assert edits.keys() <= draft[table].keys()
-                draft[table].update(edits)
+                assert table == "pilot" or edits.keys() <= draft[table].keys()
+                draft.setdefault(table, {}).update(edits)
             draft["steps"], draft["decide"]["runs"] = 3, 80  # or the test would take ten minutes
             Path("loans.toml").write_text(tomlkit.dumps(draft), "utf-8")
         else:
@@ -76,6 +76,7 @@ def test_the_analysts_guide_runs_from_the_spreadsheet_to_the_letter(script):
     assert results.break_even("profit").seeds[0] == 5 and results.funnel().size
     assert not any(cell["placeholders"] for cell in results.manifest["cells"])
     assert ar.load("results/loans-decision").best
+    assert len(ar.load("results/loans-pilot/learned").unknowns) == 2
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")], ids=name)

@@ -85,7 +85,8 @@ def _beside(forecast: Forecast, counts: Ints, sample: Floats, steps: int) -> lis
 
 def _posterior(forecast: Forecast, counts: Ints, unknowns: int, seed: int) -> tuple[Floats, float]:
     """A sample, and the least chi-square. A large log leaves few points, so they close in on it."""
-    unit = spread_out(_POINTS, unknowns, seed, "posterior")
+    # Shuffled, as evenly spaced picks would fall in with the sequence's own rhythm.
+    unit = Streams(seed).generator("order").permutation(spread_out(_POINTS, unknowns, seed, "fit"))
     low, high, least = np.zeros(unknowns), np.ones(unknowns), np.inf
     for _ in range(_ZOOMS):
         points = low + unit * (high - low)

@@ -34,12 +34,9 @@ def fewest_runs(unknowns: int, degree: int = 2) -> int:
 
 
 class Smoother:
-    """Least squares on the polynomial that best predicts each point from the others.
+    """Least squares on the polynomial that best predicts each point from the others."""
 
-    A `spare` degree makes its bias small beside its variance, which alone can be measured.
-    """
-
-    def __init__(self, points: Floats, values: Floats, highest: int = 5, spare: int = 0) -> None:
+    def __init__(self, points: Floats, values: Floats, highest: int = 5) -> None:
         self._centre, self._scale = points.mean(axis=0), points.std(axis=0) + 1e-12
         count, width = points.shape
         degrees = [x for x in range(1, highest + 1) if x == 1 or fewest_runs(width, x) <= count]
@@ -48,7 +45,7 @@ class Smoother:
         for degree in degrees:
             self._fit(points, values, degree)
             errors.append(np.log(((values - self.left_out) ** 2).mean(axis=0) + 1e-20) @ varies)
-        if (best := int(np.argmin(errors)) + 1 + spare) < degrees[-1]:
+        if (best := int(np.argmin(errors)) + 1) < degrees[-1]:
             self._fit(points, values, best)
 
     def _terms(self, points: Floats) -> Floats:
@@ -106,21 +103,24 @@ class Forecast:
         self._runs, self._ages = runs, ages
         self.people = ages.sum(axis=1)
         halves = np.einsum("khatc,at->khac", runs.curves, ages / self.people[:, None])
-        self._smoother = Smoother(runs.points, halves.mean(axis=1).reshape(-1, 16), spare=1)
+        # One for each arm, as few unknowns matter to the control, and needless terms add noise.
+        self._smoothers = [Smoother(runs.points, halves[:, :, arm].mean(axis=1)) for arm in (0, 1)]
 
         # A run's noise grows as the root of its shares, so it is kept in that unit.
         fitted = self._cells(runs.points)[0] @ _IN_OUTCOME.T
         self._floor = fitted.mean(axis=0) / 10 + 1e-12
         unit = np.sqrt(fitted + self._floor)
-        self._noise = self._smoother.noise.reshape(-1, 2, 8) @ _IN_OUTCOME.T / unit
+        self._noise = np.stack([x.noise for x in self._smoothers], axis=1) @ _IN_OUTCOME.T / unit
         # A miss that both halves of a run clearly share is no luck of its people, so neither more
         # runs nor a larger log would remove it.
         shared = ((halves @ _IN_OUTCOME.T - fitted[:, None]) / unit[:, None]).prod(axis=1)
         self._misfit = (shared.mean(axis=0) - 2 * shared.std(axis=0) / len(shared) ** 0.5).clip(0)
 
     def _cells(self, points: Floats) -> tuple[Floats, Floats]:
-        values, share = self._smoother(points)
-        cells = values.reshape(-1, 2, 8).clip(min=0)
+        """By point and arm: the share in each cell, and the smoother's variance."""
+        arms = [smoother(points) for smoother in self._smoothers]
+        values, share = (np.stack(x, axis=1) for x in zip(*arms, strict=True))
+        cells = values.clip(min=0)
         return cells / cells.sum(axis=2, keepdims=True), share
 
     def expected(self, points: Floats) -> Floats:
@@ -130,7 +130,7 @@ class Forecast:
         """A log for each point. Also as a reader sees it, through the smoother's error."""
         cells, share = self._cells(points)
         counts = random.multinomial(self.people, cells) @ _IN_OUTCOME.T
-        error = np.sqrt(share)[:, None, None] * random.choice(self._noise, len(points))
+        error = np.sqrt(share)[..., None] * random.choice(self._noise, len(points))
         error += np.sqrt(self._misfit) * random.normal(size=error.shape)
         unit = self.people[:, None] * np.sqrt(cells @ _IN_OUTCOME.T + self._floor)
         return counts.astype(int), (counts + unit * error).clip(min=0)
@@ -141,7 +141,7 @@ class Forecast:
         shares, people = cells @ _IN_OUTCOME.T, self.people[:, None]
         both = cells @ (_IN_OUTCOME[:, None] * _IN_OUTCOME).reshape(16, 8).T
         luck = people[..., None] * (both.reshape(-1, 2, 4, 4) - _outer(shares))
-        error = share[:, None, None, None] * _outer(self._noise).mean(axis=0)
+        error = share[..., None, None] * _outer(self._noise).mean(axis=0)
         error += self._misfit[..., None] * np.eye(4)
         error *= _outer(people * np.sqrt(shares + self._floor))
 

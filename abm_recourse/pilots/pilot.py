@@ -170,14 +170,19 @@ class Pilot:
         return plan
 
     def _about(self, runner: Runner, notes: list[str]) -> dict[str, Any]:
-        scenario = self.scenario
+        from abm_recourse.views.assumptions import of_decision
+
+        scenario = self._world([0] * len(self.settings.unknowns))
         dataset = runner.preflight.sample(scenario.data)
         data = manifest.about_data(scenario.data, dataset, runner.keys.content(scenario.data))
+        generator = runner.preflight.checked(scenario).generator
+        entry = manifest.about_cell(grid.Cell({}, scenario), generator, dataset, data)
+        _, cautions = of_decision(entry, [], self.settings.unknowns)
         return {
             "data": {key: data[key] for key in ("source", "hash", "people", "notes")},
             "steps": scenario.steps,
             "period": scenario.period,
-            "notes": notes,
+            "notes": [*cautions, *notes],
         }
 
     def assign(

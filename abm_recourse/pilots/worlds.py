@@ -24,6 +24,7 @@ from abm_recourse.studies.recording import World
 TABLES = ("behaviour", "truth", "population", "institution", "money", "loans")
 BAD_RATES = np.linspace(0, 1, 21)  # for which the timing of defaults is kept
 _ENOUGH, _TOO_FEW = 4_000, 40  # people in the pilot of one run
+_MOST_APPLICANTS = 200_000  # from whom they are taken
 
 
 class PilotWorld:
@@ -129,11 +130,12 @@ def record(worlds: Sequence[World], seed: int, start: Start) -> bytes:
     assert scenario.loans
     seed = Streams(seed).key(repr([plain(getattr(scenario, name)) for name in TABLES]))
     ages = scenario.steps
-    world = PilotWorld(scenario, start, seed, 0.5, 2 * ages)
-    while world.people < _ENOUGH and world.model.now < ages:
+    intake = min(ages, 1 + _MOST_APPLICANTS // max(scenario.population.entrants, 1))
+    world = PilotWorld(scenario, start, seed, 0.5, intake + ages - 1)
+    while world.people < _ENOUGH and world.model.now < intake:
         world.step(None)
     if world.people < _TOO_FEW:
-        problem = f"only {world.people} people are eligible for advice in {ages} steps"
+        problem = f"only {world.people} people are eligible for advice in {intake} steps"
         raise InputError(f"{problem}; raise population.entrants or institution.offer_within")
     flow = world.people / world.model.now
     for _ in range(ages - 1):

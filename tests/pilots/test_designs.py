@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow as pa
 import pytest
-from scipy.stats import beta, binom
+from scipy.stats import beta, binom, kstest
 from statsmodels.stats.proportion import power_proportions_2indep
 
 import abm_recourse as ar
@@ -105,10 +105,13 @@ def test_unknowns_that_act_only_together_are_named():
 
 @pytest.mark.parametrize(("people", "enrolled"), [(400, 12), (200_000, 6_000)])
 def test_the_posterior_is_the_conjugate_one(people, enrolled):
-    found = learn(PLAIN, log(people, enrolled))["unknowns"]["a"]
+    learned = learn(PLAIN, log(people, enrolled))
+    found = learned["unknowns"]["a"]
     # Those who get a loan anyway say nothing of it.
     ends = beta.ppf([0.025, 0.975], enrolled + 1, 0.9 * people / 2 - enrolled + 1) * 0.9 / 0.2
     assert [found["low"], found["high"]] == pytest.approx(ends, abs=0.07 * np.ptp(ends))
+    exact = beta(enrolled + 1, 0.9 * people / 2 - enrolled + 1, scale=0.9 / 0.2)
+    assert kstest(learned["draws"]["a"], exact.cdf).statistic < 0.08
 
 
 @pytest.mark.parametrize("entries", [log(2_000, 300), log(2_000, 100, anyway=0.15)])

@@ -67,7 +67,8 @@ def _headline(choice: Choice, said: DecisionWording, judged: VerdictWords) -> st
     if said.manifest.get("pilot"):
         until = _until(choice)
         step = carry_on(until, said.period) if until else "Stop" if none else "Launch"
-        return f"{step}. {capital(judged.headline())}"
+        unsure = not (until or verdict.gain.sign or verdict.kind == "does_nothing")
+        return f"{step}{', on balance' * unsure}. {capital(judged.headline())}"
     if verdict.gain.sign or verdict.kind == "does_nothing":
         return f"Give {'no ' * none}advice. {capital(judged.headline('it'))}"
     return f"Giving {'no ' * none}advice is the better bet. {capital(judged.headline())}"
