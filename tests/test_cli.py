@@ -131,7 +131,6 @@ def test_a_report_that_cannot_be_written_exits_1(folder, monkeypatch, arguments)
             raise OSError(errno.ENOSPC, "No space left on device")
         return replace(partial, final)
 
-    monkeypatch.setattr("abm_recourse.views.report._render", lambda results: "")
     monkeypatch.setattr(Path, "replace", full_disk)
     ran = command(*arguments.split())
     assert ran.exit_code == 1 and "report.html: No space left on device" in ran.stderr

@@ -17,7 +17,7 @@ from abm_recourse.data.features.encoding import Encoding
 
 @pytest.mark.parametrize(("name", "favourable"), [("lending", 1), ("overlapping", 0)])
 def test_scores_are_scikit_learns(name, favourable):
-    dataset = ar.data.load(name, size=300, favourable=favourable).build(0)
+    dataset = ar.data.load(name, size=300, favourable=favourable, protected=[]).build(0)
     rows, labels = dataset.people.rows, dataset.people.labels
     training = Training(rows, labels, dataset, Encoding.fit(dataset.schema, rows), 0)
     ours, theirs = ShallowTrees().fit(training), Boosting.fit(ShallowTrees(), training)

@@ -41,7 +41,7 @@ def changed_boosting(request, monkeypatch):
 
 
 def test_the_outcome_model_still_gives_its_own_scores(changed_boosting):
-    training = records(ar.data.load("lending", size=200))
+    training = records(ar.data.load("lending", size=200, protected=[]))
     own = ar.classifiers.Boosting.fit(ShallowTrees(), training).score(training.rows)
     assert ShallowTrees().fit(training).score(training.rows) == pytest.approx(own, abs=1e-9)
 

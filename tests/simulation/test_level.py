@@ -52,6 +52,7 @@ def scenario():
             target="y",
             favourable=True,
             bounds=wide,
+            sums={},  # or years would follow months
             immutable=["home", "pay", "years", "loans", "wage"],
         ),
         classifier="logistic",

@@ -197,7 +197,7 @@ def test_what_exact_cannot_follow_is_refused_by_name(cards):
     with pytest.raises(ar.InputError, match="exact cannot follow 'use'"):
         ar.RecourseModel(config, 0)
     with pytest.raises(ar.InputError, match=r"exact cannot follow 'late_1'.*horizon of 1"):
-        ar.RecourseModel(config.updated({"data.ratio": None, "institution.horizon": 2}), 0)
+        ar.RecourseModel(config.updated({"data.ratio": {}, "institution.horizon": 2}), 0)
 
 
 @pytest.mark.parametrize("kind", sorted(KINDS))
@@ -205,7 +205,7 @@ def test_what_exact_cannot_follow_is_refused_by_name(cards):
 def test_every_generator_obeys_rates_history_and_disclosure(cards, kind, horizon):
     disclosed = ["late", "bill", "savings", "grade"]
     if kind == "exact":  # it takes no ratio, and a history only if that is hidden or due at once
-        cards = cards.updated({"ratio": None, "immutable": ["use"]})
+        cards = cards.updated({"ratio": {}, "immutable": ["use"]})
         disclosed, horizon = (disclosed, 1) if horizon == 2 else (disclosed[1:], horizon)
     if KINDS[kind].knows_causes:
         cards = cards.updated({"causes": CAUSES})

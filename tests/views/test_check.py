@@ -212,7 +212,8 @@ def test_examples_name_people_as_advise_knows_them():
     frame = table()[["pay", "arrears", "good"]].assign(customer_id=np.arange(SIZE)[::-1] + 9_000)
     data = ar.data.Data(frame=frame, target="good", favourable=True, identifier="customer_id")
     found = ar.check(ar.Scenario(data=data, classifier="logistic"))
-    named = {x for x in frame.customer_id if f"customer_id {x}" in str(found)}
+    text = str(found)
+    named = {x for x in frame.customer_id if f"customer_id {x}" in text}
     assert len(named) >= 2 and named <= set(frame.customer_id[found.advice.person])
 
 

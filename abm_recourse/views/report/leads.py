@@ -122,8 +122,8 @@ class Leads:
         beside = ""
         if reasons:
             proven = REASONS.get(reasons[0][0]) == "infeasible"
-            found = "no permitted change is" if proven else "we found no change that is"
-            beside = f"for most of the others, {found} enough"
+            why = "no permitted change is" if proven else "we found no change that is"
+            beside = f"for most of the others, {why} enough"
         if not self._outline.lends:
             return self._line(
                 "success_rate", "of requests can be helped at all", beside, "recourse"
