@@ -37,7 +37,7 @@ def test_logistic_converges_despite_heavy_tails(public_data):
 )
 @pytest.mark.slow
 def test_the_default_classifier_ranks_real_people_well(public_data, name, seeds, least):
-    aucs = [held_out_auc(MLP(), data.Data(name=name), seed) for seed in range(seeds)]
+    aucs = [held_out_auc(MLP(), data.Data(name=name, protected=[]), seed) for seed in range(seeds)]
     assert np.mean(aucs) >= least
 
 

@@ -115,6 +115,7 @@ def test_a_break_even_has_it_too():
     assert row.low + 0.02 < row.break_even < row.high - 0.02
 
 
+@pytest.mark.slow
 def test_a_decision_has_it_too():
     levers = {"behaviour.uptake": [0, 1]}
     chosen = ar.Decision(luckless(), levers=levers, maximise="accept_rate", runs=110, draws=1).run()

@@ -45,12 +45,14 @@ def study_of_a_file(seed, levels, seeds, handicap=0):
     return Outline.of(ar.Study(scenario, seeds=seeds).run())
 
 
+@pytest.mark.slow
 def test_a_real_gap_is_found():
     outline = study_of_a_file(0, "pq", seeds=4, handicap=2)
     accepted = groups.GroupEnds(outline.focus).gap("accept_rate", "q")
     assert accepted.clear and accepted.value > 0.2
 
 
+@pytest.mark.slow
 def test_the_effects_on_the_gap_and_the_ratio_agree_with_a_bootstrap_of_people():
     outline = study_of_a_file(1, "qp", seeds=1, handicap=2)
     row = groups.GroupEnds(outline.focus).acceptance("q")
