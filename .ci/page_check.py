@@ -6,7 +6,7 @@ from browser import open_page
 
 with open_page() as page:
     page.goto(sys.argv[1])
-    page.get_by_text("of 2,000").wait_for(timeout=120_000)
+    page.get_by_text("Month 0 of").wait_for(timeout=120_000)
     page.get_by_role("button", name="Step", exact=True).click()
     page.get_by_text("Month 1 of").wait_for()
     assert page.locator("svg circle").count() > 100
