@@ -19,6 +19,8 @@ from abm_recourse.simulation.measures import quality
 from abm_recourse.simulation.start import Start, first_training
 from abm_recourse.streams import Streams
 
+pytestmark = pytest.mark.slow
+
 
 def table(numbers=2, levels=20, classes=2, gaps=True, **rules):
     random = np.random.default_rng(0)

@@ -10,6 +10,8 @@ from generators.asking import lending
 import abm_recourse as ar
 from abm_recourse.generators import Dice, Generator, Probe, Wachter
 
+pytestmark = pytest.mark.slow
+
 KINDS = {
     name: kind
     for name, kind in Generator.kinds().items()
