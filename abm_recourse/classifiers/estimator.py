@@ -30,7 +30,7 @@ from abm_recourse.classifiers.libraries.refitting import (
 from abm_recourse.classifiers.libraries.saved import Saved
 from abm_recourse.classifiers.model_inputs import ModelInputs, matched_columns
 from abm_recourse.classifiers.unreadable import first_line
-from abm_recourse.data.source import HeldFrame, hold_frame
+from abm_recourse.data.reading.held_frame import HeldFrame, hold_frame
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.settings import InputError
 from abm_recourse.user_objects import UserObject, hold_function

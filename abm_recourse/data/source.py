@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import narwhals
 import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
@@ -18,6 +17,7 @@ from abm_recourse.arrays import Floats
 from abm_recourse.data import limits
 from abm_recourse.data.causes import graph
 from abm_recourse.data.causes.equations import drawn, hold_equations
+from abm_recourse.data.causes.fitting import with_causes
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.about import about_features
 from abm_recourse.data.features.layout import Layout
@@ -25,6 +25,7 @@ from abm_recourse.data.notes import Note
 from abm_recourse.data.reading.cells import typed
 from abm_recourse.data.reading.facts import with_facts
 from abm_recourse.data.reading.files import FileOptions, FileVersion, read_cells
+from abm_recourse.data.reading.held_frame import HeldFrame, hold_frame
 from abm_recourse.data.reading.surplus import without_surplus
 from abm_recourse.data.reading.table import understand
 from abm_recourse.data.resampling import bootstrapped, resized
@@ -34,39 +35,6 @@ from abm_recourse.streams import Streams
 from abm_recourse.user_objects import UserObject
 
 NAMES = ("lending", "karimi", *synthetic.SETS, *public.SETS)
-
-
-class HeldFrame(UserObject):
-    """A private copy of a DataFrame."""
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        limits.check_size(*frame.shape)
-        table = frame.reset_index(drop=True).set_axis(list(map(str, frame)), axis=1)
-        table = pd.DataFrame(table, copy=True)
-        for at, dtype in enumerate(table.dtypes):
-            if isinstance(dtype, np.dtype) and not dtype.isnative:  # pandas cannot sort those
-                table.isetitem(at, table.iloc[:, at].to_numpy(dtype.newbyteorder()))
-        super().__init__(table, "frame")
-        self.numbered = tuple(int(x) for x in frame if pd.api.types.is_integer(x))
-        if self.numbered:  # users' models can tell the column 3 from the column "3"
-            self.digest = hashlib.sha256(f"{self.digest}{self.numbered}".encode()).hexdigest()
-
-    def __fingerprint__(self) -> str:
-        return self.digest  # nobody else can change the copy
-
-
-def hold_frame(frame: object) -> HeldFrame | None:
-    if isinstance(frame, pd.DataFrame):
-        return HeldFrame(frame)
-    if frame is None or isinstance(frame, HeldFrame):
-        return frame
-    other = narwhals.from_native(frame, pass_through=True)
-    if isinstance(other, narwhals.LazyFrame):
-        other = other.head(limits.MAX_ROWS + 1).collect()
-    if not isinstance(other, narwhals.DataFrame):
-        raise InputError(f"should be a pandas, polars or Arrow table, not {type(frame).__name__}")
-    limits.check_size(*other.shape)
-    return HeldFrame(other.to_pandas())
 
 
 class Data(Layout, FileOptions):
@@ -184,7 +152,7 @@ class Data(Layout, FileOptions):
         for array in (*dataset.people, dataset.favourable):
             array.setflags(write=False)
         dataset = replace(dataset, target=str(data.target))
-        return graph.with_causes(dataset, causes) if causes else dataset
+        return with_causes(dataset, causes) if causes else dataset
 
     def whole_table(self) -> Dataset:
         """Real data with all of its rows, whatever `size` is, and without its causes."""

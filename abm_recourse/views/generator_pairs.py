@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from abm_recourse.studies.results import Results, joined
+from abm_recourse.studies.cell_reader import joined
+from abm_recourse.studies.results import Results
 from abm_recourse.views.names import cell_name
 from abm_recourse.views.words import Estimate, about, estimate, share
 

@@ -17,9 +17,9 @@ from abm_recourse.data.reading import one_hot
 from abm_recourse.data.reading.cells import typed
 from abm_recourse.data.reading.columns import check_table, is_number, place, stray
 from abm_recourse.data.reading.files import FileOptions, FileVersion, read_cells, tidy
+from abm_recourse.data.reading.held_frame import HeldFrame, hold_frame
 from abm_recourse.data.reading.periods import periods
 from abm_recourse.data.reading.surplus import without_surplus
-from abm_recourse.data.source import HeldFrame, hold_frame
 from abm_recourse.data.timelines import Timelines, earlier
 from abm_recourse.settings import InputError, unknown
 

@@ -14,8 +14,9 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.schema import Schema
 from abm_recourse.data.reading.cells import typed
 from abm_recourse.data.reading.files import FileOptions, read_cells
+from abm_recourse.data.reading.held_frame import hold_frame
 from abm_recourse.data.sets import public
-from abm_recourse.data.source import Data, file_table, hold_frame
+from abm_recourse.data.source import Data, file_table
 from abm_recourse.settings import InputError, unknown
 from abm_recourse.views.names import listing
 

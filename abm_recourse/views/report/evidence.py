@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abm_recourse.studies.cell_reader import joined
 from abm_recourse.studies.effects import comparable, twin_metrics
-from abm_recourse.studies.results import Results, joined
+from abm_recourse.studies.results import Results
 from abm_recourse.studies.toml_file import beside_data
 from abm_recourse.studies.verdict import is_lever
 from abm_recourse.views import assumptions, backtest, names, words

@@ -1,0 +1,4 @@
+from abm_recourse.cli import main
+
+if __name__ == "__main__":
+    main()
