@@ -1,4 +1,4 @@
-"""Invented applicants, under the column names of five public credit sets."""
+"""Invented applicants, under the column names of five public credit sets, and lookalikes."""
 
 import numpy as np
 import pandas as pd
@@ -195,4 +195,44 @@ def credit_risk(count):
     return table.assign(loan_status=bad), "loan_status", 0
 
 
-FILES = {x.__name__: x for x in (heloc, lending_club, home_credit, hmeq, credit_risk)}
+def lookalikes(count):
+    """A lender's own extract. Most names only look like something that a person can do."""
+    p = _People(count)
+    table = pd.DataFrame(
+        {
+            "requested_amount": p.money(9_000, 0.1, 100),
+            "loan_tenure": p.number(36, 12, 0.1, 6, 84),
+            "savings_balance": p.money(2_500, -0.3),
+            "current_balance": p.money(1_200),  # of a current account
+            "credit_limit": p.money(6_000, -0.3, 500),
+            "card_utilisation_pct": p.number(45, 25, 0.5),
+            "max_util_last_24m": p.number(70, 20, 0.5),
+            "utilization_12m_ago": p.number(45, 25, 0.3),
+            "util_bill_monthly": p.money(90, 0.1),
+            "avg_bal_peer_group": p.money(3_000, 0.2),
+            "peer_group_dti": p.number(30, 6, 0.3, places=1),
+            "dti_policy_cap": p.number(43, 3, -0.05),
+            "balance_transfer_offer_code": p.level([101, 205, 310]),
+            "hard_inquiries_6m": p.tally(1.2, 0.3),
+            "inquiries_ever": p.tally(9, 0.3),
+            "inquiry_channel": p.level([1, 2, 3, 4], 0.1),
+            "support_enquiries": p.tally(2, 0.2),
+            "months_since_last_inquiry": p.number(8, 6, -0.3),
+            "months_since_last_late_payment": p.some(p.number(20, 14, -0.4), 0.5),
+            "max_amount_past_due_24m": p.money(300, 0.4) * (p.normal(0.4) > 0.5),
+            "amount_paid": p.money(400, -0.2),
+            "liquid_assets": p.money(5_000, 0.5),  # the wrong way round
+            "has_checking_account": (p.normal(0.6) > 0) * 1,  # likewise
+            "is_homeowner": (p.normal(-0.4) > 0) * 1,
+            "AT33S": p.money(20_000, 0.3),
+        }
+    )
+    weights = {"max_util_last_24m": 1.5, "peer_group_dti": 1, "months_since_last_inquiry": -1}
+    weights |= {"card_utilisation_pct": 2, "savings_balance": -1.5, "hard_inquiries_6m": 1}
+    weights |= {"inquiries_ever": 1, "support_enquiries": 0.7, "max_amount_past_due_24m": 1.5}
+    weights |= {"liquid_assets": 1, "has_checking_account": 1.5, "is_homeowner": -1}
+    bad = p.bad(table, -1.8, months_since_last_late_payment=-1.5, requested_amount=0.7, **weights)
+    return table.assign(bad=bad), "bad", 0
+
+
+FILES = {x.__name__: x for x in (heloc, lending_club, home_credit, hmeq, credit_risk, lookalikes)}

@@ -64,7 +64,7 @@ def drafted(
     usual = Yardsticks(dataset)
     features = {f.name: (f, usual.values(at)) for at, f in enumerate(dataset.schema.features)}
     roles |= {f.name: by_meaning(f, at, usual) for at, f in enumerate(dataset.schema.features)}
-    history = _histories(dataset, usual, roles)
+    history = _histories(dataset, usual, {*asked, *(x for x in roles if roles[x].name == "action")})
     for newest, (_, *older) in history.items():
         roles |= dict.fromkeys(older, Role("fixed", "past", newest))
     roles = _as_asked(roles, asked, frozen)
@@ -87,12 +87,8 @@ def drafted(
     return Draft(data.updated(rules | _groups(data, shown, roles)), shown, roles)
 
 
-def _owners(data: Data) -> dict[str, str]:
-    return {member: name for name, members in (data.one_hot or {}).items() for member in members}
-
-
 def _by_feature(mutable: Mapping[str, int], data: Data, table: pd.DataFrame) -> dict[str, int]:
-    asked = {_owners(data).get(name, name): way for name, way in mutable.items()}
+    asked = {data.joined_names([name])[0]: way for name, way in mutable.items()}
     for name in asked:
         if name not in table:
             raise unknown("column", name, table, "mutable")
@@ -109,7 +105,7 @@ def _read_by(classifier: Classifier | None, data: Data, columns: list[str]) -> s
     for name in names:
         if name not in columns:
             raise InputError(f"the model reads {name!r}, which the data lacks", "classifier.path")
-    return {_owners(data).get(name, name) for name in names}
+    return {*data.joined_names(names)}
 
 
 def _left_out(
@@ -155,14 +151,12 @@ def _codes(column: pd.Series) -> list[int | float]:
     return sorted({*codes})
 
 
-def _histories(
-    dataset: Dataset, usual: Yardsticks, roles: Mapping[str, Role]
-) -> dict[str, list[str]]:
+def _histories(dataset: Dataset, usual: Yardsticks, actions: set[str]) -> dict[str, list[str]]:
     """The series whose newest value a person can change, under that column's name."""
     names, found = dataset.schema.names, {}
     for newest in dict.fromkeys(usual.newest.values()):
         older = [at for at in usual.newest if usual.newest[at] == newest]
-        if roles[names[newest]].name == "action":
+        if names[newest] in actions:
             older.sort(key=lambda at: abs(at - newest))
             found[names[newest]] = [names[at] for at in (newest, *older)]
     return found
@@ -187,11 +181,13 @@ def _derived(dataset: Dataset, data: Data, roles: Mapping[str, Role]) -> dict[st
     found: dict[str, Role] = {}
     for ways in find_relations(dataset, data):
         members = [ways[0].feature, *ways[0].sources]
-        if any(roles[name].name == "unused" or roles[name].cause == "past" for name in members):
+        if any(roles[name].cause == "past" for name in members):
             continue
         ways = [way for way in ways if way.feature not in found]
         way = next((x for x in ways if x.feature not in moving), ways[0] if ways else None)
         if way and moving & {*members}:
+            needed = [x for x in way.sources if found.get(x, roles[x]).name == "unused"]
+            found |= dict.fromkeys(needed, Role("fixed", "named"))
             found[way.feature] = Role("derived", "follows", way.told, roles[way.feature].merit)
             moving.add(way.feature)
         elif way and len(members) == 2 and roles[way.feature].name != "protected":

@@ -17,7 +17,8 @@ from abm_recourse.drafting.yardsticks import Yardsticks
 _TRIFLE = 0.02  # of a number's spread
 _SHARE = 0.01  # of all advice, that a fault must be in to be flagged
 _LEAP = 2  # levels of an ordered category; all moves cost the same, so advice aims at the top
-_FEWEST = 2  # pieces of advice, likewise
+_FEWEST = 2  # pieces of advice that it must be in
+_NO_ACTIONS = ("ages", "recency", "score", "record")
 
 _OfLevels = Literal["worse_level", "rare_level", "many_levels"]
 _OfNumbers = Literal["wrong_way", "against_trend", "beyond_range", "long_move", "trifle"]
@@ -51,7 +52,7 @@ def find_flags(schema: Schema, usual: Yardsticks, before: Floats, advised: Float
             continue
         if feature.direction == "any" and (trait := usual.trait(at)):
             impossible.append(Flag(feature.name, "trait", trait, moved[:, at], "immutable"))
-        elif feature.direction == "any" and (kind := usual.kind(at)) in ("ages", "score", "record"):
+        elif feature.direction == "any" and (kind := usual.kind(at)) in _NO_ACTIONS:
             impossible.append(Flag(feature.name, "no_action", kind, moved[:, at], "immutable"))
         elif feature.levels:
             odd += _level_flags(feature, usual, at, old, new)

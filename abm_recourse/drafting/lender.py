@@ -1,7 +1,5 @@
 """A draft's lender: its model, its loans, and placeholders for what the file does not say."""
 
-from functools import cache
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +20,8 @@ from abm_recourse.streams import Streams
 
 _TERMS = {"amount": 10_000, "term": 36, "rate": 0.14}
 _RATES = np.arange(5, 37) / 100  # that a placeholder may have
-_DECLINED = [(0.1, 0.4), (0.1, 0.65)]  # the share that a placeholder should decline, or else may
+_DECLINED = (0.1, 0.4)  # the share that a placeholder should decline
+_AT_WORST = (0.1, 0.65)  # the share that the highest may, if none does
 _STUDIED = (0.05, 0.9)  # the share that real terms must, or little would be left to study
 _PEOPLE = 5_000  # who are scored to see that
 _MARGIN = 0.2  # of the chance of the rarer outcome, at the threshold
@@ -111,16 +110,14 @@ def _bars(
     That is the nearest rate that does, or failing that a threshold.
     """
     rate = terms["loans.rate"]
-    is_real = isinstance(rate, str)
-    rates = [rate] if is_real else [rate, *sorted(_RATES.tolist(), key=lambda x: abs(x - rate))]
-
-    @cache
-    def bars(rate: float | str) -> Floats:
-        lending = scenario.updated(terms | {"loans.rate": rate})
-        return lending.break_even(dataset, dataset.people.rows[people], people)
-
-    for (low, high), tried in product([_STUDIED] if is_real else _DECLINED, rates):
-        if low <= np.mean(scores <= bars(tried)) <= high:
-            return bars(tried), {} if is_real else {"loans.rate": tried}
+    tries = [(rate, _STUDIED)]
+    if not isinstance(rate, str):
+        rates = sorted({rate, *_RATES.tolist()}, key=lambda x: (abs(x - rate), x))
+        tries = [*((x, _DECLINED) for x in rates), (max(rates), _AT_WORST)]
+    for tried, (low, high) in tries:
+        lending = scenario.updated(terms | {"loans.rate": tried})
+        bars = lending.break_even(dataset, dataset.people.rows[people], people)
+        if low <= np.mean(scores <= bars) <= high:
+            return bars, {} if isinstance(rate, str) else {"loans.rate": tried}
     risk = float(f"{np.clip(expit(-np.quantile(scores, 0.3)), 1e-4, 0.95):.2g}")
     return logit([1 - risk]), {"institution.threshold": round(1 - risk, 6)}

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats
+from abm_recourse.data.features.traits import words
 
 _Unit = Literal["money", "share", "count", "number"]
 
@@ -27,7 +28,6 @@ KINDS = {
     "owed": Meaning("action", -1, "money", 0.04),
     "outgoings": Meaning("action", -1, "money", 0.02),
     "savings": Meaning("action", 1, "money", 0.04),
-    "payment": Meaning("action", 1, "money", 0.1),
     "utilisation": Meaning("action", -1, "share", 0.03),
     "burden": Meaning("action", -1, "share", 0.01),
     "inquiries": Meaning("action", -1, "count", 0.34),
@@ -35,14 +35,11 @@ KINDS = {
     "accounts": Meaning("action", -1, "count", 0.25),
     "hours": Meaning("action", 1, "count", 1),
     "ages": Meaning("ages", 1),
-    "score": Meaning("fixed", 1),
-    "record": Meaning("fixed", -1),
-    "term": Meaning("fixed", -1),
-    "higher": Meaning("fixed", 1),
-    "lower": Meaning("fixed", -1),
+    **dict.fromkeys(("score", "recency", "higher"), Meaning("fixed", 1)),
+    **dict.fromkeys(("record", "term", "lower"), Meaning("fixed", -1)),
     "named": Meaning("fixed"),
     "code": Meaning("fixed"),  # of use only if its levels are words
-    **dict.fromkeys(("later", "rate", "price"), Meaning("unused")),
+    **dict.fromkeys(("later", "rate", "price", "payment"), Meaning("unused")),
     **dict.fromkeys(("place", "others", "oblique", "weight"), Meaning("unused")),
 }
 
@@ -50,21 +47,18 @@ KINDS = {
 @cache
 def _vocabulary() -> dict[str, Any]:
     read = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
-    names = [(x[0], re.compile(rf"(?:^|_)(?:{x[1]})(?:_|$)"), x[2:]) for x in read["names"]]
+    names = []
+    for kind, pattern, *titles in read["names"]:
+        other = f"(?:{read['qualifiers']})" if KINDS[kind].role == "action" else "[^_]+"
+        names.append((kind, re.compile(f"(?:{other}_)*(?:{pattern})(?:_{other})*"), titles))
     return read | {"names": names}
-
-
-def _words(name: str) -> list[str]:
-    """With its numbers, unlike `traits.words`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return re.findall(r"\d+|[^\W\d_]+", spaced.casefold())
 
 
 def by_name(name: str) -> tuple[str | None, str | None]:
     """The kind and the title that the vocabulary has for a name."""
-    key = "_".join(_words(name))
+    key = "_".join(words(name, numbers=True))
     for kind, pattern, titles in _vocabulary()["names"]:
-        if found := pattern.search(key):
+        if found := pattern.fullmatch(key):
             return kind, found.expand(titles[0]) if titles else None
     return None, None
 
@@ -73,8 +67,8 @@ def spelt_out(name: str) -> str:
     """A name as words. One that has spaces or signs is taken to be readable already."""
     if not re.fullmatch(r"[\w.-]*[^\W\d_][\w.-]*", name):
         return name
-    spelt = " ".join(_vocabulary()["abbreviations"].get(word, word) for word in _words(name))
-    return spelt.replace(" of of ", " of ")
+    longer = _vocabulary()["abbreviations"]
+    return " ".join(longer.get(x, x) for x in words(name, numbers=True)).replace(" of of ", " of ")
 
 
 def kind_of(name: str, values: Floats) -> str | None:
@@ -83,7 +77,7 @@ def kind_of(name: str, values: Floats) -> str | None:
     if kind is None or not len(values):
         return None
     if np.isin(values, [0, 1]).all():  # "savings_below_100" is no sum of money
-        return "record" if kind in ("record", "arrears") else None
+        return {"record": "record", "arrears": "record", "higher": "higher"}.get(kind)
     positive = values[values > 0]
     usual = np.median(positive) if len(positive) else 0
     fits = {
@@ -102,8 +96,8 @@ def whole_of(shares: Floats) -> int:
 
 def monthly_ageing(name: str, values: Floats) -> float:
     """In the unit that its name gives, or else its size. Days may be counted backwards."""
-    words = {*_words(name)}
-    if "days" in words:
+    said = {*words(name)}
+    if "days" in said:
         return 30.0 if values.max() > 0 else -30.0
-    in_months = words & {"m", "mo", "mths", "months"} or values.max() > 70
-    return 1.0 if in_months and not words & {"years", "yrs", "yoj"} else 0.0834
+    in_months = said & {"m", "mo", "mths", "months"} or values.max() > 70
+    return 1.0 if in_months and not said & {"years", "yrs", "yoj"} else 0.0834

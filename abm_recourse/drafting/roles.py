@@ -28,20 +28,20 @@ def by_meaning(feature: Feature, at: int, usual: Yardsticks) -> Role:
     """A trend never gives a direction. It can only speak against what a name suggests."""
     if feature.protected:
         return Role("protected", "trait", trait_of(feature) or "")
-    kind = usual.kind(at)
+    kind, (named, _) = usual.kind(at), by_name(feature.name)
     coded = all(re.fullmatch(r"[A-Z]?\d+", str(level)) for level in feature.levels)
-    if by_name(feature.name)[0] == "code" and coded and feature.levels != (0, 1):
+    if named == "code" and coded and feature.levels != (0, 1):
         return Role("unused", "code")
     if kind is None or not KINDS[kind].merit:
-        if by_name(feature.name)[0] is None or (kind is None and not feature.levels):
-            return Role("fixed", "unknown")
-        # With no direction to hold them, trees would find reasons in its noise.
-        return Role("unused", "no_bearing") if usual.says_nothing(at) else Role("fixed", "named")
+        if usual.says_nothing(at):  # with no direction, trees would find reasons in its noise
+            return Role("unused", "no_bearing")
+        cause = "named" if kind or feature.levels else "misfit"
+        return Role("fixed", cause if named else "unknown")
     meaning, values = KINDS[kind], usual.values(at)
     merit = int(np.sign(monthly_ageing(feature.name, values))) if kind == "ages" else meaning.merit
     # Larger loans go to better borrowers, and yet nobody is safer for borrowing more.
-    if kind != "amount" and merit and usual.trend(at) == -merit:
-        return Role("fixed", "contradicted")
+    if kind != "amount" and usual.trend(at) == -merit:
+        return Role("unused", "contradicted")
     if meaning.unit == "share" and np.mean(values > 10 * whole_of(values)) > 0.01:
         return Role("unused", "mixed_units")
     if kind == "ages" and len(np.unique(values)) < _FEWEST_VALUES:

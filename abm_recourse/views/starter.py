@@ -37,7 +37,6 @@ _CAUSES = {
     "owed": "a debt that can be paid down",
     "outgoings": "payments that fall as debts are paid off",
     "savings": "money that can be saved",
-    "payment": "a payment that can be raised",
     "utilisation": "the use of credit limits",
     "burden": "debt beside income",
     "inquiries": "applications for credit, which one can stop making",
@@ -47,12 +46,14 @@ _CAUSES = {
     "asked": "on request",
     "ages": "time changes it, so a letter can only say when to apply again",
     "score": "an outside score",
+    "recency": "the time since the last application, which this one sets back",
     "record": "a record of the past",
     "term": "the loan's term",
     **dict.fromkeys(("higher", "lower", "named"), "a fact about the applicant"),
-    "unknown": "not recognised",
+    "unknown": "not recognised; a letter may give it as a reason, so check its title",
+    "misfit": "its values do not fit its name, as if they were scaled",
     "settles": "all but settles the target; if it was recorded after the outcome, ignore it",
-    "contradicted": "its trend contradicts its name",
+    "contradicted": "its trend contradicts its name, so a letter would give a backward reason",
     "frozen": "on request",
     "past": "an earlier month of {!r}",
     "follows": "{}",
@@ -65,6 +66,7 @@ _CAUSES = {
     "holdout": "says who is held out",
     "repeats": "all but repeats the target, so it was probably recorded after the outcome",
     "later": "is recorded after the decision",
+    "payment": "is as small for a small bill that is paid in full as for one that is missed",
     "only_booked": "is blank for all who were declined",
     **dict.fromkeys(("rate", "price"), "is set by the lender"),
     "place": "says where someone lives, which can stand in for a protected trait",
@@ -173,7 +175,7 @@ def _describe(name: str, draft: Draft, dataset: Dataset) -> dict[str, Any]:
         feature = dataset.schema.features[dataset.schema.index(name)]
         described["values"] = _some(feature.levels) or "{:.7g} to {:.7g}".format(*feature.span)
         if role.name == "action":
-            way = {"up": "up", "down": "down"}.get(feature.direction, "either way")
+            way = feature.direction if feature.direction in _WAYS else "either way"
             pace = f" by {words.number(feature.rate)} a month" * bool(np.isfinite(feature.rate))
             notes.append(way + pace)
         elif role.name == "fixed" and role.merit:
@@ -190,11 +192,7 @@ def _opening(classifier: dict[str, Any], lender: Lender, closed: bool) -> Iterat
     yield 'period = "month"'
     yield f"steps = {12 if closed else 24}"
     yield "seeds = 5"
-    yield f"classifier = {_table(classifier)}"
-
-
-def _table(values: Mapping[str, Any]) -> str:
-    return f"{{ {', '.join(f'{key} = {inline(value)}' for key, value in values.items())} }}"
+    yield f"classifier = {{ {', '.join(f'{x} = {inline(y)}' for x, y in classifier.items())} }}"
 
 
 def _data(data: Data, dataset: Dataset, roles: Mapping[str, Role], path: str) -> Iterator[str]:

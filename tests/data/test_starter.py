@@ -146,7 +146,8 @@ def test_a_column_that_all_but_repeats_the_target_is_left_out(bad_share, tmp_pat
     draft(tmp_path, leaks | honest | {"risk": risk}, 1 - bad)
     found = {name: role.cause for name, role in roles(tmp_path).items()}
     assert [name for name in found if found[name] == "repeats"] == list(leaks)
-    assert scenario_of(tmp_path).data.ignore == tuple(leaks) and found["risk"] == "settles"
+    assert scenario_of(tmp_path).data.ignore == (*leaks, "shop")
+    assert (found["risk"], found["shop"]) == ("settles", "no_bearing")
 
 
 @pytest.mark.parametrize("closed", [False, True])
@@ -194,7 +195,9 @@ MAY_FALL = {
     "home_credit": "AMT_CREDIT AMT_REQ_CREDIT_BUREAU_YEAR",
     "hmeq": "LOAN DELINQ NINQ DEBTINC",
     "credit_risk": "loan_amnt",
+    "lookalikes": "requested_amount card_utilisation_pct hard_inquiries_6m",
 }
+MAY_RISE = {"lookalikes": ("savings_balance",)}
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -202,14 +205,37 @@ def test_an_unedited_draft_asks_only_for_what_a_person_can_do(name, tmp_path):
     frame, target, favourable = FILES[name](1_200)
     draft(tmp_path, frame.drop(columns=target), (frame[target] == favourable) * 1)
     scenario = scenario_of(tmp_path)
-    assert scenario.data.mutable == scenario.data.decrease_only == tuple(MAY_FALL[name].split())
+    falling, rising = tuple(MAY_FALL[name].split()), MAY_RISE.get(name, ())
+    assert (scenario.data.decrease_only, scenario.data.increase_only or ()) == (falling, rising)
+    assert {*scenario.data.mutable} == {*falling, *rising}
     assert scenario.data.codes or name not in ("heloc", "home_credit")
     letters = ar.advise(scenario, list(range(60)))
     told = [(at, x) for at, letter in enumerate(letters) for x in letter.options if x]
     assert told and not any(letter.withheld for letter in letters)
     for at, option in told:
         assert option.keys() <= {*scenario.data.mutable}
-        assert all(0 <= value < frame[feature][at] for feature, value in option.items())
+        assert all(x >= 0 and (x > frame[f][at]) == (f in rising) for f, x in option.items())
+
+
+def test_lookalikes_neither_age_nor_give_backward_reasons(tmp_path):
+    frame, target, favourable = FILES["lookalikes"](1_200)
+    draft(tmp_path, frame.drop(columns=target), (frame[target] == favourable) * 1)
+    data = scenario_of(tmp_path).data
+    assert data.ages == {"months_since_last_late_payment": 1}
+    assert {"liquid_assets", "has_checking_account", "peer_group_dti"} <= {*data.ignore}
+    assert data.better["months_since_last_inquiry"] == data.better["is_homeowner"] == "higher"
+
+
+def test_a_ratio_follows_though_its_divisor_says_nothing_and_so_does_a_named_series(tmp_path):
+    random = np.random.default_rng(0)
+    size, use, habit = random.uniform(1, 9, (3, 1_200))
+    columns = {"debt": 100 * use * size, "size": 100 * size, "use": use}
+    columns |= {f"zeal_{x}": habit + x * random.normal(size=1_200) for x in (1, 2, 3)}
+    good = columns["zeal_1"] - use + random.logistic(size=1_200) > 0
+    draft(tmp_path, columns, good * 1, mutable=["debt", "zeal_1:up"])
+    data = scenario_of(tmp_path).data
+    assert data.history == {"zeal_1": ("zeal_1", "zeal_2", "zeal_3")}
+    assert not data.ignore and roles(tmp_path)["use"].name == "derived"
 
 
 def test_a_full_disk_leaves_nothing_that_blocks_the_next_try(tmp_path, monkeypatch):

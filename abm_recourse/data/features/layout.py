@@ -1,6 +1,6 @@
 """Which column plays which part."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Annotated, Self
 
 import numpy as np
@@ -137,7 +137,7 @@ class Layout(Constraints):
             if name not in columns and name not in groups:
                 raise unknown("column", name, [*columns, *groups], key)
 
-    def joined_names(self, columns: Sequence[str]) -> list[str]:
+    def joined_names(self, columns: Iterable[str]) -> list[str]:
         """`columns`, with each one-hot group in the place of its first column."""
         groups = self.one_hot or {}
         owners = {member: name for name, members in groups.items() for member in members}

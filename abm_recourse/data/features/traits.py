@@ -32,10 +32,10 @@ def whole_words(patterns: str) -> re.Pattern[str]:
     return re.compile(rf"(?:^|_)(?:{'|'.join(patterns.split())})(?:_|$)")
 
 
-def words(name: str) -> list[str]:
+def words(name: str, numbers: bool = False) -> list[str]:
     """The words of a column's name: "NumberOfDependents" and "marital-status" alike."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return re.findall(r"[^\W\d_]+", spaced.casefold())
+    return re.findall(r"\d+|[^\W\d_]+" if numbers else r"[^\W\d_]+", spaced.casefold())
 
 
 _TRAITS = {trait: whole_words(patterns) for trait, patterns in _PATTERNS.items()}

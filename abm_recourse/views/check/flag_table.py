@@ -7,7 +7,7 @@ from abm_recourse.drafting.yardsticks import RARE
 from abm_recourse.views import words
 
 _NO_ACTIONS = {
-    "ages": "something that only time changes",
+    **dict.fromkeys(("ages", "recency"), "something that only time changes"),
     "score": "an outside score",
     "record": "a record of the past",
 }

@@ -11,7 +11,7 @@ from abm_recourse.classifiers.vetting import nan_error
 from abm_recourse.data.features.calendar import rolled
 from abm_recourse.data.features.schema import changed
 from abm_recourse.drafting.doubts import doubts
-from abm_recourse.generators.base import REASONS, Counterfactuals
+from abm_recourse.generators.base import Counterfactuals
 from abm_recourse.generators.problem import MARGIN, Problem
 from abm_recourse.generators.reasons import Reasons
 from abm_recourse.settings import InputError, whole
@@ -92,7 +92,6 @@ def _rejections(
         explanation = Reasons().explain(outlook.posed(decided))
     advice = outlook.advise(generator, problem)
     rounder = Rounder(outlook, generator, problem, lender.policy.horizon)
-    statuses = list(REASONS.values())
     waits = _waits(problem, lender.policy.horizon * generator.promises)
 
     letters = []
@@ -100,8 +99,7 @@ def _rejections(
         options = [_option(bars[at], rounder, row, x) for x in _rounded(rounder, row, advice, at)]
         if waits[at]:  # nobody is asked to do what time does as soon
             options = [x for x in options if x.steps < waits[at]] + [Option(row, waits[at], True)]
-        proven = statuses[advice.reasons[at]] == "infeasible"
-        letters.append(writer.rejection(name, row, explanation, at, options, proven))
+        letters.append(writer.rejection(name, row, explanation, at, options))
     return letters
 
 

@@ -82,15 +82,9 @@ class Writer:
         return Letter(name, True, (), (), (), text)
 
     def rejection(
-        self,
-        name: str,
-        row: Floats,
-        explanation: Explanation,
-        at: int,
-        options: list[Option],
-        proven: bool,
+        self, name: str, row: Floats, explanation: Explanation, at: int, options: list[Option]
     ) -> Letter:
-        """`at` is the person's place in `explanation`; `proven`, whether no advice can exist."""
+        """`at` is the person's place in `explanation`."""
         ranked = [f for f in explanation.ranked[at].tolist() if f >= 0]
         if ranked and self._scenario.generator.promises:  # otherwise the advice follows them all
             weights = explanation.weights[at]
@@ -99,10 +93,10 @@ class Writer:
         if needs_trial(self._scenario.classifier) and explanation.perverse[at] >= 0:
             faults.append(int(explanation.perverse[at]))
         if faults:
-            return self._withheld(name, faults[0], self._contrast(row, explanation, at, faults[0]))
+            return self._withheld(name, faults[0], self._contrast(row, explanation, faults[0]))
         lines = [f"To {name}", "", "We cannot accept your application at present.", ""]
         lines += [*self._reasons(row, explanation, at, ranked), ""]
-        lines += self._advice(row, options) if options else [self._no_advice(proven)]
+        lines += self._advice(row, options) if options else [self._no_advice()]
         schema = self._schema
         changes = tuple(
             {schema.names[f]: self._value(f, option.row[f]) for f in self._moved(row, option)}
@@ -128,26 +122,22 @@ class Writer:
         if ranked:
             yield "The principal reasons, beside people who were only just accepted:"
         for number, f in enumerate(ranked, start=1):
-            yield f"  {number}. {self._titles[f]}: {self._contrast(row, explanation, at, f)}"
+            yield f"  {number}. {self._titles[f]}: {self._contrast(row, explanation, f)}"
         if explanation.withheld[at]:
             yield f"It {'also ' * bool(ranked)}rests on things that we do not disclose."
         elif not ranked:
             yield "No one thing stands out as the reason."
 
-    def _contrast(self, row: Floats, explanation: Explanation, at: int, f: int) -> str:
+    def _contrast(self, row: Floats, explanation: Explanation, f: int) -> str:
         periods = self._histories.get(f, (f,))
         yours = "yours is" if len(periods) == 1 else "yours, newest first, is"
         known = self._schema.known(row)
         if not known[list(periods)].any():
             return "we have no record of this for you."
         feature = self._schema.features[f]
-        if feature.levels:
-            own = " / ".join(self._text(x, row[x]) for x in periods)
-            worst = max(periods, key=lambda x: explanation.shortfalls[at, x])
-            levels, shares = explanation.typical[worst]
-            if explanation.gains[worst][at, shares.argmax()] <= 0:
-                return f"{yours} {own}, which counts against you."
-            return f"{yours} {own}; theirs is most often {self._text(f, levels[shares.argmax()])}."
+        if feature.levels:  # the commonest level of others need not be a better one
+            own = " / ".join(f'"{self._text(x, row[x])}"' for x in periods)
+            return f"{yours} {own}, which counts against you."
         mean = float(np.nanmean([explanation.typical[x].mean for x in periods]))
         if feature.ages < 0 and feature.span[1] <= 0:  # days that are counted backwards
             row, mean = np.abs(row), abs(mean)
@@ -161,8 +151,8 @@ class Writer:
             moved = self._moved(row, option)
             time = self._time(option.steps)
             if not moved:
-                start = f"Option {number}: apply" if len(options) > 1 else "Apply"
-                yield f"{start} again in {time}. By then, time alone will have done enough."
+                start = f"Option {number}: keep" if len(options) > 1 else "Keep"
+                yield f"{start} things as they are now, and apply again in {time}."
                 continue
             heading = f"Option {number}" if len(options) > 1 else "What to change"
             untimed = option.steps == 1 and self._scenario.period == "step"
@@ -189,14 +179,12 @@ class Writer:
             return f"{text} We guarantee to hold to it for {time} from today."
         return f"{text} That is no guarantee, as the standard may change."
 
-    def _no_advice(self, proven: bool) -> str:
+    def _no_advice(self) -> str:
         if not self._scenario.generator.promises:
             return "These reasons point to nothing that you can change."
         timed = self._schema.histories or np.isfinite(self._schema.rates).any()
         within = f" within {self._time(self._policy.horizon)}" if timed else ""
-        if proven:
-            return f"No change that we may ask of you would get you accepted{within}."
-        return f"We found no change that would get you accepted{within}, though there may be one."
+        return f"We found no change that would get you accepted{within}."
 
     def _moved(self, row: Floats, option: Option) -> list[int]:
         return list(np.flatnonzero(changed(row, option.row) & self._schema.mutable))
