@@ -3,7 +3,7 @@
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
-from abm_recourse.data.features.schema import Rules, reach
+from abm_recourse.data.features.reach import Rules, reach
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.dice import Options
 from abm_recourse.generators.problem import SAFE, Problem

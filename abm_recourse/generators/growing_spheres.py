@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from abm_recourse.arrays import Floats, Ints, compiled
-from abm_recourse.data.features.schema import Rules, reach
+from abm_recourse.data.features.reach import Rules, reach
 from abm_recourse.generators.base import Generator
 from abm_recourse.generators.problem import SAFE, Problem
 from abm_recourse.generators.sparsity import undo_smallest_first

@@ -8,7 +8,8 @@ covering knapsack, since integers and categories come whole), sells back any sur
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
-from abm_recourse.data.features.schema import Rules, changed, on_grid, reach
+from abm_recourse.data.features.reach import Rules, on_grid, reach
+from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.problem import SAFE, Problem
 from abm_recourse.generators.terms import Ground, Term, tangent
 

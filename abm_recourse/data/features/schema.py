@@ -8,15 +8,16 @@ on rows goes through `Schema.known` or `Schema.without_codes`.
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from abm_recourse.arrays import Floats, Ints, Mask, compiled
+from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.causes.carrying import Causes
 from abm_recourse.data.features import orders
 from abm_recourse.data.features.links import Link, consequences
+from abm_recourse.data.features.reach import Rules, beside, project, reaches
 from abm_recourse.settings import unknown
 
 
@@ -48,100 +49,6 @@ class Feature:
     def merit(self) -> int:
         """1 if a score should rise with it, -1 if it should fall, and 0 if nobody has said."""
         return self.better or {"up": 1, "down": -1}.get(self.direction, int(np.sign(self.ages)))
-
-
-class Rules(NamedTuple):
-    """A schema as arrays over features, for compiled loops."""
-
-    lower: Floats
-    upper: Floats
-    fall: Floats  # the largest decrease, and increase, in one move
-    rise: Floats
-    step: Floats
-    codes: Floats  # by feature, in rising order, padded with NaN
-    levels: Ints  # 0 unless categorical: a binary feature is a number with a step of 1
-    permitted: Mask  # feature by level
-    max_features: int
-
-
-@compiled
-def reach(rules: Rules, feature: int, value: float) -> tuple[float, float]:
-    """How low and high one feature may go from `value`. Nobody is forced inside a bound."""
-    step = rules.step[feature]
-    bounds = rules.lower[feature], rules.upper[feature]
-    low, high = _reach_without_codes(value, bounds, rules.fall[feature], rules.rise[feature], step)
-    # Written out, as handing `rules` on to a function makes every search several times slower.
-    count = rules.codes.shape[1]
-    for place in range(count):
-        if rules.codes[feature, place] == value:
-            low = high = value
-        if rules.codes[feature, place] == low < value:
-            low = min(_beside(low, step, 1.0), value)
-        if rules.codes[feature, count - 1 - place] == high > value:
-            high = max(_beside(high, step, -1.0), value)
-    return low, high
-
-
-@compiled
-def _reach_without_codes(
-    value: float, bounds: tuple[float, float], fall: float, rise: float, step: float
-) -> tuple[float, float]:
-    if np.isnan(value):
-        return value, value
-    low = max(min(bounds[0], value), value - fall)
-    high = min(max(bounds[1], value), value + rise)
-    if step > 0:
-        low = on_grid(value, -np.floor((value - low) / step + 1e-9) * step)
-        high = on_grid(value, np.floor((high - value) / step + 1e-9) * step)
-    return low, high
-
-
-@compiled
-def _beside(code: float, step: float, way: float) -> float:
-    """The next value up (`way` 1) or down (-1). If continuous, far enough to differ in float32."""
-    return on_grid(code, way * (step or 1e-5 * max(abs(code), 1.0)))
-
-
-@compiled
-def on_grid(value: float, change: float) -> float:
-    """`value + change`, such that 0.1 + 0.2 reads 0.3 and no change is exactly none."""
-    if change == 0 or abs(value + change) > 1e5:
-        return value + change
-    return float(np.rint((value + change) * 1e10) / 1e10)
-
-
-@compiled
-def _box(rules: Rules, rows: Floats) -> tuple[Floats, Floats]:
-    low, high = np.empty_like(rows), np.empty_like(rows)
-    for i in range(rows.shape[0]):
-        for f in range(rows.shape[1]):
-            bounds = rules.lower[f], rules.upper[f]
-            low[i, f], high[i, f] = _reach_without_codes(
-                rows[i, f], bounds, rules.fall[f], rules.rise[f], rules.step[f]
-            )
-    for f in range(rows.shape[1]):  # apart, as the loop above is four times as fast without them
-        if rules.codes.shape[1] and not np.isnan(rules.codes[f, 0]):
-            for i in range(rows.shape[0]):
-                low[i, f], high[i, f] = reach(rules, f, rows[i, f])
-    return low, high
-
-
-@compiled
-def _project(rules: Rules, before: Floats, wanted: Floats) -> Floats:
-    after = before.copy()
-    for i in range(before.shape[0]):
-        for f in range(before.shape[1]):
-            old, new = before[i, f], wanted[i, f]
-            if new == old or np.isnan(old) or not np.isfinite(new):
-                continue
-            low, high = reach(rules, f, old)
-            if rules.step[f] > 0:
-                new = on_grid(old, np.rint((new - old) / rules.step[f]) * rules.step[f])
-            if rules.levels[f] == 0:
-                after[i, f] = min(max(new, low), high)
-            elif low <= new <= high and rules.permitted[f, int(new)]:
-                after[i, f] = new
-    return after
 
 
 def changed(before: Floats, after: Floats) -> Mask:
@@ -257,14 +164,14 @@ class Schema:
             old, new = np.broadcast_to(before, after.shape)[..., at], after[..., at]
             codes, step = sorted(self.features[at].codes), self.rules.step[at]
             for code in codes:
-                new[(new == code) & (new > old)] = _beside(code, step, 1.0)
+                new[(new == code) & (new > old)] = beside(code, step, 1.0)
             for code in reversed(codes):
-                new[(new == code) & (new < old)] = _beside(code, step, -1.0)
+                new[(new == code) & (new < old)] = beside(code, step, -1.0)
         return after
 
     def box(self, rows: Floats) -> tuple[Floats, Floats]:
         """The lowest and highest value that each person may give each feature."""
-        low, high = _box(self.rules, np.ascontiguousarray(rows))
+        low, high = reaches(self.rules, np.ascontiguousarray(rows))
         if self.orders:
             orders.narrow(self.orders, self.without_codes(rows), low, high)
         return low, high
@@ -275,7 +182,7 @@ class Schema:
             return after
         before = np.ascontiguousarray(before)
         moved = orders.dragged(self.orders, self.without_codes(before), after, *self.box(before))
-        return _project(self.rules, before, np.ascontiguousarray(moved))
+        return project(self.rules, before, np.ascontiguousarray(moved))
 
     def enforce(self, before: Floats, wanted: Floats, scale: Floats | None = None) -> Floats:
         """The rows nearest to `wanted` that break no rule on the way from `before`.
@@ -286,7 +193,7 @@ class Schema:
         if self.coded:  # no amount is nearest to "no record", so a wish for that is no wish
             outside = (wanted < self.rules.lower) | (wanted > self.rules.upper)
             wanted = np.where(outside, self.without_codes(wanted), wanted)
-        after = _project(self.rules, before, np.ascontiguousarray(wanted, dtype=float))
+        after = project(self.rules, before, np.ascontiguousarray(wanted, dtype=float))
         after = self.spare_codes(before, self.in_order(before, after))
         if self.rules.max_features < len(self.features):
             size = np.abs(after - before) / (1.0 if scale is None else scale)

@@ -9,7 +9,7 @@ from abm_recourse.classifiers.reading.leaves import Edges, Leaves
 from abm_recourse.data.features.calendar import PassedThrough
 from abm_recourse.data.features.encoding import Encoding
 from abm_recourse.data.features.links import Ratio, RisesWith, Sum
-from abm_recourse.data.features.schema import on_grid
+from abm_recourse.data.features.reach import on_grid
 from abm_recourse.generators.problem import Problem
 from abm_recourse.generators.trees.compiling import compiled_inner
 

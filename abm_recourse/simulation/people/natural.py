@@ -9,7 +9,8 @@ import numpy as np
 from abm_recourse.arrays import Floats, Ints, Mask, compiled
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.links import Ratio, RisesWith, Sum, consequences
-from abm_recourse.data.features.schema import Schema, on_grid
+from abm_recourse.data.features.reach import on_grid
+from abm_recourse.data.features.schema import Schema
 from abm_recourse.data.timelines import MAX_PAIRS, NEIGHBOURS, Timelines
 from abm_recourse.simulation.people.neighbours import Index
 from abm_recourse.simulation.people.similarity import Axes, fit_axes
