@@ -95,3 +95,15 @@ def test_a_repeated_column_counts_once_unless_its_copies_differ(build):
     with refused("", "'rate'"):
         build(differing)
     assert_same(build(differing, ignore=["rate"]), build(LOANS.drop(columns="rate")))
+
+
+@pytest.mark.parametrize("count", [60, 30_000])
+def test_the_declined_are_no_totals_and_hide_none(count):
+    rating = np.resize(["good", "average", "poor"], count)
+    table = pd.DataFrame({"rating": rating, "income": random.integers(20, 90, count)})
+    table["y"] = np.resize(["paid", None, "default", None], count)
+    total = pd.DataFrame([{"rating": "Total", "income": table.income.sum()}])
+    data = from_frame(
+        pd.concat([table, total]), target="y", favourable="paid", unknown_outcomes=True
+    )
+    assert data.rows().income.tolist() == table.income.tolist()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ _SUMMARY = re.compile(
 )
 _CAPTIONS = 3  # rows, at most, that describe the columns below their names
 _RARE = 10  # rows. An outcome that more of them share is a class, and no sum
+_SUSPECTS = 10_000  # rows with a rare outcome or none, from the bottom, that are looked at
 
 
 def without_surplus(
@@ -78,20 +80,28 @@ def _totals(table: pd.DataFrame, target: str) -> Mask:
     blank = np.array([not str(outcome).strip() for outcome in outcomes] + [True])[codes]
     rare = np.bincount(codes + 1)[codes + 1] <= _RARE
     suspects = np.flatnonzero(blank | rare)
-    if len(outcomes) > 10_000 or len(suspects) > 10_000:  # the target is at fault
+    if len(outcomes) > _SUSPECTS:  # the target is at fault
         return totals
-    totals[suspects] = [_is_labelled(row) for row in table.iloc[suspects].itertuples(index=False)]
+    # A label that people have too, such as the rating "average", is a level.
+    is_level = cache(lambda at, text: table.iloc[:, at][~(blank | rare)].isin([text]).any())
+    last = suspects[-_SUSPECTS:]
+    labels = map(_label, table.iloc[last].itertuples(index=False))
+    totals[last] = [label is not None and not is_level(*label) for label in labels]
     # An outcome that a person has too, or that is a word, makes the label a level like any other.
     figure = np.array([bool(re.search(r"\d", str(outcome))) for outcome in outcomes] + [False])
     totals &= blank | (figure[codes] & ~np.isin(codes, codes[~totals]))
-    for end in {0, len(table) - 1} & {*suspects}:
-        totals[end] |= _holds_sums(table, end, totals)
+    if len(suspects) <= _SUSPECTS:  # among so many declined, adding up every column is slow
+        for end in {0, len(table) - 1} & {*suspects}:
+            totals[end] |= _holds_sums(table, end, totals)
     return totals & ~totals.all()
 
 
-def _is_labelled(row: tuple[object, ...]) -> bool:
-    first = next((cell for cell in row if isinstance(cell, str) and cell.strip()), "")
-    return len(first) < 100 and bool(_SUMMARY.fullmatch(first))
+def _label(row: tuple[object, ...]) -> tuple[int, str] | None:
+    """The column and text of a row's first words, if those call it a total."""
+    for at, cell in enumerate(row):
+        if isinstance(cell, str) and cell.strip():
+            return (at, cell) if len(cell) < 100 and _SUMMARY.fullmatch(cell) else None
+    return None
 
 
 def _holds_sums(table: pd.DataFrame, row: int, totals: Mask) -> bool:
