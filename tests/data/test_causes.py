@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import torch
 from refusing import refused
+from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 
 import abm_recourse as ar
@@ -166,3 +167,13 @@ def test_a_file_gives_the_same_graph_and_a_slope_can_be_swept(tmp_path):
     rows = dataset.people.rows
     after = dataset.schema.carry_out(rows, rows + 100 * (np.arange(9) == 0))
     assert (after[:, 2] - rows[:, 2] == 50).all()
+
+
+@pytest.mark.parametrize("entry", [["pay"], {"pay": 1.0}])
+def test_the_targets_equation_is_fitted_only_to_outcomes_that_are_known(entry):
+    random = np.random.default_rng(0)
+    pay = random.normal(size=8_000)
+    good = pd.Series(random.random(len(pay)) < expit(1 + pay), dtype=float).mask(pay < -0.3)
+    frame = pd.DataFrame({"pay": pay, "good": good})
+    model = built(frame, {"good": entry}, unknown_outcomes=True).schema.causes.target_model
+    assert model.score(np.array([[0.0], [1.0]])) == pytest.approx([1, 2], abs=0.15)

@@ -211,21 +211,22 @@ def _cause(nodes: _Nodes, child: int, sources: tuple[int, ...], entry: Entry) ->
 def _target_model(nodes: _Nodes, causes: Causes, entry: Entry) -> TargetModel:
     sources = causes.target_parents or ()
     sign = 1.0 if nodes.favourable[1] else -1.0
-    favourable = nodes.favourable[nodes.columns[-1].astype(int)]
+    columns = nodes.columns[:, nodes.known[-1]]  # the declined have no outcome
+    favourable = nodes.favourable[columns[-1].astype(int)]
     function: Callable[..., Floats]
     if isinstance(entry, Given):
         function = _LogOdds(nodes.given(entry.equation, causes.target, sources), sign)
     elif isinstance(entry, Mapping):
         sloped = nodes.sloped({name: sign * slope for name, slope in entry.items()})
-        scores = sloped(*nodes.columns[list(sources)])
+        scores = sloped(*columns[list(sources)])
         far = np.abs(scores).max() + 40
         shift = brentq(lambda x: expit(scores + x).mean() - favourable.mean(), -far, far)
         function = replace(sloped, intercept=shift)
     else:
         # Features that cause nothing are fitted too, as they may stand in for a hidden cause.
         sources = tuple(np.flatnonzero(~causes.descendants_of_target).tolist())
-        columns = nodes.columns[list(sources)]
-        function = _fit_linear(nodes.levels(sources), columns, favourable, logistic=True)
+        inputs = columns[list(sources)]
+        function = _fit_linear(nodes.levels(sources), inputs, favourable, logistic=True)
     features = [nodes.features[at] for at in sources]
     return TargetModel(
         sources,
