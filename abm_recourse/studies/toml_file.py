@@ -19,7 +19,7 @@ _LISTS = (".vary.", ".decide.")
 _PATH_KEYS = [
     f"{table}.{key}.path"
     for table in ("", ".vary", ".decide.levers", ".decide.unknowns")
-    for key in ("data", "classifier", "population.natural")
+    for key in ("data", "classifier", "truth.chance", "population.natural")
 ]
 
 

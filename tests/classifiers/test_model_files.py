@@ -19,6 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 import abm_recourse as ar
 from abm_recourse.classifiers import ModelFile
 from abm_recourse.fingerprint import Fingerprints
+from abm_recourse.studies.toml_file import beside_data
 
 HOMES = ["rent", "own, outright", "parents' home"]
 
@@ -361,3 +362,11 @@ def test_a_study_finds_the_file_beside_its_own_and_counts_it_by_content(tmp_path
     sent = pickle.loads(pickle.dumps(study.scenario)).updated({"steps": 1}).control()
     assert sent.classifier == file
     assert study.run().settings["classifier"]["settings_lost"]
+
+
+def test_an_outcome_model_is_also_found_beside_the_study_and_its_folder_is_not_passed_on(tmp_path):
+    card(tmp_path)
+    (tmp_path / "study.toml").write_text('[truth]\nchance = { path = "card.csv" }\n')
+    study = ar.Study.from_file(tmp_path / "study.toml")
+    assert study.scenario.truth.chance.path == tmp_path / "card.csv"
+    assert str(tmp_path) not in beside_data({"toml": study.to_toml(), "cells": []})["toml"]
