@@ -150,6 +150,20 @@ class Settings(BaseModel):
         """Every setting in force, as plain data. Python objects appear as `<their name>`."""
         return dict(plain(self))
 
+    def value_at(self, key: str) -> Any:
+        """The value in force at a dotted key; None if there is none."""
+        value: Any = self
+        parts = key.split(".")
+        while parts and value is not None:
+            if isinstance(value, Mapping):
+                value = value.get(".".join(parts), value.get(parts[0]))
+                parts = parts[1:] if isinstance(value, Mapping | Settings) else []
+            elif isinstance(value, tuple):
+                value = value[int(parts.pop(0))]
+            else:
+                value = getattr(value, parts.pop(0), None)
+        return value
+
     def updated(self, changes: Mapping[str, Any], *, displace: bool = False) -> Self:
         """A copy with new values at dotted keys, such as `{"behaviour.uptake": 0.3}`.
 

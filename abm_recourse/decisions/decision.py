@@ -18,6 +18,7 @@ from abm_recourse.pilots.learned import Learned
 from abm_recourse.settings import InputError, unknown, whole
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.studies import recording, toml_file
+from abm_recourse.studies.manifest import for_json
 from abm_recourse.studies.preflight import Preflight
 from abm_recourse.studies.runner import Progress, Runner, warn_of_failures, warn_of_notes
 
@@ -125,7 +126,7 @@ class Decision:
         units = [runner.keys.unit((preflight.checked(probe), False)) for probe in probes]
         with runner.open(out, workers, scheduler, units) as folder:
             answer = self._decide(Evaluator(question, runner, total, report), runner)
-            found = manifest.for_json(runner.stamp(self.to_toml) | answer)
+            found = for_json(runner.stamp(self.to_toml) | answer)
             found["versions"] |= {name: version(name) for name in ("optuna", "SALib")}
             publish(folder, found)
             report(total, total)

@@ -4,7 +4,6 @@ It holds every figure as it was when the decision was made, and is all that `loa
 holds runs for resuming, and is no part of the format, which is numbered apart from a study's.
 """
 
-import math
 from contextlib import suppress
 from itertools import product
 from typing import Any
@@ -15,7 +14,7 @@ from abm_recourse.decisions.evaluator import Candidate
 from abm_recourse.decisions.factors import ChoiceList
 from abm_recourse.decisions.question import Positions, Question
 from abm_recourse.decisions.schema import DecisionManifest
-from abm_recourse.settings import InputError, plain
+from abm_recourse.settings import InputError
 from abm_recourse.studies import manifest, toml_file
 from abm_recourse.studies.folder import FolderKind
 from abm_recourse.studies.grid import Cell
@@ -27,17 +26,6 @@ _MARGIN = "institution.margin"
 _SEEDS = 10  # of the study that is offered for copying
 _STAMP = {"format": 1, "software": "abm-recourse", "kind": "decision"}
 DECISION = FolderKind("decision", "decision.json", "lean", _STAMP, DecisionManifest)
-
-
-def for_json(value: Any) -> Any:
-    """Strict JSON: a missing figure is null, and an infinite value is text."""
-
-    def convert(item: Any) -> Any:
-        if isinstance(item, float) and not math.isfinite(item):
-            return None if math.isnan(item) else str(item)
-        return item
-
-    return plain(value, given=True, convert=convert)
 
 
 def about_question(question: Question, budget: Budget, seed: int) -> dict[str, Any]:
@@ -63,7 +51,7 @@ def about_winners(
     values, given = question.values(best.positions), question.given_positions
     without = _without_advice(question, rival) if rival else None
     adopted = without if without and verdict.no_advice_wins(found) else values
-    policies = [{key: question.given(key) for key in without or ()} | values]
+    policies = [{key: question.scenario.value_at(key) for key in without or ()} | values]
     if without and rival and not rival.positions.items() <= best.positions.items():
         # The other levers do nothing then, but a margin could contradict its threshold.
         policies.append(policies[0] | without | {key: 0 for key in values if key == _MARGIN})
@@ -96,7 +84,10 @@ def _study(question: Question, adopted: Values, policies: list[Values]) -> str:
     axes |= {key: x.values for key, x in question.unknowns.items() if isinstance(x, ChoiceList)}
 
     def differs(key: str) -> bool:
-        return any(repr(x[key]) != repr(adopted.get(key, question.given(key))) for x in policies)
+        return any(
+            repr(x[key]) != repr(adopted.get(key, question.scenario.value_at(key)))
+            for x in policies
+        )
 
     keys = list(filter(differs, policies[0]))
     points = [

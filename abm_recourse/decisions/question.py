@@ -13,7 +13,7 @@ from abm_recourse.arrays import Floats, Mask
 from abm_recourse.decisions import factors
 from abm_recourse.decisions.factors import Factor
 from abm_recourse.fingerprint import Fingerprints
-from abm_recourse.settings import InputError, Settings, name_of, unknown
+from abm_recourse.settings import InputError, name_of, unknown
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.measures import promises, quality
 from abm_recourse.studies import effects, grid, recording
@@ -250,7 +250,11 @@ class Question:
         given = fingerprints(self.as_given())
         found = {}
         for key, lever in self.levers.items():
-            nearest = [lever.position(self.given(key))] if isinstance(lever, factors.Range) else []
+            nearest = (
+                [lever.position(self.scenario.value_at(key))]
+                if isinstance(lever, factors.Range)
+                else []
+            )
             for at in (at for at in nearest or lever.probes if at is not None):
                 with suppress(InputError):
                     if fingerprints(self.world(self._end(self.unknowns) | {key: at})) == given:
@@ -260,22 +264,8 @@ class Question:
     def given_label(self, key: str) -> grid.Label | None:
         if key in self.given_positions:
             return self.levers[key].label(self.given_positions[key])
-        value = self.given(key)
+        value = self.scenario.value_at(key)
         return value if isinstance(value, grid.Label | None) else grid.describe(value)
-
-    def given(self, key: str) -> Any:
-        """A key's value in the scenario as given; None if it has none."""
-        value: Any = self.scenario
-        parts = key.split(".")
-        while parts and value is not None:
-            if isinstance(value, Mapping):
-                value = value.get(".".join(parts), value.get(parts[0]))
-                parts = parts[1:] if isinstance(value, Mapping | Settings) else []
-            elif isinstance(value, tuple):
-                value = value[int(parts.pop(0))]
-            else:
-                value = getattr(value, parts.pop(0), None)
-        return value
 
 
 def needs_advice(name: str, own_metrics: Collection[str]) -> bool:

@@ -1,11 +1,9 @@
 """The two folders of a pilot: its plan, and what was learned from its log."""
 
-import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from abm_recourse.settings import plain
 from abm_recourse.studies.folder import FolderKind
 from abm_recourse.studies.schema import Key, Manifest, Stored, StoredData, require
 
@@ -113,12 +111,3 @@ _STAMP = {"format": 1, "software": "abm-recourse"}
 PLAN = FolderKind("pilot", "pilot.json", "points", _STAMP | {"kind": "pilot"}, PlanManifest)
 # It has no runs, so its own folder stands for theirs.
 LEARNED = FolderKind("reading", "learned.json", ".", _STAMP | {"kind": "learned"}, LearnedManifest)
-
-
-def for_json(manifest: dict[str, Any]) -> dict[str, Any]:
-    """A missing figure is null."""
-    return dict(plain(manifest, convert=lambda x: None if _is_missing(x) else x))
-
-
-def _is_missing(value: Any) -> bool:
-    return isinstance(value, float) and math.isnan(value)

@@ -10,12 +10,13 @@ from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from abm_recourse.pilots import designs, worlds
 from abm_recourse.pilots.forecast import StoredRuns, fewest_runs, spread_out
-from abm_recourse.pilots.manifest import PLAN, for_json
+from abm_recourse.pilots.manifest import PLAN
 from abm_recourse.pilots.plan import Plan
 from abm_recourse.settings import InputError, NonNegative, Settings, Whole, plain, whole
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.simulation.start import Start, limited_threads
 from abm_recourse.studies import grid, manifest, recording, toml_file
+from abm_recourse.studies.manifest import for_json
 from abm_recourse.studies.runner import Progress, Runner, warn_of_notes
 
 if TYPE_CHECKING:

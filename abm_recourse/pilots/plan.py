@@ -14,13 +14,14 @@ from abm_recourse.pilots import beliefs, designs
 from abm_recourse.pilots.forecast import StoredRuns
 from abm_recourse.pilots.learned import Learned
 from abm_recourse.pilots.log import read
-from abm_recourse.pilots.manifest import LEARNED, for_json
+from abm_recourse.pilots.manifest import LEARNED
 from abm_recourse.pilots.worlds import PilotWorld
 from abm_recourse.settings import InputError, unknown, whole
 from abm_recourse.simulation.config.scenario import MAX_STEPS, Scenario
 from abm_recourse.simulation.start import Start, limited_threads
 from abm_recourse.streams import Streams
 from abm_recourse.studies.folder import Folder
+from abm_recourse.studies.manifest import for_json
 from abm_recourse.studies.temporary import temporary_folder
 
 Lender = Callable[[Mapping[str, Any]], tuple[Scenario, Start]]  # with some settings changed

@@ -18,7 +18,7 @@ from abm_recourse.simulation.lender.break_even import BreakEven
 from abm_recourse.simulation.people.natural import DRAWS, learned
 from abm_recourse.simulation.start import limited_threads
 from abm_recourse.streams import Streams
-from abm_recourse.studies.intervals import of_share
+from abm_recourse.studies.intervals import of_counts
 
 _MOST_PEOPLE = 30_000  # who are followed, and whom the classifier is fitted on
 _MOST_COPIES = 20  # of each, so that the simulation adds little sampling error of its own
@@ -94,7 +94,11 @@ def for_manifest(scenario: Scenario, dataset: Dataset, seed: int) -> dict[str, A
 
 def decisions(found: dict[str, Any]) -> list[dict[str, Any]]:
     """Those of `compare`, each with the interval of its observed share."""
-    return [row | of_share(row["observed"], row["people"]) for row in found["decisions"]]
+    rows = []
+    for row in found["decisions"]:
+        share = of_counts(row["observed"] * row["people"], row["people"])
+        rows.append(row | {"low": float(share.low), "high": float(share.high)})
+    return rows
 
 
 def _beginnings(timelines: Timelines) -> Ints:

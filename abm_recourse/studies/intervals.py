@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtri, stdtrit
-from scipy.stats import binomtest
 
 from abm_recourse.arrays import Floats, Ints
 
@@ -103,12 +102,6 @@ def unpaired_gap(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]
     half = np.hypot(*(side["high"] - side["effect"] for side in (ours, theirs)))
     seeds = min(ours["seeds"], theirs["seeds"])
     return {"effect": centre, "low": centre - half, "high": centre + half, "seeds": seeds}
-
-
-def of_share(share: float, people: int) -> dict[str, float]:
-    """Wilson's interval."""
-    found = binomtest(round(share * people), people).proportion_ci(method="wilson")
-    return {"low": found.low, "high": found.high}
 
 
 def break_even(tried: Floats, effects: Floats, resampled: Floats) -> dict[str, Any]:

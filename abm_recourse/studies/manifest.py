@@ -35,8 +35,19 @@ def versions() -> dict[str, str]:
     } | {name: _version(name) for name in (*_LIBRARIES, "torch")}
 
 
-def _for_json(value: Any) -> Any:
-    """Strict JSON has no infinity, so that is written as text, like any other odd value."""
+def for_json(value: Any) -> Any:
+    """Strict JSON: a missing figure is null, and an infinite value is text."""
+
+    def convert(item: Any) -> Any:
+        if isinstance(item, float) and not math.isfinite(item):
+            return None if math.isnan(item) else str(item)
+        return item
+
+    return plain(value, given=True, convert=convert)
+
+
+def _setting(value: Any) -> Any:
+    """One that JSON cannot hold is written as text."""
     endless = isinstance(value, float) and not math.isfinite(value)
     return str(value) if endless or is_object(value) else value
 
@@ -57,19 +68,13 @@ def about_data(data: Data, dataset: Dataset, digest: str) -> dict[str, Any]:
         "max_features": dataset.schema.max_features,
         "notes": list(map(str, dataset.notes)),
     }
-    return dict(plain(about, convert=_for_json))
+    return dict(plain(about, convert=_setting))
 
 
 def placeholders(scenario: Scenario) -> list[str]:
     """The dotted keys that still have the values that a draft made up."""
-
-    def in_force(key: str) -> Any:
-        value: Any = scenario
-        for part in key.split("."):
-            value = getattr(value, part, None)
-        return value
-
-    return [key for key, value in (scenario.placeholders or {}).items() if in_force(key) == value]
+    drafted = scenario.placeholders or {}
+    return [key for key, value in drafted.items() if scenario.value_at(key) == value]
 
 
 def about_cell(
@@ -86,8 +91,8 @@ def about_cell(
         usual_share = truth.usual_share(dataset)
         settings["truth"] = {"real": usual_share} | truth.to_dict()
     return {
-        "values": plain(cell.labels, convert=_for_json),
-        "settings": plain(settings, convert=_for_json),
+        "values": plain(cell.labels, convert=_setting),
+        "settings": plain(settings, convert=_setting),
         "label_rule": rule,
         "fits_truth": scenario.fits_truth(dataset),
         "usual_real_share": usual_share,
