@@ -50,7 +50,7 @@ _CAUSES = {
     "record": "a record of the past",
     "term": "the loan's term",
     **dict.fromkeys(("higher", "lower", "named"), "a fact about the applicant"),
-    "unknown": "not recognised; a letter may give it as a reason, so check its title",
+    "unknown": "not recognised",
     "misfit": "its values do not fit its name, as if they were scaled",
     "settles": "all but settles the target; if it was recorded after the outcome, ignore it",
     "contradicted": "its trend contradicts its name, so a letter would give a backward reason",
@@ -274,5 +274,9 @@ def _titles(data: Data, dataset: Dataset) -> Iterator[str]:
     titles = dict(data.titles or {})
     for feature in dataset.schema.features:
         titles |= known_codes(feature)
-    yield from ("", "# What letters and reports call each feature.", "[data.titles]")
+    yield from (
+        "",
+        "# What letters and reports call each feature. Any may be given as a reason.",
+        "[data.titles]",
+    )
     yield from (f"{inline(name)} = {inline(title)}" for name, title in titles.items())

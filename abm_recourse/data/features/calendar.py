@@ -1,4 +1,4 @@
-"""What time does to a row: histories roll back, and a feature changes only so fast."""
+"""What time does to a row: histories roll back, some features age, and none changes at once."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +19,14 @@ def rolled(schema: Schema, rows: Floats, steps: int = 1) -> Floats:
         for age, feature in enumerate(history):
             later[:, feature] = rows[:, history[max(age - steps, 0)]]
     return schema.follow(rows, later)
+
+
+def aged(schema: Schema, rows: Floats, start: Floats | float, end: Floats | float) -> Floats:
+    """Rows with what time alone adds between two steps. A whole number waits for a whole unit."""
+    ages = np.array([feature.ages for feature in schema.features])
+    whole = np.array([feature.kind != "numeric" for feature in schema.features])
+    gained = np.where(whole, np.trunc(ages * end) - np.trunc(ages * start), ages * (end - start))
+    return schema.follow(rows, schema.spare_codes(rows, rows + gained))
 
 
 def most_change(schema: Schema, steps: Ints) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Mask
 from abm_recourse.classifiers.vetting import nan_error
-from abm_recourse.data.features.calendar import rolled
+from abm_recourse.data.features.calendar import aged, rolled
 from abm_recourse.data.features.schema import changed
 from abm_recourse.drafting.doubts import doubts
 from abm_recourse.generators.base import Counterfactuals
@@ -106,12 +106,8 @@ def _rejections(
 def _waits(problem: Problem, horizon: int) -> list[int]:
     """For each person, the fewest steps after which what ages is enough by itself; or else 0."""
     schema, waits = problem.classifier.encoding.schema, np.zeros(len(problem.rows), dtype=int)
-    ages = np.array([feature.ages for feature in schema.features])
-    whole = np.array([feature.kind != "numeric" for feature in schema.features])
-    for steps in range(horizon if ages.any() else 0, 0, -1):
-        gained = np.where(whole, np.trunc(ages * steps), ages * steps)
-        then = rolled(schema, problem.rows, steps)
-        older = schema.follow(then, schema.spare_codes(then, then + gained))
+    for steps in range(horizon * any(feature.ages for feature in schema.features), 0, -1):
+        older = aged(schema, rolled(schema, problem.rows, steps), 0, steps)
         waits[problem.margin(older) >= MARGIN] = steps
     return list(waits.tolist())
 
