@@ -195,7 +195,8 @@ def test_on_the_taiwan_file_it_freezes_the_earlier_months(tmp_path, public_data)
     earlier = {
         f"{name}{month}" for name in ("PAY_", "BILL_AMT", "PAY_AMT") for month in range(2, 7)
     }
-    assert {name for name in before.rules["immutable"] if "_" in name} == earlier
+    # A payment's size has no better way, and a trend cannot give it one.
+    assert {name for name in before.rules["immutable"] if "_" in name} == earlier | {"PAY_AMT1"}
     assert "rewrites the past" in set(before.flags.kind) and after.flags.empty
 
 
