@@ -108,10 +108,11 @@ def misfits(plan):
     others = {UPTAKE: 0.9, "behaviour.reapply": 0.15, "behaviour.effort": 0.5, "behaviour.delay": 6}
     for key, value in others.items():
         values = {UPTAKE: 0.3, REAL: 0.5, key: value}
-        logs = (plan.rehearse(values, PEOPLE, STEPS, seed) for seed in range(3_000, 3_005))
-        print(
-            f"{key} = {value}: flagged {percent([plan.fit(x).verdict == 'misfit' for x in logs])}"
-        )
+        logs = (plan.rehearse(values, PEOPLE, STEPS, seed) for seed in range(3_000, 3_020))
+        found = [plan.fit(x) for x in logs]
+        print(f"{key} = {value}: flagged {percent([x.verdict == 'misfit' for x in found])}")
+        for passed in (x for x in found if x.verdict != "misfit"):
+            print(f"  one that passed, for a real share of 0.5: {passed.unknowns.loc[REAL].values}")
 
 
 def worth(plan):

@@ -29,12 +29,13 @@ def learn(runs: StoredRuns, question: Row, planned: Row, log: Log) -> Row:
     sample, distance = _posterior(forecast, counts, runs.points.shape[1], question["seed"])
     kept = sample[:: _SAMPLE // _KEPT]
     compared = _beside(forecast, counts, kept, longest)
-    distances = [distance]
-    if (soon := max(longest // 4, 1)) < longest:  # the right totals may come at the wrong times
-        early = _within(runs, log, soon)
-        distances.append(early[0].weigh(kept, early[1])[1].min())
-        compared += _beside(*early, kept, soon)
-    fit = min(float(chi2.sf(max(distances), _COUNTS)) * len(distances), 1.0)
+    # The right totals may come at the wrong times, as when people need a second try to get a loan.
+    early = {x: _within(runs, log, x) for x in (2 ** np.arange(16)).tolist() if x < longest}
+    distances = {x: own.weigh(kept, seen)[1].min() for x, (own, seen) in early.items()}
+    if distances:
+        worst = max(distances, key=distances.__getitem__)
+        compared += _beside(*early[worst], kept, worst)
+    fit = min(float(chi2.sf(max([distance, *distances.values()]), _COUNTS)) * (len(early) + 1), 1.0)
     found = {
         "people": dict(zip(ARMS, people, strict=True)),
         "steps": log.steps,
@@ -56,7 +57,7 @@ def learn(runs: StoredRuns, question: Row, planned: Row, log: Log) -> Row:
     for (key, ends), column in zip(question["unknowns"].items(), sample.T, strict=True):
         width = ends["high"] - ends["low"]
         values[key] = (ends["low"] + column * width).round(5 - round(np.log10(width)))
-    gain = designs.about_gain(runs, sample)
+    gain = runs.about_gain(sample)
     end = _best_end(runs, question, planned, log, sample, forecast)
     return found | {
         "unknowns": {key: intervals.of_sample(x) for key, x in values.items()},

@@ -13,7 +13,6 @@ from abm_recourse.pilots.forecast import Forecast, Smoother, StoredRuns, spread_
 from abm_recourse.pilots.worlds import Conditions
 from abm_recourse.settings import InputError
 from abm_recourse.streams import Streams
-from abm_recourse.studies import intervals
 
 LOGS = 8_192  # drawn for each design
 SURE = 0.95
@@ -123,7 +122,7 @@ def compare(runs: StoredRuns, question: Row) -> Row:
     budget = math.inf if question["budget"] is None else question["budget"]
     paying = [at for at, row in enumerate(rows) if row["net"] > 0 and row["spent"] <= budget]
     best = max(paying, key=lambda at: rows[at]["net"], default=None)
-    gain = about_gain(runs, points)
+    gain = runs.about_gain(points)
     sure = "launch" if gain["chance"] >= SURE else "stop" if gain["chance"] <= 1 - SURE else None
     return {
         "terms": runs.terms._asdict(),
@@ -134,10 +133,6 @@ def compare(runs: StoredRuns, question: Row) -> Row:
         "verdict": "pilot" if paying else sure or "unsettled",
         "tangled": tangled[-1 if best is None else best],
     }
-
-
-def about_gain(runs: StoredRuns, points: Floats) -> dict[str, float]:
-    return intervals.of_sample(runs.gains(points)) | {"chance": runs.chance_of_gain(points)}
 
 
 def _tangled(keys: Sequence[str], misses: Floats, within: Floats) -> list[list[str]]:

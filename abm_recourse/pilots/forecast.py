@@ -13,6 +13,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from abm_recourse.arrays import Floats, Ints
 from abm_recourse.pilots.worlds import BAD_RATES, Conditions
 from abm_recourse.streams import Streams
+from abm_recourse.studies import intervals
 from abm_recourse.studies.folder import Folder
 
 # Which of the eight cells count towards each outcome.
@@ -86,11 +87,13 @@ class StoredRuns:
         """Of a full launch."""
         return self._gains(points)[0][:, 0]
 
-    def chance_of_gain(self, points: Floats) -> float:
-        """Over some points, and over the smoother's own error."""
-        gains, share = self._gains(points)
-        error = np.sqrt(share * np.mean(self._gains.noise**2))
-        return float(ndtr(gains[:, 0] / (error + 1e-12)).mean())
+    def about_gain(self, points: Floats) -> dict[str, float]:
+        """The interval and the chance of a gain are over some points and the smoother's error."""
+        values, share = self._gains(points)
+        gains, error = values[:, 0], np.sqrt(share * np.mean(self._gains.noise**2))
+        drawn = gains + error * Streams(0).generator("gain").normal(size=len(gains))
+        chance = float(ndtr(gains / (error + 1e-12)).mean())
+        return intervals.of_sample(drawn) | {"mean": float(gains.mean()), "chance": chance}
 
 
 class Forecast:

@@ -119,6 +119,9 @@ def read(given: Any, period: str) -> Log:
     if (wrong := np.isfinite(times["defaulted"]) & np.isnan(times["booked"])).any():
         _refuse(cells, wrong, "defaulted is filled in, but booked is blank", "order")
     times["reapplied"][:] = np.fmin(times["reapplied"], times["booked"])  # a loan was applied for
+    # A row that ends with its default is whole. Taken as cut short, it would make loans look young.
+    until = times["observed_until"]
+    until[until == times["defaulted"]] = until.max()
 
     origin = float(times["declined"].min())
     days = 365.25 / steps_a_year(period) if dated else None

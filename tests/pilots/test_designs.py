@@ -17,22 +17,22 @@ from abm_recourse.pilots.worlds import BAD_RATES, Conditions
 AGES = 4
 QUESTION = {"share": 0.5, "cost": 0.0, "budget": None, "seed": 0, "steps": [AGES]}
 UNIT = {"low": 0, "high": 1}
-TIMING = ar.Loans(amount=1, term=2, rate=1).defaulted_by(BAD_RATES, np.full(21, 2), AGES)
 
 
-def stored(enrolled, gain, unknowns=1, bad=lambda *point: 0):
+def stored(enrolled, gain, unknowns=1, bad=lambda *point: 0, ages=AGES):
     """A tenth get a loan anyway. Whoever enrols gets one too, and may default at step 3."""
     points = spread_out(40, unknowns, 0, "runs")
+    timing = ar.Loans(amount=1, term=2, rate=1).defaulted_by(BAD_RATES, np.full(21, 2), ages)
 
     def read(key, position, name):
         point = points[key]
-        curves = np.zeros((2, 2, AGES, 8))
+        curves = np.zeros((2, 2, ages, 8))
         curves[..., 2] = 0.1
         curves[:, 0, 3:, 7] = enrolled(*point) * bad(*point)
         curves[:, 0, :, 6] = enrolled(*point) - curves[:, 0, :, 7]
         curves[..., 0] = 1 - curves.sum(axis=-1)
         terms = Conditions(1e6, 0, 0, 1, 0.2)
-        tables = {"curves": curves, "timing": TIMING, "terms": terms, "gain": gain(*point)}
+        tables = {"curves": curves, "timing": timing, "terms": terms, "gain": gain(*point)}
         return pa.table({"values": np.ravel(tables[name])})
 
     return StoredRuns(SimpleNamespace(read=read), range(len(points)), points)
@@ -124,6 +124,22 @@ def test_so_does_one_whose_totals_fit_but_come_too_late():
     entries = log(2_000, 100)
     assert learn(PLAIN, entries)["verdict"] != "misfit"
     assert learn(PLAIN, entries._replace(events=entries.events + 3))["verdict"] == "misfit"
+
+
+def test_so_does_one_in_which_half_of_those_who_act_need_a_second_try():
+    runs, entries = stored(lambda a: 0.2 * a, lambda a: a, ages=12), log(2_000, 100, steps=12)
+    assert learn(runs, entries)["verdict"] != "misfit"
+    entries.events[950:1_000, 2] = 3  # two steps after their decline
+    assert learn(runs, entries)["verdict"] == "misfit"
+
+
+def test_the_gains_interval_has_the_error_of_the_runs_even_where_the_unknowns_are_known():
+    random, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        noisy = stored(lambda a: 0.2 * a, lambda a: 100 * a + random.normal(0, 30))
+        gain = noisy.about_gain(np.full((500, 1), 0.3))
+        covered.append(gain["low"] < 30 < gain["high"])
+    assert 88 <= sum(covered) < 100
 
 
 def test_loans_are_as_old_as_each_value_of_the_unknowns_makes_them():

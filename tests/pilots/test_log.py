@@ -45,6 +45,12 @@ def test_dates_flags_blank_rows_and_encodings_give_the_same_log(saved):
         assert messy.in_own_terms(13) == "2026-01-15"
 
 
+def test_a_row_that_ends_with_its_default_makes_no_loan_look_younger(saved):
+    ended = [ROWS[0].replace(",7,12", ",7,7"), *ROWS[1:]]
+    whole, cut = (read(saved([HEADER, *rows]), "month").frame() for rows in (ROWS, ended))
+    assert cut.equals(whole)
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
