@@ -35,10 +35,11 @@ def folder(tmp_path, monkeypatch):
 def brief_report(monkeypatch):
     """Drawing takes seconds, and has tests of its own."""
 
-    def write(results, path):
-        path.write_text(results.findings())
+    def write(page, path):
+        path.write_text(page.as_text())
+        return path
 
-    monkeypatch.setattr("abm_recourse.views.report.write_report", write)
+    monkeypatch.setattr("abm_recourse.views.page.render.Page.write", write)
 
 
 def test_help_loads_nothing_heavy():

@@ -118,16 +118,15 @@ class Choice:
 
     def findings(self) -> str:
         """The report's first screen, as text: the verdict, the policy and what was assumed."""
-        from abm_recourse.views.decision import findings
+        from abm_recourse.views.decision import page
 
-        return findings(self)
+        return page(self).as_text()
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one HTML file that works offline."""
-        from abm_recourse.views.decision import write_report
+        from abm_recourse.views.decision import page
 
-        write_report(self, path)
-        return Path(path)
+        return page(self).write(path)
 
 
 def _table(rows: list[dict[str, Any]], columns: list[str], figures: Any) -> pd.DataFrame:

@@ -65,12 +65,12 @@ class Learned:
 
     def findings(self) -> str:
         """What the log shows and what to do next, in plain words."""
-        from abm_recourse.views.pilot.learned import text
+        from abm_recourse.views.pilot.learned import page
 
-        return text(self)
+        return page(self).as_text()
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one HTML file that works offline."""
-        from abm_recourse.views.pilot.learned import write
+        from abm_recourse.views.pilot.learned import page
 
-        return write(self, path)
+        return page(self).write(path)

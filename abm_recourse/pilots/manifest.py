@@ -23,6 +23,7 @@ class _PilotScenario(Stored):
     steps: int
     period: str
     notes: list[str]
+    assumptions: list[Annotated[list[str], Field(min_length=2, max_length=2)]] | None = None
 
 
 class _StoredBelief(Stored):

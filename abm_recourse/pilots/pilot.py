@@ -178,11 +178,12 @@ class Pilot:
         data = manifest.about_data(scenario.data, dataset, runner.keys.content(scenario.data))
         generator = runner.preflight.checked(scenario).generator
         entry = manifest.about_cell(grid.Cell({}, scenario), generator, dataset, data)
-        _, cautions = of_decision(entry, [], self.settings.unknowns)
+        assumed, cautions = of_decision(entry, [], self.settings.unknowns)
         return {
             "data": {key: data[key] for key in ("source", "hash", "people", "notes")},
             "steps": scenario.steps,
             "period": scenario.period,
+            "assumptions": assumed,
             "notes": [*cautions, *notes],
         }
 

@@ -131,12 +131,12 @@ class Plan:
 
     def findings(self) -> str:
         """Whether to run a pilot, and which, in plain words."""
-        from abm_recourse.views.pilot.plan import text
+        from abm_recourse.views.pilot.plan import page
 
-        return text(self)
+        return page(self).as_text()
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one HTML file that works offline."""
-        from abm_recourse.views.pilot.plan import write
+        from abm_recourse.views.pilot.plan import page
 
-        return write(self, path)
+        return page(self).write(path)

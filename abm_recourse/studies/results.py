@@ -307,16 +307,15 @@ class Results(CellReader):
 
     def findings(self) -> str:
         """The report's first screen, as text: the verdict, its figures and what was assumed."""
-        from abm_recourse.views.report import findings
+        from abm_recourse.views.report import page
 
-        return findings(self)
+        return page(self).as_text()
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the report, one HTML file that works offline."""
-        from abm_recourse.views.report import write_report
+        from abm_recourse.views.report import page
 
-        write_report(self, Path(path))
-        return Path(path)
+        return page(self).write(path)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a results folder, which `load` opens and a study can resume from."""

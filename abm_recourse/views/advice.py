@@ -9,7 +9,6 @@ from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.studies.advice import by_feature
 from abm_recourse.views import words
-from abm_recourse.views.level_titles import level_title
 
 
 def first_world(scenario: Scenario, seed: int) -> RecourseModel:
@@ -29,16 +28,15 @@ class Asked(NamedTuple):
     level: str
 
 
-def asked(advice: pd.DataFrame, source: str | None = None) -> list[Asked]:
+def asked(advice: pd.DataFrame) -> list[Asked]:
     """From a table like `Results.advice`; the features that are advised most come first."""
-    return [_asked(row, source) for row in by_feature(advice).to_dict("records")]
+    return [_asked(row) for row in by_feature(advice).to_dict("records")]
 
 
-def _asked(row: dict[Any, Any], source: str | None) -> Asked:
+def _asked(row: dict[Any, Any]) -> Asked:
     name, share = row["feature"], words.share(row["share"])
     if not pd.isna(row["level"]):
-        level = level_title(source, row["level"]) + _unless_all(row["level_share"])
-        return Asked(name, share, "", "", "", level)
+        return Asked(name, share, "", "", "", row["level"] + _unless_all(row["level_share"]))
     raised, lowered = _way(row["up"], row["rise"]), _way(row["down"], row["fall"])
     return Asked(name, share, raised, lowered, words.number(row["largest"], signed=True), "")
 

@@ -1,6 +1,7 @@
 """What the figures rest on: the weightiest in a sentence each, and every setting in a table."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from abm_recourse.settings import plain
@@ -17,7 +18,7 @@ CellEntry = Mapping[str, Any]  # from `studies.manifest.about_cell`
 _MOST_FEATURES = 14  # in one list
 _MOST_VALUES = 5  # of one setting
 _LONGEST_VALUE = 600  # letters
-_ALWAYS_SHOWN = ("loans", "money", "truth")  # even at their defaults
+_WAYS = {"up": " (up only)", "down": " (down only)"}
 _OF_THE_LENDER = ("threshold", "accept_rate", "capacity", "margin", "retrain_every")
 
 
@@ -26,11 +27,6 @@ def _any_of(texts: Iterable[str]) -> str:
     if len(distinct) > _MOST_VALUES:
         distinct[_MOST_VALUES - 2 : -1] = ["..."]
     return listing(distinct, "or")
-
-
-def _shortened(items: list[str], joint: str = ", ") -> str:
-    more = len(items) - _MOST_FEATURES
-    return joint.join(items[:_MOST_FEATURES]) + f" and {more:,} more" * (more > 0)
 
 
 class Assumptions:
@@ -51,7 +47,7 @@ class Assumptions:
             ("The declined", self._declined()),
             ("The lender", self._lender()),
             ("The lender's model", " ".join(self._model())),
-            *self._features(),
+            ("May change", self._changeable()),
             ("True chances", self._chances()),
         ]
         return [(heading, text) for heading, text in found if text]
@@ -166,19 +162,13 @@ class Assumptions:
         given = own * bool(self._values("truth.chance"))
         return f"They come from an outcome model, whose fit is the metric truth_auc.{given}"
 
-    def _features(self) -> Iterator[tuple[str, str]]:
-        """Of the first cell, by what people may do with them."""
-        named: dict[str, list[str]] = {"May change": [], "Follow": [], "Cannot change": []}
-        for feature in self._cells[0]["data"]["features"]:
-            way = {"up": " (up only)", "down": " (down only)"}.get(feature["direction"], "")
-            sources = feature.get("follows") or feature.get("responds_to")
-            if feature["mutable"]:
-                named["May change"].append(feature_title(feature) + way)
-            elif not sources:
-                named["Cannot change"].append(feature_title(feature))
-            if sources:
-                named["Follow"].append(f"{feature_title(feature)} (from {listing(sources)})")
-        yield from ((heading, f"{_shortened(x)}.") for heading, x in named.items() if x)
+    def _changeable(self) -> str:
+        """The features of the first cell that people can act on."""
+        features = (x for x in self._cells[0]["data"]["features"] if x["mutable"])
+        named = [feature_title(x) + _WAYS.get(x["direction"], "") for x in features]
+        if more := named[_MOST_FEATURES:]:
+            named[_MOST_FEATURES:] = [f"{len(more):,} more"]
+        return f"{listing(named) or 'Nothing'}."
 
 
 def cautions(cell: CellEntry) -> dict[str, str]:
@@ -186,12 +176,7 @@ def cautions(cell: CellEntry) -> dict[str, str]:
     found = {}
     if keys := cell.get("placeholders"):
         made_up = listing([names.title(key) for key in keys])
-        verb = (
-            "are still the draft's placeholders" if keys[1:] else "is still the draft's placeholder"
-        )
-        found["placeholders"] = (
-            f"{made_up} {verb}. No figure on money holds until you set your own."
-        )
+        found["placeholders"] = f"the draft made up {made_up}, so no figure on money holds yet."
     # The user did not ask for this: no truth can be fitted to more than two classes.
     assumed = cell["label_rule"] == "assumed" and len(cell["data"]["classes"]) > 2
     if assumed and cell["settings"].get("money"):
@@ -236,22 +221,14 @@ def sections(
     usual: list[list[str | Entry]] = []
     for key, own in values.items():
         text = _any_of(names.worded(key, x, period) for x in own)[:_LONGEST_VALUE]
-        if (
-            not text
-            or key.startswith(("placeholders", *(f"{x}." for x in left_out)))
-            or key in left_out
-        ):
+        if not text or f"{key}.".startswith(tuple(f"{x}." for x in ("placeholders", *left_out))):
             continue
         described, name = names.owner(key, kinds[key])
         field = described.model_fields.get(name)
         at_default = field is not None and all(x == plain(field.default) for x in own)
-        rows = usual if at_default and not key.startswith(_ALWAYS_SHOWN) else given
+        rows = usual if at_default and not key.startswith("loans") else given
         rows.append([key, text, Entry("", names.meaning(key, kinds[key]))])
-    heads = ("Setting", "Value", "Meaning")
     rest = [f"{heading}: {text}" for heading, text in pairs[MOST_ASSUMED:]]
-    yield Section(
-        "assumptions", "What else was assumed", [*rest, PageTable(heads, given, prose=True)]
-    )
-    yield Section(
-        "defaults", "Settings at their defaults", [PageTable(heads, usual, prose=True)], True
-    )
+    table = partial(PageTable, ("Setting", "Value", "Meaning"), prose=True)
+    yield Section("assumptions", "What else was assumed", [*rest, table(given)])
+    yield Section("defaults", "Settings at their defaults", [table(usual)], folded=True)

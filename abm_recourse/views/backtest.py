@@ -8,13 +8,13 @@ import pandas as pd
 from abm_recourse.settings import whole
 from abm_recourse.simulation.config.scenario import Scenario, check_is_scenario
 from abm_recourse.studies.backtest import compare, decisions
-from abm_recourse.views import terminal, words
+from abm_recourse.views import words
+from abm_recourse.views.page import PageTable
+from abm_recourse.views.page.render import block_as_text
 from abm_recourse.views.period import Period
 
 _CLOSE = 0.05  # a miss in recovery, beyond which the result says which way it biases a study
 _FEATURES = 20  # that are printed
-
-Table = tuple[list[str], list[list[str]]]  # heads, and rows of text
 
 
 class Backtest:
@@ -37,11 +37,7 @@ class Backtest:
         self.features = pd.DataFrame(found["features"])
 
     def __repr__(self) -> str:
-        parts = wording(self._found)
-        return "\n\n".join(
-            terminal.wrapped(part) if isinstance(part, str) else terminal.table(*part)
-            for part in parts
-        )
+        return "\n\n".join(map(block_as_text, wording(self._found)))
 
 
 def backtest(scenario: Scenario, steps: int | None = None, seed: int = 0) -> Backtest:
@@ -58,7 +54,7 @@ def backtest(scenario: Scenario, steps: int | None = None, seed: int = 0) -> Bac
     return Backtest(compare(scenario, scenario.data.build(seed), seed, steps))
 
 
-def wording(found: dict[str, Any]) -> Iterator[str | Table]:
+def wording(found: dict[str, Any]) -> Iterator[str | PageTable]:
     """Paragraphs and tables, in the order in which they are read."""
     if "problem" in found:
         yield f"Natural change could not be backtested: {found['problem']}."
@@ -120,7 +116,7 @@ def _method(found: dict[str, Any]) -> str:
     )
 
 
-def _decision_table(found: dict[str, Any]) -> Table:
+def _decision_table(found: dict[str, Any]) -> PageTable:
     rows: dict[int, list[str]] = {}
     for row in decisions(found):
         step = row["step"]
@@ -129,10 +125,10 @@ def _decision_table(found: dict[str, Any]) -> Table:
         at = 1 if row["measure"] == "recovery" else 3
         cells[at : at + 2] = f"{observed} ({low} to {high})", words.share(row["simulated"])
     heads = ["after", "recovery, observed", "simulated", "relapse, observed", "simulated"]
-    return heads, list(rows.values())
+    return PageTable(heads, list(rows.values()))
 
 
-def _feature_table(features: list[dict[str, Any]]) -> Table:
+def _feature_table(features: list[dict[str, Any]]) -> PageTable:
     rows = []
     for row in sorted(features, key=lambda row: -row["distance"])[:_FEATURES]:
         for world in ("observed", "simulated"):
@@ -144,4 +140,5 @@ def _feature_table(features: list[dict[str, Any]]) -> Table:
             else:
                 distances = (f"{row[key]:.3f}" for key in ("distance", "distance_unchanged"))
                 rows.append(["", *cells, *distances])
-    return ["feature", "", "changed", "mean", "middle 80%", "distance", "if nobody changed"], rows
+    heads = ["feature", "", "changed", "mean", "middle 80%", "distance", "if nobody changed"]
+    return PageTable(heads, rows)

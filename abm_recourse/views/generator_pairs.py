@@ -10,7 +10,8 @@ import pandas as pd
 
 from abm_recourse.studies.cell_reader import joined
 from abm_recourse.studies.results import Results
-from abm_recourse.views.names import cell_name
+from abm_recourse.views import names
+from abm_recourse.views.period import Period
 from abm_recourse.views.words import Estimate, about, estimate, share
 
 _UNEQUAL = 0.05  # a difference in the share of requests answered
@@ -35,7 +36,7 @@ class GeneratorPair:
 
     @property
     def other_name(self) -> str:
-        return cell_name(_values(self.other, of_generator=True))
+        return names.told(_values(self.other, of_generator=True), Period())
 
     @property
     def _generators_differ(self) -> bool:
@@ -70,7 +71,7 @@ class GeneratorPair:
         if not self.matched:
             remedy = "Set matched = true, and compare cells that differ only in the generator."
         return [
-            f"With {cell_name(self.cell.values)}, {ours} of requests were answered, against "
+            f"With {names.of_cell(self.cell)}, {ours} of requests were answered, against "
             f"{theirs} with {self.other_name}, so their own costs are not comparable. {remedy}"
         ]
 

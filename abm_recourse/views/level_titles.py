@@ -88,6 +88,13 @@ def level_title(source: str | None, level: object) -> str:
     return _GERMAN.get(str(level), str(level)) if source == "german" else str(level)
 
 
+def titles_of_levels(feature: Feature | Mapping[str, Any], source: str | None) -> dict[str, str]:
+    """By each level as text: its entry in `data.titles`, or else `level_title`."""
+    about = feature if isinstance(feature, Mapping) else vars(feature)
+    titles = (level_title(source, x) for x in about.get("level_titles") or about["levels"])
+    return dict(zip(map(str, about["levels"]), titles, strict=True))
+
+
 def known_codes(feature: Feature) -> dict[str, str]:
     """Entries of `data.titles` for a user's own copy of German Credit."""
     known = all(level in _GERMAN for level in feature.levels)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from abm_recourse.classifiers import Classifier
 from abm_recourse.data import Data
 from abm_recourse.generators import Generator
@@ -15,9 +17,10 @@ from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.population import Population
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.config.truth import Truth
-from abm_recourse.studies.grid import as_text, describe
+from abm_recourse.studies.grid import describe
+from abm_recourse.studies.results import Results
 from abm_recourse.views.period import Period
-from abm_recourse.views.words import number, percent
+from abm_recourse.views.words import number
 
 _TABLES: dict[str, type[Settings]] = {
     "data": Data,
@@ -63,14 +66,9 @@ _SPECIAL: dict[tuple[str, Any], str] = {
     ("institution.threshold", "model"): "at the model's own cut-off",
     ("institution.retrain_every", 0): "never",
     ("institution.guarantee", 0): "none",
+    ("institution.offer_within", 1): "any distance",
     ("institution.disclose", None): "all that can change",
     ("data.max_features", None): "any number",
-}
-_AXES = {
-    "behaviour.uptake": "uptake: the share willing to act",
-    "behaviour.request": "request: the chance of asking",
-    "institution.retrain_every": "{steps} between retrainings",
-    "truth.real": "real share of a change",
 }
 
 
@@ -86,40 +84,14 @@ def _phrase(key: str) -> tuple[str, str]:
         return before, f"{after} after {'the ' * (setting == '0')}{change}"
     if rest in ("", "kind", "name", "path"):
         return part, ""
-    if part == "truth" and setting == "real":
-        return "real share", f" for {whose}" if whose else ""
     if part in ("generator", "classifier"):
-        return f"{part} {rest}", ""
+        return f"{part} {rest}".replace("_", " "), ""
     if setting == "types" and "." in whose:
         kind, _, inner = whose.partition(".")
         before, after = _phrase(f"{part}.{inner}")
         return before, f"{after} of type {kind}"
-    return setting, f" for {whose}" if whose else ""
-
-
-def setting_name(key: str) -> str:
-    """A varied key, such as `uptake for A`."""
-    return "the " * key.startswith("truth.real") + "".join(_phrase(key))
-
-
-def axis_name(key: str, steps: str = "steps") -> str:
-    return _AXES[key].format(steps=steps) if key in _AXES else setting_name(key)
-
-
-def cell_name(cell: Mapping[str, object]) -> str:
-    """A short name for some varied values, such as `uptake 0.5 for A, generator dice`."""
-    phrases = [_phrase(key) for key in cell]
-    if len(set(phrases)) < len(phrases):
-        phrases = [(key, "") for key in cell]
-    named = zip(phrases, cell.values(), strict=True)
-    return ", ".join(f"{before} {as_text(value)}{after}" for (before, after), value in named)
-
-
-def setting(value: object) -> str:
-    """A setting's value, with true and false as a file has them."""
-    if isinstance(value, bool) or value is None:
-        return {True: "true", False: "false", None: "not set"}[value]
-    return as_text(value)
+    name, _ = _PLAIN.get(f"{part}.{setting}", (setting.replace("_", " "), ""))
+    return name, f" for {whose}" if whose else ""
 
 
 def listing(items: Sequence[str], last: str = "and") -> str:
@@ -128,17 +100,26 @@ def listing(items: Sequence[str], last: str = "and") -> str:
 
 def title(key: str) -> str:
     """A dotted key as a manager would say it, inside a sentence."""
-    part, _, rest = key.partition(".")
-    name, _, whose = rest.partition(".")
-    if plain := _PLAIN.get(f"{part}.{name}"):
-        return plain[0] + f" for {whose}" * bool(whose)
-    before, after = _phrase(key)
-    return before.replace("_", " ") + after
+    return "".join(_phrase(key))
+
+
+def heading(key: str, period: Period) -> str:
+    """A dotted key, for an axis or a column that holds its values."""
+    if unit(key) == "every":
+        return f"{period.plural} between retrainings"
+    return title(key).removeprefix("the ")
+
+
+def _stem(key: str) -> str:
+    return ".".join(key.split(".")[2 * key.startswith("changes.") :][:2])
+
+
+def unit(key: str) -> str:
+    return _PLAIN.get(_stem(key), ("", ""))[1]
 
 
 def worded(key: str, value: Any, period: Period) -> str:
     """A setting's value, or a label that stands for it, in the setting's own unit."""
-    stem = ".".join(key.split(".")[2 * key.startswith("changes.") :][:2])
     if isinstance(value, Mapping):
         if value.keys() & {"kind", "name", "path"}:
             return describe(value)
@@ -147,19 +128,22 @@ def worded(key: str, value: Any, period: Period) -> str:
         joint = "; " if any(isinstance(x, Mapping) for x in value) else ", "
         return joint.join(worded(key, x, period) for x in value)
     value = None if value == "none" else value
-    if (stem, value) in _SPECIAL:
-        return _SPECIAL[stem, value]
+    if special := _SPECIAL.get((_stem(key), value)):
+        return special
     if isinstance(value, str) and value.startswith("[") and value.endswith("]"):
         return value[1:-1]  # the label of a list; a name inside it may have brackets of its own
-    if type(value) not in (int, float):
-        return setting(value)
+    if isinstance(value, bool) or value is None:
+        return {True: "true", False: "false", None: "not set"}[value]
+    if not isinstance(value, int | float | np.number):
+        return str(value)
+    size = float(value)
     return {
-        "share": lambda: percent(value),
-        "points": lambda: f"{number(100 * value, 6)} points",
-        "steps": lambda: period.span(round(value)),
-        "every": lambda: f"every {period.one if value == 1 else period.span(round(value))}",
-        "": lambda: number(value, 10),
-    }[_PLAIN.get(stem, ("", ""))[1]]()
+        "share": lambda: f"{number(100 * size, 6)}%",
+        "points": lambda: f"{number(100 * size, 6)} points",
+        "steps": lambda: period.span(round(size)),
+        "every": lambda: f"every {period.one if size == 1 else period.span(round(size))}",
+        "": lambda: number(size, 6),
+    }[unit(key)]()
 
 
 def choices(key: str, described: Mapping[str, Any], period: Period) -> str:
@@ -170,10 +154,19 @@ def choices(key: str, described: Mapping[str, Any], period: Period) -> str:
 
 
 def told(values: Mapping[str, Any], period: Period) -> str:
-    """Such as `uptake 30% and real share 0%`."""
-    names = (title(key).removeprefix("the ").replace(" of a change", "") for key in values)
-    texts = (worded(key, value, period) for key, value in values.items())
-    return listing([f"{name} {text}" for name, text in zip(names, texts, strict=True)])
+    """Such as `uptake 30% for A and real share 0%`."""
+    phrases = [_phrase(key) for key in values]
+    if len(set(phrases)) < len(phrases):
+        phrases = [(key, "") for key in values]
+    said = []
+    for (before, after), (key, value) in zip(phrases, values.items(), strict=True):
+        short = before.removeprefix("the ").removesuffix(" of a change")
+        said.append(f"{short} {worded(key, value, period)}{after}")
+    return listing(said)
+
+
+def of_cell(cell: Results) -> str:
+    return told(cell.values, Period.of([cell]))
 
 
 def owner(key: str, kind: str = "") -> tuple[type[Settings], str]:

@@ -10,9 +10,8 @@ from typing import Any
 import pandas as pd
 
 from abm_recourse.studies.grid import as_text
-from abm_recourse.views import words
-from abm_recourse.views.names import setting_name
-from abm_recourse.views.period import capital
+from abm_recourse.views import names, words
+from abm_recourse.views.period import Period, capital
 
 # A heading or a name means nothing to LaTeX. The braces keep `[` and `*` from joining a `\\`.
 _LATEX = str.maketrans(
@@ -108,5 +107,5 @@ def table(
 
 
 def _key_headings(cell: Mapping[str, Any]) -> list[str]:
-    names = [capital(setting_name(key).removeprefix("the ")) for key in cell]
-    return names if len(set(names)) == len(names) else list(cell)
+    headings = [capital(names.heading(key, Period())) for key in cell]
+    return headings if len(set(headings)) == len(headings) else list(cell)

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from abm_recourse.studies.toml_file import beside_data
-from abm_recourse.views.names import cell_name
+from abm_recourse.views.names import told
 from abm_recourse.views.page import Block, Code, PageTable, Section, SmallPrint
+from abm_recourse.views.period import Period
 
 
 def portable(toml: str | None) -> str | None:
@@ -14,11 +15,9 @@ def portable(toml: str | None) -> str | None:
 
 
 def failures(manifest: Mapping[str, Any]) -> Section:
-    causes = {(cell_name(x["values"]), str(x["seed"])): x["cause"] for x in manifest["failures"]}
-    rows = [(name or "the scenario", seed, cause) for (name, seed), cause in causes.items()]
-    text = (
-        "If failing goes with the outcome, the rest are a biased sample. A rerun tries them again."
-    )
+    causes = {(told(x["values"], Period()), x["seed"]): x["cause"] for x in manifest["failures"]}
+    rows = [(name or "the scenario", str(seed), cause) for (name, seed), cause in causes.items()]
+    text = "If failing goes with the outcome, the other runs are biased. A rerun tries these again."
     table = PageTable(("Setting", "Seed", "Cause"), rows, prose=True, rest="failures.csv")
     return Section("failures", "Runs that failed", [text, table] if rows else [])
 

@@ -1,7 +1,7 @@
 """Numbers as a reader would write them."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +77,10 @@ def count(many: int, noun: str) -> str:
     return f"{many:,} {noun}{'s' * (many != 1)}"
 
 
+def meanings(metrics: Iterable[Metric]) -> str:
+    return " ".join(f"{x.title}: {x.meaning}" for x in metrics if x.meaning)
+
+
 def about(name: str, own: Collection[str] = ()) -> Metric:
     """A metric's words. One of the user's `own` has none, even if a built-in one has its name."""
     return Metric(name, name, "", "") if name in own else describe(name)
@@ -126,12 +130,11 @@ def estimate(row: Any, metric: Metric, digits: int = 3, rough: bool = False) -> 
         text, *ends = map(share, (value, low, high))
     elif has_interval:
         places = _places(max(abs(low), abs(high)), digits)
-        text = _fixed(value, places, signed)
-        # An end that rounded to 0 would hide which side of 0 it is on.
-        ends = [
-            _fixed(x, places, signed) if round(x, places) or not x else number(x, 1, signed)
-            for x in (low, high)
-        ]
+        # A figure that rounded to 0 would hide which side of 0 it is on.
+        text, *ends = (
+            _fixed(x, places, signed) if round(x, places) else number(x, 1, signed)
+            for x in (value, low, high)
+        )
     else:
         text, ends = number(value, digits, signed), []
     # A squared distance below its floor is no shift.

@@ -62,7 +62,7 @@ def test_advice_quality_has_bars_by_generator_whichever_key_came_first(results):
     _, ax = ar.plots.advice_quality(results, ax=Figure().subplots(1, 2))
     assert [tick.get_text() for tick in ax.get_xticklabels()] == KINDS
     for uptake, bars in zip(UPTAKES, ax.containers, strict=True):
-        assert bars.get_label() == f"uptake {uptake:g}"
+        assert bars.get_label() == f"uptake {uptake:.0%}"
         assert [round(bar.get_center()[0]) for bar in bars] == [0, 1]
         expected = [by_seed(results, "cost", uptake, kind).mean() for kind in KINDS]
         assert bars.datavalues == pytest.approx(expected)
@@ -71,7 +71,8 @@ def test_advice_quality_has_bars_by_generator_whichever_key_came_first(results):
 def test_cells_that_share_a_control_have_one_line_for_it(results):
     drawn = lines(ar.plots.over_time(results, "accept_rate", axes()))
     assert len(drawn) == 7
-    for name, world in (("uptake 1, generator wachter", "recourse"), ("no recourse", "control")):
+    worlds = {"uptake 100% and generator wachter": "recourse", "no recourse": "control"}
+    for name, world in worlds.items():
         course = [by_seed(results, "accept_rate", 1, "wachter", world, t).mean() for t in range(4)]
         assert drawn[name].get_ydata() == pytest.approx(course)
 

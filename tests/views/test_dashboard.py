@@ -135,6 +135,10 @@ def test_the_lenders_page_has_a_studys_funnel_and_book_with_sliders_moved(tmp_pa
     again = results.metrics.astype({"world": str}).set_index(["world", "step"])
     shown = table.set_index(["world", "step"])
     np.testing.assert_allclose(shown[names], again.loc[shown.index, names].astype(float), 1e-12)
+    for world in ("recourse", "control"):
+        last = results.panel(seed=3, world=world).query("step == 4")
+        means = shown.loc[(world, 4), ["mean.debt", "mean.housing.own"]].tolist()
+        assert means == pytest.approx([last["x.debt"].mean(), (last["x.housing"] == "own").mean()])
     offered, declined = (
         np.diff(shown.loc["recourse", f"funnel_{x}"]) for x in ("offered", "declined")
     )

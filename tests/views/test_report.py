@@ -141,6 +141,13 @@ def test_a_name_has_one_mark_in_every_panel_even_if_a_point_is_left_out(monkeypa
     assert len({mark[0] for kind in kinds for mark in looks[f"generator {kind}"]}) == 3
 
 
+def test_a_level_has_the_users_title_in_advice_and_stories():
+    data = _frame(home=np.where(RISING > 30, "o", "r")).updated({"titles": {"home.o": "Owner"}})
+    outline = Outline(ar.Study(TINY.updated({"data": data, "steps": 1}), seeds=1).run())
+    assert people.advice(outline).blocks[-1].rows[0][-1] == "Owner"
+    assert "Owner" in people.stories(outline).blocks[1].rows[0][-1]
+
+
 def test_a_story_of_falling_short_shows_the_slip():
     scenario = TINY.updated({"behaviour.noise": 0.5, "generator": "exact"})
     cell = ar.Study(scenario, seeds=1).run()

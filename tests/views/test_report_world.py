@@ -119,7 +119,8 @@ def test_a_profit_of_ones_own_is_not_ours_and_causes_are_named():
     assert results.verdict.metric is None
     features = results.manifest["cells"][0]["data"]["features"]
     assert {x["name"]: x["responds_to"] for x in features if x["responds_to"]} == {"z": ["x"]}
-    assert "z (from x)" in dict(report.page(results).assumed)["Follow"]
+    (rules,) = (x.blocks[-1] for x in report.page(results).evidence() if x.id == "notes")
+    assert [rule for _, rule, _ in rules.rows] == [x["rule"] for x in features]
 
 
 def test_an_outcome_model_that_predicts_nothing_is_told():

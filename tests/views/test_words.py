@@ -1,23 +1,24 @@
 import pytest
 
 from abm_recourse.views import words
-from abm_recourse.views.names import cell_name
+from abm_recourse.views.names import told
+from abm_recourse.views.period import Period
 from abm_recourse.views.words import about
 
 
 @pytest.mark.parametrize(
     ("cell", "name"),
     [
-        ({"behaviour.uptake.f": 0.9, "changes.0.step": 3}, "uptake 0.9 for f, change at step 3"),
-        ({"changes.1.institution.guarantee": 2}, "guarantee 2 after change 2"),
+        ({"behaviour.uptake.f": 0.9, "changes.0.step": 3}, "uptake 90% for f and change at step 3"),
+        ({"changes.1.institution.guarantee": 2}, "guarantee 2 months after change 2"),
         ({"behaviour.types.keen.share": 0.2}, "share 0.2 of type keen"),
-        ({"population.drift.a.b": 1, "data.name": "german"}, "drift 1 for a.b, data german"),
-        ({"generator.noise": 1, "behaviour.noise": 2}, "generator noise 1, noise 2"),
-        ({"metrics.noise": 1, "behaviour.noise": 2}, "metrics.noise 1, behaviour.noise 2"),
+        ({"population.drift.a.b": 1, "data.name": "german"}, "drift 1 for a.b and data german"),
+        ({"generator.noise": 1, "behaviour.noise": 2}, "generator noise 1 and noise 2"),
+        ({"metrics.noise": 1, "behaviour.noise": 2}, "metrics.noise 1 and behaviour.noise 2"),
     ],
 )
 def test_a_cell_has_a_name_that_can_be_read(cell, name):
-    assert cell_name(cell) == name
+    assert told(cell, Period("month")) == name
 
 
 def test_numbers_keep_what_tells_them_apart():

@@ -42,26 +42,37 @@ def charts(run: Run, table: pd.DataFrame) -> str:
     def line(label: str, look: str, column: pd.Series, form: Callable[[float], str]) -> _Series:
         return _Series(label, look, column.to_numpy(float), form(column.iloc[-1]))
 
-    def chart(metric: str, axis: _Axis, form: Callable[[float], str] = words.share) -> str:
+    def chart(metric: str, axis: _Axis) -> str:
         about = period.reworded(describe(metric))
         lines = [
-            line("With advice", "recourse", world[metric], form),
-            line("Control", "control", control[metric], form),
+            line("With advice", "recourse", world[metric], words.share),
+            line("Control", "control", control[metric], words.share),
         ]
         return _chart(about.title, about.meaning, steps, axis, lines)
 
-    def gain(metric: str) -> str:
-        """Of a running total, whose two lines would lie on top of each other."""
-        about, ours, theirs = describe(metric), world[metric], control[metric]
-        totals = [words.number(total.iloc[-1]) for total in (ours, theirs)]
-        meaning = "{} With advice {}; in the control {}.".format(about.meaning, *totals)
-        signed = partial(words.number, signed=True)
+    def gap(column: str, title: str, meaning: str, axis: _Axis) -> str:
+        """Of a total or a mean, whose two lines would lie on top of each other."""
+        ours, theirs = world[column], control[column]
+        form = words.share if axis.percent else partial(words.number, signed=True)
+        ends = [float(x.iloc[-1]) for x in (ours, theirs)]
+        levels = map(words.share, ends) if axis.percent else words.values(*ends)
+        meaning = "{} With advice {}; in the control {}.".format(meaning, *levels)
         lines = [
-            line("With advice", "recourse", ours - theirs.to_numpy(), signed),
-            line("Control", "control", theirs - theirs, signed),
+            line("With advice", "recourse", ours - theirs.to_numpy(), form),
+            line("Control", "control", theirs - theirs, form),
         ]
+        return _chart(title, meaning, steps, axis, lines)
+
+    def gain(metric: str) -> str:
+        about = describe(metric)
         axis = _Axis("Over the control", 2, whole=about.unit == "count")
-        return _chart(about.title, meaning, steps, axis, lines)
+        return gap(metric, about.title, about.meaning, axis)
+
+    moved = run.shift.largest()
+    least = float(np.nan_to_num(control[moved.column].abs().max())) / 200 or 0.01
+    meaning = f"The {moved.title}, which has moved most."
+    axis = _Axis("Over the control", least, percent=moved.level is not None)
+    shift = gap(moved.column, "Shift in the people", meaning, axis)
 
     if run.scenario.loans:
         book = [gain("booked"), chart("book_bad_rate", _Axis("Of the loans", 0.005, True))]
@@ -79,8 +90,8 @@ def charts(run: Run, table: pd.DataFrame) -> str:
         [
             *book,
             gain("profit") if "profit" in table else no_profit,
-            chart("domain_excess", _Axis("Squared MMD", 0.001), partial(words.number, digits=2)),
-            chart("twin_tightening", _Axis("Of all", 0.02, True)),
+            shift,
+            chart("twin_tightening", _Axis("Of decisions", 0.02, True)),
             _chart("Promises", _PROMISES, steps, _Axis("So far", 10, whole=True), promises),
         ]
     )

@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 from abm_recourse.classifiers import Classifier, Estimator
 from abm_recourse.data.source import NAMES, Data
 from abm_recourse.generators import Generator
-from abm_recourse.settings import InputError, Settings
-from abm_recourse.simulation.config.behaviour import Behaviour
+from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.labels import LABEL_RULES
-from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.config.scenario import MAX_STEPS, Scenario
-from abm_recourse.simulation.config.truth import Truth
 from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.views.period import capital
 
@@ -21,24 +18,22 @@ Changes = dict[str, Any]
 
 class Slider(NamedTuple):
     label: str
-    table: type[Settings]  # which describes its setting
     most: int = 100  # its far end, unless the scenario goes further
-    is_share: bool = True  # set in whole percent; or else a number of steps
     with_loans: bool | None = None  # whether it is for the lender's world; None is for both
 
 
 # These also act in the middle of a run.
 LIVE = {
-    "institution.offer_within": Slider("Offer within", Policy, with_loans=True),
-    "institution.offer_share": Slider("Offer share", Policy, with_loans=True),
-    "institution.margin": Slider("Margin", Policy, 40),
-    "institution.guarantee": Slider("Guarantee", Policy, 24, False),
-    "behaviour.request": Slider("Request rate", Behaviour, with_loans=False),
-    "behaviour.uptake": Slider("Uptake", Behaviour),
-    "behaviour.effort": Slider("Effort", Behaviour),
+    "institution.offer_within": Slider("Offer within", with_loans=True),
+    "institution.offer_share": Slider("Offer share", with_loans=True),
+    "institution.margin": Slider("Margin", 40),
+    "institution.guarantee": Slider("Guarantee", 24),
+    "behaviour.request": Slider("Request rate", with_loans=False),
+    "behaviour.uptake": Slider("Uptake"),
+    "behaviour.effort": Slider("Effort"),
 }
 REAL = "truth.real"
-SLIDERS = LIVE | {REAL: Slider("Real share", Truth)}
+SLIDERS = LIVE | {REAL: Slider("Real share")}
 MENUS = {
     "data": "Data set",
     "classifier": "Classifier",

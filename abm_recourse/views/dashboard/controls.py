@@ -14,6 +14,7 @@ from abm_recourse.views import words
 from abm_recourse.views.dashboard import choices
 from abm_recourse.views.dashboard.session import Session
 from abm_recourse.views.dashboard.widgets import BOX, text, then_redraw, watch
+from abm_recourse.views.names import meaning, unit, worded
 from abm_recourse.views.period import Period, capital
 
 _BUTTON: dict[str, Any] = {"outlined": True, "small": True, "color": "primary"}
@@ -36,7 +37,8 @@ def Controls(session: Session, model: Any, worlds: dict[str, Scenario]) -> None:
         text("h2", "These apply from the next " + run_period.one)
         for key in choices.live(scenario):
             value = session.position(key)
-            Slider(session, key, value, _reading(key, value, run_period))
+            reading = "as in the scenario" if value is None else worded(key, value, run_period)
+            Slider(session, key, value, reading)
 
         text("h2", "These apply at Reset")
         real = session.position(choices.REAL)
@@ -59,22 +61,10 @@ def Controls(session: Session, model: Any, worlds: dict[str, Scenario]) -> None:
                 text("p", f"These settings cannot be saved as a file. {error}")
 
 
-def _reading(key: str, value: float | None, period: Period) -> str:
-    if value is None:
-        return "as in the scenario"
-    if key == "institution.guarantee":
-        return period.span(int(value)) if value else "none"
-    if key == "institution.offer_within" and value == 1:
-        return "any distance"
-    if key in ("institution.margin", "institution.offer_within"):
-        return f"{words.number(100 * value)} points"
-    return words.percent(value)
-
-
 @solara.component
 def Slider(session: Session, key: str, value: float | None, reading: str) -> None:
-    label, table, most, is_share, _ = choices.SLIDERS[key]
-    meaning = table.descriptions()[key.partition(".")[2]].replace("`", "")
+    label, most, _ = choices.SLIDERS[key]
+    is_share = unit(key) != "steps"  # and is set in whole percent
     # The browser rounds a slider to its step and reports that, which is no move by the user.
     # One without a value stands off its scale, so that every value is a move.
     notch = -1 if value is None else round(value * (100 if is_share else 1))
@@ -84,7 +74,7 @@ def Slider(session: Session, key: str, value: float | None, reading: str) -> Non
             then_redraw(session.edit, key, to / 100 if is_share else to)
 
     with solara.Div(classes=["share", "unset" if value is None else "set"]):
-        solara.v.Html(tag="label", children=[label], attributes={"title": meaning})
+        solara.v.Html(tag="label", children=[label], attributes={"title": meaning(key)})
         text("b", reading)
         solara.v.Slider(
             v_model=notch,

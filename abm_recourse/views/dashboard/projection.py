@@ -14,7 +14,7 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.simulation.start import Start
 from abm_recourse.streams import Streams
 from abm_recourse.views.dashboard.scales import Scale
-from abm_recourse.views.level_titles import feature_title, level_title
+from abm_recourse.views.level_titles import feature_title, titles_of_levels
 
 # An axis is a feature's position, or one of these. All but the current score are fixed at step 0.
 SCORE, FIRST_COMPONENT, SECOND_COMPONENT, CURRENT_SCORE = -1, -2, -3, -4
@@ -91,9 +91,8 @@ class Projection:
         name = axis_names(self._start.dataset)[axis]
         if axis in _SCORES:
             return Scale.numbers(name, -0.01, 1.01, percent=True)
-        if axis >= 0 and (levels := self._features[axis].levels):
-            titles = self._features[axis].level_titles or levels
-            return Scale.levels(name, [level_title(self._source, title) for title in titles])
+        if axis >= 0 and (titles := titles_of_levels(self._features[axis], self._source)):
+            return Scale.levels(name, list(titles.values()))
         values = self._values(axis, self._support)
         known = values[~np.isnan(values)]
         low, high = np.quantile(known, [0.003, 0.99]) if len(known) else (0, 1)

@@ -16,12 +16,10 @@ from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.simulation.start import Start, limited_threads
 from abm_recourse.studies.recording import only
+from abm_recourse.views.dashboard.shift import MeansByStep
 
 # The page and its download have no others, which would take most of a step.
-METRICS = (
-    *("accept_rate", "bad_rate", "reliability", "domain_excess", "domain_mmd", "disagreement"),
-    *("advised", "applied", "retrained"),
-)
+METRICS = ("accept_rate", "bad_rate", "reliability", "advised", "applied", "retrained")
 _OF_LOANS = ("booked", "book_bad_rate", *(metric.name for metric in FUNNEL.values()))
 _ASKING = {"behaviour.request", "behaviour.requests_per_step"}  # each displaces the other
 SHOWN, _STEPS_OF_PATHS = 600, 50
@@ -53,6 +51,7 @@ class Run:
         self.followed: int | None = None  # the person whom the user picked
         self._due: dict[str, Any] = {}  # settings that change at the next step
         self._tightening = [self._compared()]
+        self.shift = MeansByStep(world, self.control)
         draws = np.sort(world.streams.uniform("shown", np.arange(len(world.people))))
         self._cutoff = draws[SHOWN - 1] if len(draws) > SHOWN else 1.0
         if scenario.loans:  # about as many again as the new applicants are back, or on their way
@@ -108,6 +107,7 @@ class Run:
         on_map = np.isin(moved.people, self.shown())
         self.paths.append(Trail._make(column[on_map] for column in moved))
         self._tightening.append(self._compared())
+        self.shift.note()
 
     def _compared(self) -> float:
         with limited_threads(self.scenario.threads):
@@ -144,5 +144,6 @@ class Run:
         }.items():
             settled = ledger["settled"][np.isin(ledger["outcome"], outcomes)]
             columns[column] = np.bincount(settled, minlength=steps)[:steps].cumsum()
+        columns |= self.shift.columns(model)
         gaps = pd.Series(self._tightening) * (model is self.world)
         return pd.DataFrame(columns).assign(twin_tightening=gaps)

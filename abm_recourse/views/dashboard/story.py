@@ -10,7 +10,7 @@ from abm_recourse.simulation.model import RecourseModel
 from abm_recourse.simulation.promises.outcomes import BROKEN, Outcome
 from abm_recourse.views import words
 from abm_recourse.views.dashboard.run import Run
-from abm_recourse.views.level_titles import feature_title, level_title
+from abm_recourse.views.level_titles import feature_title, titles_of_levels
 
 _MOST_EPISODES = 20
 
@@ -66,10 +66,9 @@ def _change(model: RecourseModel, feature: int, values: Floats) -> Change:
     about = schema.features[feature]
     if schema.numeric[feature]:
         return Change(feature_title(about), words.values(*values.tolist()), is_number=True)
-    own = dict(zip(about.levels, about.level_titles, strict=False))
-    levels = [schema.value(feature, x) for x in values]
-    titles = [level_title(model.config.data.name, own.get(level, level)) for level in levels]
-    return Change(feature_title(about), titles, is_number=False)
+    titles = titles_of_levels(about, model.config.data.name)
+    levels = [titles.get(str(schema.value(feature, x)), "missing") for x in values]
+    return Change(feature_title(about), levels, is_number=False)
 
 
 def turn(model: RecourseModel, person: int) -> Turn | None:

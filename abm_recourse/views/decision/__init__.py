@@ -1,6 +1,5 @@
 """A decision's page: which policy to adopt. Every figure on its first screen is from fresh runs."""
 
-import os
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,25 +9,18 @@ from abm_recourse.views import names, words
 from abm_recourse.views.decision import evidence
 from abm_recourse.views.decision.wording import POLICIES, DecisionWording
 from abm_recourse.views.names import listing
-from abm_recourse.views.page import Entry, KeyFigure, Page, PageTable, Section, render
+from abm_recourse.views.page import Entry, KeyFigure, PageTable, Section
+from abm_recourse.views.page.render import Page
 from abm_recourse.views.period import capital
 from abm_recourse.views.pilot.learned import carry_on
 from abm_recourse.views.verdict import VerdictWords
-
-
-def findings(choice: Choice) -> str:
-    return render.as_text(page(choice))
-
-
-def write_report(choice: Choice, path: str | os.PathLike[str]) -> None:
-    render.write(page(choice), path)
+from abm_recourse.views.words import NONE
 
 
 def page(choice: Choice) -> Page:
     said = DecisionWording(choice.manifest)
-    judged = VerdictWords(
-        choice.verdict, said.metric(said.objective)._replace(title=said.title), said.period
-    )
+    objective = said.metric(said.objective)._replace(title=said.title)
+    judged = VerdictWords(choice.verdict, objective, said.period)
     return Page(
         _subject(said),
         _headline(choice, said, judged),
@@ -86,8 +78,7 @@ def _why(choice: Choice, said: DecisionWording, judged: VerdictWords) -> str:
         for policy in ("chosen", "no_advice")
         if (limits := said.broken(policy))
     ]
-    gain = judged.why(POLICIES["no_advice"]).replace(", it changes", ", advice changes", 1)
-    return " ".join(broken) or gain
+    return " ".join(broken) or judged.why(POLICIES["no_advice"])
 
 
 def _action(choice: Choice, said: DecisionWording) -> str:
@@ -140,15 +131,13 @@ def _figures(choice: Choice, said: DecisionWording) -> Iterator[KeyFigure]:
             yield line(said.own(mean), f"mean {said.title} under {POLICIES[policy]}", beside)
     if (gap := said.row("no_advice")) and choice.verdict.gain:
         worst_case = ", in the worst tenth" * (said.question["by"] == "worst")
-        subject = f"with advice less without{worst_case}, on the same draws"
+        subject = f"is what advice adds{worst_case}, on the same draws"
         yield line(said.difference(gap), subject, said.losses())
     for metric in said.question["limits"]:
-        if (row := said.row("chosen", metric)) and (
-            row["value"] is not None or breaks(said.manifest, row)
-        ):
-            subject = (
-                f"{said.lower(said.metric(metric))} with advice, which must be {said.limit(metric)}"
-            )
+        row = said.row("chosen", metric)
+        if row and (row["value"] is not None or breaks(said.manifest, row)):
+            what = said.lower(said.metric(metric)) + " with advice" * (not said.is_effect(metric))
+            subject = f"{what}, which must be {said.limit(metric)}"
             yield line(said.own(row), subject, said.standing(row))
     if most := said.weightiest():
         subject = f"of the variance of {said.varying} comes with {names.title(most['unknown'])}"
@@ -163,30 +152,17 @@ def _policies(choice: Choice, said: DecisionWording) -> Section | None:
     if not said.row("chosen"):
         return None
     verdict, given = choice.verdict, said.question["as_given"]
-    columns = [("With advice", verdict.policy)]
+    policies = {"With advice": verdict.policy}
     if said.row("no_advice"):
-        columns.insert(not no_advice_wins(said.manifest), ("No advice", verdict.rival))
-    heads = [
-        f"Adopt: {x.lower()}" if choice.meets_limits and not at else x
-        for at, (x, _) in enumerate(columns)
-    ]
-    rows = []
+        none = {"No advice": verdict.rival}
+        policies = none | policies if no_advice_wins(said.manifest) else policies | none
+    heads, columns = [*policies, "As given"], [*policies.values(), given]
+    if choice.meets_limits:
+        heads[0] = f"Adopt: {heads[0].lower()}"
+    rows: list[list[str | Entry]] = []
     for key in given:
-        texts = [
-            names.worded(key, x[key], said.period) if key in x else words.NONE for _, x in columns
-        ]
-        entries = [
-            Entry(text, strong=choice.meets_limits and not at) for at, text in enumerate(texts)
-        ]
-        rows.append(
-            [
-                Entry(capital(names.title(key))),
-                *entries,
-                Entry(names.worded(key, given[key], said.period)),
-            ]
-        )
-    return Section(
-        "policy",
-        "The best policies found",
-        [PageTable(["Lever", *heads, "As given"], rows, prose=True)],
-    )
+        texts = (names.worded(key, x[key], said.period) if key in x else NONE for x in columns)
+        first = Entry(next(texts), strong=choice.meets_limits)
+        rows.append([capital(names.title(key)), first, *texts])
+    table = PageTable(["Lever", *heads], rows, prose=True)
+    return Section("policy", "The best policies found", [table])

@@ -10,7 +10,7 @@ from abm_recourse.studies.toml_file import beside_data
 from abm_recourse.views import assumptions, names, record, words
 from abm_recourse.views.decision import figures
 from abm_recourse.views.decision.wording import POLICIES, DecisionWording, Row
-from abm_recourse.views.page import Bar, Bars, Block, Code, Entry, PageTable, Section, SmallPrint
+from abm_recourse.views.page import Bar, Bars, Code, Entry, PageTable, Section, SmallPrint
 from abm_recourse.views.period import capital
 from abm_recourse.views.style import BLUE
 from abm_recourse.views.verdict import VerdictWords
@@ -23,14 +23,11 @@ def sections(said: DecisionWording, judged: VerdictWords) -> Iterator[Section]:
     if said.fresh:
         yield from (_comparison(said), _losses(said, judged), _unknowns(said))
         yield from (_levers(said), _policies(said), _to_copy(said))
-    (cell,) = beside_data({"toml": None, "cells": [{"settings": scenario.get("settings", {})}]})[
-        "cells"
-    ]
+    cells = [{"settings": scenario.get("settings", {})}]
+    settings = [x["settings"] for x in beside_data({"toml": None, "cells": cells})["cells"]]
     varied = [*said.question["levers"], *said.question["unknowns"]]
     yield Section("notes", "Notes on the data", scenario["data"]["notes"])
-    yield from assumptions.sections(
-        scenario["assumptions"], [cell["settings"]], said.period, varied
-    )
+    yield from assumptions.sections(scenario["assumptions"], settings, said.period, varied)
     yield from (record.failures(manifest), record.again(manifest, "decide", [scenario["data"]]))
 
 
@@ -48,7 +45,7 @@ def _comparison(said: DecisionWording) -> Section:
                 row.append(Entry(found.text, small, flag=standing * fails))
             rows.append(row)
     worst = ", at worst" * (said.question["by"] == "worst")
-    heads = ["Policy", f"Mean {said.title}", "Worst tenth", f"The first less this{worst}"]
+    heads = ["Policy", f"Mean {said.title}", "Worst tenth", f"Best with advice less this{worst}"]
     heads += [f"{said.metric(metric).title}, {said.limit(metric)}" for metric in limits]
     sample = ", the data being a sample," * said.fresh.get("resampled", False)
     ranges = "the stated ranges, in which every value counts as equally likely"
@@ -60,8 +57,7 @@ def _comparison(said: DecisionWording) -> Section:
         f"beside it. The 95% intervals cover chance{sample} and {ranges}. They cover no mistake "
         "in those ranges or the scenario."
     )
-    meanings = (said.metric(name) for name in dict.fromkeys((said.objective, *limits)))
-    note = SmallPrint(" ".join(f"{x.title}: {x.meaning}" for x in meanings if x.meaning))
+    note = SmallPrint(words.meanings(map(said.metric, dict.fromkeys((said.objective, *limits)))))
     return Section("comparison", "Side by side", [text, PageTable(heads, rows), note])
 
 
@@ -73,30 +69,16 @@ def _losses(said: DecisionWording, judged: VerdictWords) -> Section:
         f"Each mark is a fresh draw: {said.losses()}. The table and any break-even come from a "
         "smooth fit to those draws. A figure in bold is sure enough for a verdict."
     )
-    regions = said.fresh["regions"] if said.fresh["regions"][1:] else []
-    rows = [
-        (capital(said.where(x)), f"{x['losses']} of {x['draws']}", said.difference(x))
-        for x in regions
-    ]
-    heads = ("Regions that a small tree finds", "Draws lost", f"Change in {said.title}")
-    blocks: list[Block | None] = [
-        text,
-        figures.along_unknowns(said),
-        judged.table(),
-        PageTable(heads, rows),
-    ]
-    return Section("losses", "Where advice loses", blocks)
+    drawn = figures.along_unknowns(said)
+    return Section("losses", "Where advice loses", [text, drawn, judged.table()])
 
 
 def _unknowns(said: DecisionWording) -> Section:
     bars = []
     for row in said.fresh["sensitivity"]:
-        key, total, low, high = (
-            row["unknown"],
-            *(real(row[f"total{x}"]) for x in ("", "_low", "_high")),
-        )
+        total, low, high = (real(row[f"total{x}"]) for x in ("", "_low", "_high"))
         name = "Chance (the seed)"
-        if key != SEED:
+        if (key := row["unknown"]) != SEED:
             values = names.choices(key, said.question["unknowns"][key], said.period)
             name = f"{capital(names.title(key))}, {values}"
         bars.append(Bar(name, f"{total:.0%} ({low:.0%} to {high:.0%})", [(total, BLUE)]))
@@ -117,27 +99,14 @@ def _levers(said: DecisionWording) -> Section:
         key, lever = row["lever"], question["levers"][row["lever"]]
         limited = (x for x in said.fresh["levers"] if (x["lever"], x["by"]) == (key, "mean"))
         broken = [said.lower(said.metric(x["metric"])) for x in limited if breaks(said.manifest, x)]
-        at_end = (
-            key in chosen["changed"]
-            and levers[key]
-            and levers[key] in (lever.get("low"), lever.get("high"))
-        )
-        best = Entry(
-            names.worded(key, levers[key], said.period),
-            flag="at an end of its range" * bool(at_end),
-        )
-        instead = Entry(
-            names.worded(key, row["instead"], said.period), "as given" * row["as_given"]
-        )
+        ends = lever.get("low"), lever.get("high")
+        at_end = bool(key in chosen["changed"] and levers[key] and levers[key] in ends)
+        own, other = (names.worded(key, x, said.period) for x in (levers[key], row["instead"]))
         name = Entry(capital(names.title(key)), f"{key}. {names.meaning(key)}")
-        rows.append((name, best, instead, said.difference(row), ", ".join(broken) or "none"))
-    heads = (
-        "Lever",
-        "Best",
-        "Instead",
-        f"{capital(said.title)}: best less instead",
-        "Limits broken instead",
-    )
+        best = Entry(own, flag="at an end of its range" * at_end)
+        instead = Entry(other, "as given" * row["as_given"])
+        rows.append((name, best, instead, said.difference(row), ", ".join(broken) or "no limit"))
+    heads = ("Lever", "Best", "Moved to", f"{capital(said.title)}: best less moved", "Then breaks")
     text = (
         "In the best policy with advice, one lever is moved at a time: back to the scenario's own "
         "value or, if it is there already, to the farthest one. Moving two at once can break a "
@@ -148,11 +117,8 @@ def _levers(said: DecisionWording) -> Section:
 
 def _policies(said: DecisionWording) -> Section:
     policies = said.manifest["policies"]
-    winners = [
-        policies[at]
-        for at in map(said.manifest["chosen"].get, ("policy", "no_advice"))
-        if at is not None
-    ]
+    places = map(said.manifest["chosen"].get, ("policy", "no_advice"))
+    winners = [policies[at] for at in places if at is not None]
 
     def order(policy: Row) -> tuple[Any, ...]:
         loss = -said.sign * policy["figures"][said.objective]
@@ -165,13 +131,8 @@ def _policies(said: DecisionWording) -> Section:
         levers = names.told(policy["levers"], said.period)
         flag = "breaks a limit" * (policy["advice"] and not policy["meets_limits"])
         name = Entry("With advice" if policy["advice"] else "No advice", levers, flag=flag)
-        rows.append(
-            [
-                name,
-                *(said.value(x, policy["figures"].get(x)).text for x in goals),
-                str(policy["draws"]),
-            ]
-        )
+        scores = [said.value(x, policy["figures"].get(x)).text for x in goals]
+        rows.append([name, *scores, str(policy["draws"])])
     tried = Counter(x["advice"] for x in policies if not x["refused"])
     text = (
         f"The search tried {tried[True]:,} with advice and {tried[False]:,} without, on "
@@ -181,13 +142,8 @@ def _policies(said: DecisionWording) -> Section:
     refused = [x["refused"] for x in policies if x["refused"]]
     note = f" {len(refused):,} could not be run; for the first, {refused[0]}." if refused else ""
     table = PageTable(["Policy", *(said.metric(name).title for name in goals), "Draws"], rows)
-    blocks: list[Block | None] = [
-        text,
-        figures.against_limits(said),
-        table,
-        SmallPrint(f"policies.csv has them all.{note}"),
-    ]
-    return Section("policies", "The policies tried", blocks)
+    drawn, rest = figures.against_limits(said), SmallPrint(f"policies.csv has them all.{note}")
+    return Section("policies", "The policies tried", [text, drawn, table, rest])
 
 
 def _to_copy(said: DecisionWording) -> Section:

@@ -1,6 +1,5 @@
 """The figures of a decision's report."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,18 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from abm_recourse.decisions.verdict import real
-from abm_recourse.views import names, words
+from abm_recourse.views import words
 from abm_recourse.views.decision.wording import DecisionWording, Row
 from abm_recourse.views.page import Drawing, drawing
-from abm_recourse.views.style import BLUE, FAINT, GREY, INK, VERMILION, literal, shortened
+from abm_recourse.views.plots.canvas import along, choices_along
+from abm_recourse.views.style import BLUE, FAINT, GREY, INK, VERMILION, literal
 
 _MOST_PANELS = 12
-_MOST_NAMED = 12  # choices along an axis
+_LOOKS: list[dict[str, Any]] = [
+    {"s": 14, "marker": "x", "color": GREY, "lw": 0.8},
+    {"s": 16, "color": BLUE, "lw": 0, "alpha": 0.8},
+    {"s": 150, "marker": "*", "color": VERMILION, "edgecolor": "white", "lw": 0.5},
+]
 
 
 @drawing.style()
@@ -43,28 +47,15 @@ def _against_limit(said: DecisionWording, metric: str) -> Axes:
     """The search's own figures."""
     ax = drawing.panel()
     policies = [x for x in said.manifest["policies"] if x["advice"] and not x["refused"]]
-    star = {"s": 150, "marker": "*", "color": VERMILION, "edgecolor": "white", "lw": 0.5}
-    groups: list[tuple[str, list[Row], dict[str, Any]]] = [
-        (
-            "breaks a limit",
-            [x for x in policies if not x["meets_limits"]],
-            {"color": GREY, "marker": "x", "s": 14, "lw": 0.8},
-        ),
-        (
-            "meets the limits",
-            [x for x in policies if x["meets_limits"]],
-            {"color": BLUE, "s": 16, "lw": 0, "alpha": 0.8},
-        ),
-        (
-            "the best with advice",
-            [said.manifest["policies"][said.manifest["chosen"]["policy"]]],
-            star,
-        ),
-    ]
-    for text, members, look in groups:
-        if members:
-            scores = [real(policy["figures"][said.objective]) for policy in members]
-            ax.scatter([real(x["figures"][metric]) for x in members], scores, label=text, **look)
+    members = {
+        "breaks a limit": [x for x in policies if not x["meets_limits"]],
+        "meets the limits": [x for x in policies if x["meets_limits"]],
+        "the best with advice": [said.manifest["policies"][said.manifest["chosen"]["policy"]]],
+    }
+    for (text, these), look in zip(members.items(), _LOOKS, strict=True):
+        if these:
+            x, y = ([real(p["figures"][name]) for p in these] for name in (metric, said.objective))
+            ax.scatter(x, y, label=text, **look)
     worst = "worst-case " * (said.question["by"] == "worst")
     _scale(said, ax.yaxis, said.objective, f"{worst}{said.title}, in the search")
     for bound in said.question["limits"][metric].values():
@@ -75,22 +66,6 @@ def _against_limit(said: DecisionWording, metric: str) -> Axes:
 
 def _place(factor: Row, value: Any) -> float:
     return float(factor["choices"].index(value) if "choices" in factor else value)
-
-
-def _name_axis(said: DecisionWording, ax: Axes, key: str, factor: Row) -> None:
-    ax.set_xlabel(literal(names.title(key)))
-    choices = factor.get("choices")
-    if choices is None:
-        ax.xaxis.set_major_locator(MaxNLocator(5, integer=isinstance(factor["step"], int)))
-        return
-    shown = np.unique(np.linspace(0, len(choices) - 1, _MOST_NAMED).round().astype(int))
-    texts = [names.worded(key, choices[at], said.period) for at in shown]
-    width = max(36 // len(shown), 5)
-    upright = len(shown) > 5 and max(map(len, texts)) > width
-    texts = shortened(texts, 20 if upright else 4 * width)
-    texts = texts if upright else [textwrap.fill(x, width) for x in texts]
-    ax.set_xticks(shown, [literal(x) for x in texts], rotation=90 * upright, fontsize="small")
-    ax.set_xlim(-0.5, len(choices) - 0.5)
 
 
 def _along_unknown(said: DecisionWording, key: str) -> Axes:
@@ -107,5 +82,9 @@ def _along_unknown(said: DecisionWording, key: str) -> Axes:
         if these.any():
             ax.scatter(places[these], gaps[these], 16, lw=0, alpha=0.8, label=text, **look)  # type: ignore[arg-type]
     _scale(said, ax.yaxis, said.objective, f"{said.title}, less no advice")
-    _name_axis(said, ax, key, factor)
+    if "choices" in factor:
+        choices_along(ax, key, said.period, factor["choices"])
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=isinstance(factor["step"], int)))
+        along(ax, key, said.period)
     return ax

@@ -12,7 +12,7 @@ from abm_recourse.decisions.verdict import real
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.studies.effects import EFFECT, TWIN_METRICS
 from abm_recourse.views import names, words
-from abm_recourse.views.names import listing, setting
+from abm_recourse.views.names import listing
 from abm_recourse.views.period import Period
 from abm_recourse.views.words import Estimate
 
@@ -21,7 +21,7 @@ Row = Mapping[str, Any]
 POLICIES = {
     "chosen": "the best policy with advice",
     "no_advice": "the best policy without advice",
-    "control": "the first of these, with its advice taken away",
+    "control": "the best policy with advice, with that advice switched off",
     "as_given": "the policy that you started from",
 }
 _NEGLIGIBLE = 0.05  # of the variance
@@ -90,9 +90,8 @@ class DecisionWording:
         """Of a figure that has a limit."""
         if not verdict.applies(self.manifest, row):
             return "does not apply"
-        lacking = f", with no value in {row['missing']} of {row['draws']} runs" * bool(
-            row["missing"]
-        )
+        missing = row["missing"]
+        lacking = f", with no value in {missing} of {row['draws']} runs" if missing else ""
         if verdict.breaks(self.manifest, row):
             return f"fails{lacking}"
         limit = self.question["limits"][row["metric"]]
@@ -101,11 +100,8 @@ class DecisionWording:
 
     def broken(self, policy: str) -> list[str]:
         rows = (self.row(policy, metric) for metric in self.question["limits"])
-        return [
-            self.lower(self.metric(x["metric"]))
-            for x in rows
-            if x and verdict.breaks(self.manifest, x)
-        ]
+        failing = (row for row in rows if row and verdict.breaks(self.manifest, row))
+        return [self.lower(self.metric(row["metric"])) for row in failing]
 
     def gains(self) -> list[float]:
         """Over no advice, in each fresh draw."""
@@ -118,13 +114,9 @@ class DecisionWording:
 
     def weightiest(self) -> Row | None:
         """The Sobol indices of the unknown that matters most, if any is shown to matter."""
-        rows = (
-            x for x in (self.fresh["sensitivity"] if self.fresh else []) if x["unknown"] != SEED
-        )
-        first = next(rows, None)
-        return (
-            first if first and real(first["total"]) >= _NEGLIGIBLE and first["total_low"] else None
-        )
+        rows = [x for x in (self.fresh or {}).get("sensitivity", ()) if x["unknown"] != SEED]
+        matters = rows and real(rows[0]["total"]) >= _NEGLIGIBLE and rows[0]["total_low"]
+        return rows[0] if matters else None
 
     def where(self, region: Row) -> str:
         conditions = []
@@ -135,11 +127,6 @@ class DecisionWording:
             else:  # a region's edges are rough, so a hundredth of the range is fine enough
                 digits = 2 - math.floor(math.log10(whole["high"] - whole["low"]))
                 part = {side: round(edge, digits) for side, edge in part.items()}
-            ends = dict.fromkeys(setting((whole | part)[side]) for side in ("low", "high"))
-            span = (
-                listing([*map(setting, part["choices"])], "or")
-                if "choices" in part
-                else " to ".join(ends)
-            )
+            span = names.choices("", whole | part, self.period)  # as in a file, with no unit
             conditions.append(f"{names.title(key)} is {span}")
         return listing(conditions) or "everywhere"

@@ -1,32 +1,10 @@
-"""The one structure of every page: a verdict, a first screen, and then sections of evidence.
+"""The blocks from which every page is made, of plain text that `render.Page` escapes.
 
-To make a page, fill a `Page` with plain text, which the renderer escapes. `render.as_text` gives
-its first screen for a terminal, and `render.write` all of it as one HTML file.
-
-    def evidence():
-        yield Section("sizes", "Each size", ["A paragraph.", PageTable(heads, rows)])
-        with drawing.style():
-            ax = drawing.panel()
-            ax.plot(sizes, errors, label="a year")
-            figure = drawing.of([[ax]], caption="...")
-        yield Section("errors", "What is left unknown", [figure])
-
-    page = Page(
-        subject="A pilot on loans.csv",
-        headline="Offer advice to 20,000 people for a year",
-        answer={"Why": "...", "What to do": "...", "What would change it": "..."},
-        figures=[KeyFigure("+310", "extra loans", "95% interval +250 to +370")],
-        aside=Section("funnel", "From a decline to a loan", [Bars([...])]),
-        assumed=[("Uptake", "5% to 30% act on advice.")],
-        evidence=evidence,
-    )
-
-Take the words from where the other pages do: numbers from `views.words`, settings from
-`views.names`, a `Verdict`'s from `views.verdict`, and what was assumed from `views.assumptions`.
+`views/pilot/plan.py` is a short example. Take numbers from `views.words`, settings from
+`views.names`, a `Verdict`'s words from `views.verdict`, and assumptions from `views.assumptions`.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -113,17 +91,3 @@ class Section(NamedTuple):
     heading: str
     blocks: Sequence[Block | None]
     folded: bool = False  # until it is clicked
-
-
-@dataclass(frozen=True)
-class Page:
-    """All but `evidence` is the first screen, which should fit 1366 by 768 and a sheet of A4."""
-
-    subject: str  # what was simulated
-    headline: str  # the verdict, in a sentence
-    answer: Mapping[str, str]  # up to three short texts under it, by heading
-    cautions: Sequence[str] = ()
-    figures: Sequence[KeyFigure] = ()
-    aside: Section | None = None  # beside the figures: bars, or a small table
-    assumed: Sequence[tuple[str, str]] = ()  # by heading, the weightiest first; five are shown
-    evidence: Callable[[], Iterable[Section]] = tuple  # called only for the HTML

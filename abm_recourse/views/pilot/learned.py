@@ -1,18 +1,18 @@
 """The page of a pilot's log: what it shows, what is now believed, and what to do."""
 
 import math
-import os
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from abm_recourse.views import words
-from abm_recourse.views.names import axis_name, setting_name
-from abm_recourse.views.page import Entry, KeyFigure, Page, PageTable, Section, drawing, render
+from abm_recourse.pilots.designs import SURE
+from abm_recourse.views import names, words
+from abm_recourse.views.page import Entry, KeyFigure, PageTable, Section, drawing
+from abm_recourse.views.page.render import Page
 from abm_recourse.views.period import Period, capital
-from abm_recourse.views.pilot.wording import PilotWording, between, chance
-from abm_recourse.views.style import BLUE, GREY, literal
+from abm_recourse.views.pilot.wording import PilotWording, chance
+from abm_recourse.views.plots.canvas import along
+from abm_recourse.views.style import BLUE, GREY
 
 if TYPE_CHECKING:
     from abm_recourse.pilots.learned import Learned
@@ -27,26 +27,21 @@ _OUTCOMES = {
 }
 _ARMS = {"offered": "offered advice", "control": "not offered"}
 _HEADLINES = {
-    "launch": "Launch",
-    "stop": "Stop, and do not launch",
-    "misfit": "The scenario cannot produce this log, so there is no estimate",
+    "launch": "launch",
+    "stop": "stop, and do not launch",
+    "misfit": "the scenario cannot produce this log, so there is no estimate",
 }
-
-
-def text(learned: "Learned") -> str:
-    return render.as_text(_page(learned))
-
-
-def write(learned: "Learned", path: str | os.PathLike[str]) -> Path:
-    render.write(_page(learned), path)
-    return Path(path)
+_UNSEEN = (
+    "A mistake in the scenario that leaves the log's counts as they are. It would be put down to "
+    "the unknowns, and no interval covers it."
+)
 
 
 def carry_on(until: int | str, period: Period) -> str:
     return f"Carry on until {until if isinstance(until, str) else f'{period.one} {until}'}"
 
 
-def _page(learned: "Learned") -> Page:
+def page(learned: "Learned") -> Page:
     say, manifest = PilotWording(learned.manifest), learned.manifest
     size = {"people": sum(manifest["people"].values()), "steps": manifest["steps"]}
     effects = learned.effects.to_dict("index")
@@ -58,11 +53,12 @@ def _page(learned: "Learned") -> Page:
         beside = f"a loan breaks even at {words.share(manifest['break_even'])}"
         bad = _figure("extra_bad_rate", effects["extra_bad_rate"], "of the extra loans will go bad")
         figures.append(bad._replace(beside=beside))
-    believed = [
-        [capital(setting_name(key)), words.number(x["mean"], 2), between(x)]
-        for key, x in manifest["unknowns"].items()
-    ]
-    aside = Section("believed", "What is now believed", [PageTable(["", "mean", "95%"], believed)])
+    believed = []
+    for key, belief in manifest["unknowns"].items():
+        rounded = (float(f"{belief[x]:.3g}") for x in ("mean", "low", "high"))
+        mean, low, high = (names.worded(key, x, say.period) for x in rounded)
+        believed.append((capital(names.title(key)), mean, f"{low} to {high}"))
+    table = PageTable(["Unknown", "Mean", "95% interval"], believed)
     uneven = (
         f"{manifest['people']['offered']:,} of {size['people']:,} were offered advice, and the "
         f"plan was {words.percent(say.question['share'])}. If rows were lost or the draw was not "
@@ -70,14 +66,26 @@ def _page(learned: "Learned") -> Page:
     )
     return Page(
         subject=f"The log of a pilot of {say.size(size)}",
-        headline=_HEADLINES.get(learned.verdict) or carry_on(learned.until or 0, say.period),
-        answer={"The log alone": _alone(learned, say), "With the simulation": _why(learned, say)},
+        headline=_headline(learned, say),
+        answer={
+            "The log alone": _alone(learned),
+            "With the simulation": _why(learned, say),
+            "What would change it": _UNSEEN * bool(believed),
+        },
         cautions=[*[uneven] * (not learned.arms_as_planned), *say.scenario["notes"]],
         figures=[*figures, say.gain()] if believed else figures,
-        aside=aside if believed else None,
+        aside=Section("believed", "What is now believed", [table]) if believed else None,
         assumed=say.assumed(),
         evidence=partial(_evidence, learned, say),
     )
+
+
+def _headline(learned: "Learned", say: PilotWording) -> str:
+    if learned.until is not None:
+        return carry_on(learned.until, say.period)
+    gain = learned.manifest["gain"]
+    unsure = bool(gain) and 1 - SURE < gain["chance"] < SURE
+    return capital("on balance, " * unsure + _HEADLINES[learned.verdict])
 
 
 def _effect(outcome: object, row: Mapping[Any, float]) -> Entry:
@@ -97,19 +105,20 @@ def _figure(outcome: str, row: Mapping[Any, float], subject: str) -> KeyFigure:
     return KeyFigure(entry.text, subject, f"95% interval {entry.small}")
 
 
-def _alone(learned: "Learned", say: PilotWording) -> str:
-    planned = learned.manifest["planned"]
-    if learned.shows_effect:
-        more = learned.effects["effect"]["booked"] > 0
-        found = f"The offer clearly led to {'more' if more else 'fewer'} loans."
-    elif learned.manifest["steps"] < planned["steps"]:
-        found = "It is too early to say that the offer changed the number of loans."
-    else:
-        found = "It does not show that the offer changed the number of loans."
-    return (
-        f"{found} The plan was for {say.size(planned)}. A look at any other time must be 99.9% "
-        "sure, so that looking often finds nothing by luck."
-    )
+def _alone(learned: "Learned") -> str:
+    manifest, effects = learned.manifest, learned.effects
+    if not learned.shows_effect:
+        early = manifest["steps"] < manifest["planned"]["steps"]
+        doubt = "It is too early to say" if early else "It does not show"
+        return f"{doubt} that the offer changed the number of loans."
+    if effects["effect"]["booked"] < 0:
+        return "The offer clearly led to fewer loans."
+    risk = "It does not show whether they go bad too often to pay."
+    if effects["low"]["extra_bad_rate"] > manifest["break_even"]:
+        risk = "They go bad too often to pay."
+    elif effects["high"]["extra_bad_rate"] < manifest["break_even"]:
+        risk = "They go bad seldom enough to pay, before the programme's costs."
+    return f"The offer clearly led to more loans. {risk}"
 
 
 def _why(learned: "Learned", say: PilotWording) -> str:
@@ -128,7 +137,7 @@ def _why(learned: "Learned", say: PilotWording) -> str:
     more = "is worth" if learned.verdict == "carry_on" else "is not worth"
     pays = f"The chance that a launch pays is {chance(manifest['gain']['chance'])}."
     if manifest["steps"] >= say.scenario["steps"]:
-        return f"{pays} The simulation follows nobody for longer than this."
+        return f"{pays} The scenario ends here, so it cannot value a longer pilot."
     return f"{pays} What a longer pilot would add {more} its cost."
 
 
@@ -137,8 +146,8 @@ def _range(count: Mapping[str, float]) -> str:
 
 
 def _evidence(learned: "Learned", say: PilotWording) -> Iterator[Section]:
-    people = learned.manifest["people"]
-    heads = ["", *(f"{name} ({people[arm]:,})" for arm, name in _ARMS.items()), "effect"]
+    people, planned = learned.manifest["people"], learned.manifest["planned"]
+    heads = ["", *(f"{capital(x)} ({people[arm]:,})" for arm, x in _ARMS.items()), "Effect"]
     rows: list[list[str | Entry]] = [
         [capital(_OUTCOMES[str(name)]), *(words.share(row[x]) for x in _ARMS), _effect(name, row)]
         for name, row in learned.effects.to_dict("index").items()
@@ -147,7 +156,8 @@ def _evidence(learned: "Learned", say: PilotWording) -> Iterator[Section]:
         "Everyone counts in the arm that they were drawn for, whatever they did: those who act "
         "are the better risks. A bad rate is for a loan's whole life. A young loan counts only as "
         "far as its default would have shown by now, by the scenario's timing. Each 95% interval "
-        "is for one outcome at one reading."
+        f"is for one outcome at one reading. The plan was for {say.size(planned)}. At any other "
+        "time, an effect on loans must be 99.9% sure, so that looking often finds none by luck."
     )
     yield Section("log", "What the log alone shows", [about, PageTable(heads, rows)])
 
@@ -159,8 +169,9 @@ def _evidence(learned: "Learned", say: PilotWording) -> Iterator[Section]:
                 span = ends["low"], ends["high"]
                 ax.hist(learned.draws[key], 30, range=span, density=True, color=BLUE, label="now")
                 ax.axhline(1 / (span[1] - span[0]), color=GREY, label="before the pilot")
-                ax.set(xlabel=literal(axis_name(key)), xlim=span, yticks=[])
-            figure = drawing.of([panels[at : at + 3] for at in range(0, len(panels), 3)])
+                ax.set(xlim=span, yticks=[])
+                along(ax, key, say.period)
+            figure = drawing.of([panels])
         yield Section("unknowns", "Each unknown", [figure])
 
     heads = [""]
@@ -169,12 +180,12 @@ def _evidence(learned: "Learned", say: PilotWording) -> Iterator[Section]:
         name = f"{capital(_ARMS[x['arm']])}: {_OUTCOMES[x['outcome']]}"
         counts.setdefault(name, [name]).extend([f"{x['log']:,}", _range(x)])
     for steps in learned.fit["within"].unique().tolist():
-        heads += [f"within {say.period.span(steps)}", "simulated"]
+        heads += [f"In the log, within {say.period.span(steps)}", "Simulated"]
     about = (
-        "People, by the time since their decline, beside what 95% of simulated logs have. The "
-        "chance of so large a gap from the closest simulation is "
+        "People, by the time since their decline, beside what 95% of simulated logs have: at the "
+        "end, and at the earlier time that fits worst. The chance of so large a gap is "
         f"{chance(learned.manifest['fit_p_value'])}, and under 1% is a misfit."
     )
     table = PageTable(heads, list(counts.values()))
     yield Section("fit", "The log beside the simulation", [about, table])
-    yield say.repeat()
+    yield from say.ending()

@@ -1,16 +1,15 @@
 """The page of a plan: whether to run a pilot, and which."""
 
-import os
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from abm_recourse.views import words
-from abm_recourse.views.names import setting_name
-from abm_recourse.views.page import Entry, KeyFigure, Page, PageTable, Section, drawing, render
+from abm_recourse.views import names, words
+from abm_recourse.views.page import Entry, KeyFigure, PageTable, Section, drawing
+from abm_recourse.views.page.render import Page
 from abm_recourse.views.period import capital
-from abm_recourse.views.pilot.wording import PilotWording, between, chance, money
+from abm_recourse.views.pilot.wording import PilotWording, chance, money
+from abm_recourse.views.plots.canvas import title
 from abm_recourse.views.style import GREY, colour
 
 if TYPE_CHECKING:
@@ -22,22 +21,10 @@ _HEADLINES = {
     "unsettled": "No pilot that you can afford settles this",
 }
 _SETTLED = 0.85  # of choices that are right
-_POWERS = {
-    "power_booked": "to find the extra loans",
-    "power_bad_rate": "to tell their bad rate from break-even",
-}
+_POWERS = {"power_booked": "finds the extra loans", "power_bad_rate": "shows whether they pay"}
 
 
-def text(plan: "Plan") -> str:
-    return render.as_text(_page(plan))
-
-
-def write(plan: "Plan", path: str | os.PathLike[str]) -> Path:
-    render.write(_page(plan), path)
-    return Path(path)
-
-
-def _page(plan: "Plan") -> Page:
+def page(plan: "Plan") -> Page:
     say, manifest = PilotWording(plan.manifest), plan.manifest
     shown = plan.best or manifest["designs"][-1]
     which = "this pilot" if plan.best else f"the largest pilot, of {say.size(shown)}"
@@ -48,20 +35,20 @@ def _page(plan: "Plan") -> Page:
     )
     if plan.best and shown["right"] < _SETTLED:
         why += " So it is worth its cost, but is unlikely to settle the question."
+    worth, cost = money(shown["worth"]), money(shown["cost"])
     figures = [
         say.gain(),
         KeyFigure(money(plan.worth_of_knowing), "is the worth of knowing every unknown exactly"),
-        KeyFigure(
-            money(shown["worth"]), f"is the worth of {which}", f"it costs {money(shown['cost'])}"
-        ),
-        *(KeyFigure(chance(shown[key]), f"is its power {what}") for key, what in _POWERS.items()),
+        KeyFigure(worth, f"is the worth of {which}", f"it costs {cost}"),
+        *(KeyFigure(chance(shown[x]), f"chance that its log {y}") for x, y in _POWERS.items()),
     ]
     rows = [
-        [capital(setting_name(key)), between(ends), _within(shown, key)]
+        [capital(names.title(key)), names.choices(key, ends, say.period), _within(shown, key)]
         for key, ends in say.question["unknowns"].items()
     ]
+    narrowed = PageTable(["Unknown", "Now", "Then, to within"], rows)
     tangled = [
-        f"A pilot cannot tell {setting_name(a)} from {setting_name(b)}. It learns them together."
+        f"A pilot cannot tell {names.title(a)} from {names.title(b)}. It learns them together."
         for a, b in plan.tangled
     ]
     return Page(
@@ -70,16 +57,15 @@ def _page(plan: "Plan") -> Page:
         answer={"Why": why, "What to do": _to_do(plan, say)},
         cautions=[*tangled, *say.scenario["notes"]],
         figures=figures,
-        aside=Section(
-            "narrow", "What it would learn", [PageTable(["", "now", "then, to within"], rows)]
-        ),
+        aside=Section("narrow", "What it would learn", [narrowed]),
         assumed=say.assumed(),
         evidence=partial(_evidence, plan, say),
     )
 
 
-def _within(design: Mapping[str, Any], key: str) -> str:
-    return f"±{words.number(design[f'within.{key}'], 2)}"
+def _within(design: Mapping[str, float], key: str) -> str:
+    size, is_share = design[f"within.{key}"], names.unit(key) in ("share", "points")
+    return f"±{words.number(100 * size, 2)} points" if is_share else f"±{words.number(size, 2)}"
 
 
 def _to_do(plan: "Plan", say: PilotWording) -> str:
@@ -97,16 +83,18 @@ def _to_do(plan: "Plan", say: PilotWording) -> str:
 
 
 def _evidence(plan: "Plan", say: PilotWording) -> Iterator[Section]:
-    titles = {key: f"Power {what}" for key, what in _POWERS.items()} | {"net": "Worth less cost"}
+    titles = {key: f"Its log {what}" for key, what in _POWERS.items()} | {"net": "Worth less cost"}
+    sizes = sorted(set(plan.designs["people"]))
     with drawing.style():
         panels = [drawing.panel() for _ in titles]
-        for ax, (key, title) in zip(panels, titles.items(), strict=True):
+        for ax, (key, heading) in zip(panels, titles.items(), strict=True):
             for at, (_, rows) in enumerate(plan.designs.groupby("steps")):
                 label = say.period.span(int(rows["steps"].iloc[0]))
                 ax.plot(rows["people"], rows[key], "o-", color=colour(at), label=label, ms=3)
-            ax.set(title=title, xlabel="people", xscale="log")
+            title(ax, heading)
+            ax.set(xlabel="people", xscale="log", xticks=sizes[:: 1 + len(sizes) // 5])
             ax.xaxis.set_major_formatter("{x:,.0f}")
-            ax.xaxis.set_minor_formatter("")
+            ax.minorticks_off()
             ax.yaxis.set_major_formatter("{x:,.0f}" if key == "net" else "{x:.0%}")
             if key == "net":
                 ax.axhline(0, color=GREY, lw=0.8)
@@ -114,7 +102,7 @@ def _evidence(plan: "Plan", say: PilotWording) -> Iterator[Section]:
                 ax.set_ylim(0, 1.03)
         figure = drawing.of([panels], "Each is an average over the unknowns.")
     keys = list(say.question["unknowns"])
-    heads = ["pilot", "power: loans", "power: bad rate", *map(setting_name, keys)]
+    heads = ["pilot", *_POWERS.values(), *map(names.title, keys), "worth", "cost", "net"]
     table: list[list[str | Entry]] = [
         [
             Entry(say.size(row), strong=row is plan.best),
@@ -132,6 +120,5 @@ def _evidence(plan: "Plan", say: PilotWording) -> Iterator[Section]:
         "95% of pilots. Worth is what the better choice adds, on average. Cost includes putting "
         "off a launch."
     )
-    heads += ["worth", "cost", "net"]
     yield Section("designs", "Each size and length", [about, figure, PageTable(heads, table)])
-    yield say.repeat()
+    yield from say.ending()

@@ -1,24 +1,18 @@
 """What the pages of a plan and of its log both say."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
-from abm_recourse.views import record, words
-from abm_recourse.views.names import listing, setting_name
+from abm_recourse.views import assumptions, names, record, words
 from abm_recourse.views.page import KeyFigure, Section
 from abm_recourse.views.period import Period
 
-
-def money(value: float, signed: bool = False) -> str:
-    return words.number(float(f"{value:.3g}"), signed=signed)
+money = partial(words.number, rough=True)
 
 
 def chance(value: float) -> str:
     return "over 99%" if value > 0.99 else "under 1%" if value < 0.01 else f"{value:.0%}"
-
-
-def between(ends: Mapping[str, float]) -> str:
-    return f"{words.number(ends['low'], 2)} to {words.number(ends['high'], 2)}"
 
 
 class PilotWording:
@@ -35,24 +29,22 @@ class PilotWording:
     def gain(self) -> KeyFigure:
         gain = self._manifest["gain"]
         mean, low, high = (money(gain[x], signed=True) for x in ("mean", "low", "high"))
-        return KeyFigure(
-            mean, f"from a launch, over {self.horizon}", f"95% between {low} and {high}"
-        )
+        subject = f"in profit from a launch, over {self.horizon}"
+        return KeyFigure(mean, subject, f"95% interval {low} to {high}")
 
     def assumed(self) -> list[tuple[str, str]]:
         ranges = self.question["unknowns"].items()
-        unknowns = listing([f"{setting_name(key)} from {between(x)}" for key, x in ranges])
-        share = words.percent(self.question["share"])
+        spans = [f"{names.title(key)} {names.choices(key, x, self.period)}" for key, x in ranges]
+        arms = (
+            f"A random {words.percent(self.question['share'])} of its people are offered advice, "
+            "and the lender keeps its model. A launch offers it to all the eligible."
+        )
         return [
-            ("Before the pilot", f"Any value was as likely as another: {unknowns}."),
-            ("All else", "It is as in the scenario, and no interval covers a mistake there."),
-            (
-                "The pilot",
-                f"A random {share} of its people are offered advice. The lender keeps its model "
-                "and its rules while it runs.",
-            ),
-            ("A launch", f"All the eligible are offered advice, and profit counts {self.horizon}."),
+            ("Before the pilot", f"Any value was as likely as another: {names.listing(spans)}."),
+            ("The pilot", arms),
+            *(self.scenario.get("assumptions") or ()),
         ]
 
-    def repeat(self) -> Section:
-        return record.again(self._manifest, "pilot", [self.scenario["data"]])
+    def ending(self) -> Iterator[Section]:
+        yield from assumptions.sections(self.assumed(), [], self.period)
+        yield record.again(self._manifest, "pilot", [self.scenario["data"]])

@@ -7,10 +7,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from abm_recourse.arrays import spaced
 from abm_recourse.settings import InputError
-from abm_recourse.views.style import GREY, literal
+from abm_recourse.views import names
+from abm_recourse.views.period import Period
+from abm_recourse.views.style import GREY, literal, shortened
 
 _LEGEND_LETTERS = 26  # in a line
+_MOST_CHOICES = 30  # that are named along an axis
 
 
 def canvas(ax: Axes | None, size: tuple[float, float] = (5.6, 3.8)) -> Axes:
@@ -42,15 +46,35 @@ def title(ax: Axes, text: str) -> None:
     ax.set_title(literal(text), fontweight="bold", fontsize="medium")
 
 
+def along(ax: Axes, key: str, period: Period) -> None:
+    """Name the x axis for a setting, and give its numbers their unit."""
+    ax.set_xlabel(literal(names.heading(key, period)))
+    if names.unit(key) in ("share", "points"):
+        ax.xaxis.set_major_formatter(lambda value, _: names.worded(key, value, period))
+
+
+def choices_along(ax: Axes, key: str, period: Period, choices: Sequence[Any]) -> None:
+    """Like `along`, where each value of the setting has its place from 0 on."""
+    places = range(len(choices))[spaced(len(choices), _MOST_CHOICES)]
+    many = len(places) > 4
+    texts = shortened([names.worded(key, choices[at], period) for at in places], 48)
+    width = 24 if many else 36 // len(places)
+    texts = [literal(textwrap.fill(x, width, break_on_hyphens=False)) for x in texts]
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if many else {}
+    ax.set_xticks(places, texts, **slant)
+    room = 0.5 if len(choices) > 1 else 1
+    ax.set(xlabel=literal(names.heading(key, period)), xlim=(-room, len(choices) - 1 + room))
+
+
 def legend(ax: Axes, **placing: Any) -> None:
     """Beside the axes, where it hides nothing, unless `placing` says otherwise."""
-    handles, names = ax.get_legend_handles_labels()
+    handles, texts = ax.get_legend_handles_labels()
     if not handles:
         return
     has_room = ax.get_legend() is not None
-    names = [textwrap.fill(name, _LEGEND_LETTERS, break_on_hyphens=False) for name in names]
+    texts = [textwrap.fill(text, _LEGEND_LETTERS, break_on_hyphens=False) for text in texts]
     beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    drawn = ax.legend(handles, names, fontsize="small", frameon=False, **(placing or beside))
+    drawn = ax.legend(handles, texts, fontsize="small", frameon=False, **(placing or beside))
     figure = ax.get_figure(root=True)
     if figure and not (placing or has_room or figure.get_layout_engine()):
         # Nothing else will keep it off the next plot, or on the page.

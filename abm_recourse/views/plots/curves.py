@@ -9,18 +9,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from abm_recourse.arrays import spaced
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.measures.measure import Metric
 from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES
 from abm_recourse.studies.effects import TWIN_METRICS
-from abm_recourse.studies.grid import as_text
 from abm_recourse.studies.results import Results
 from abm_recourse.studies.tables import within
 from abm_recourse.views import style, words
-from abm_recourse.views.names import axis_name, cell_name
+from abm_recourse.views.names import of_cell, told
 from abm_recourse.views.period import Period
-from abm_recourse.views.plots.canvas import canvas, legend, row, say, title
+from abm_recourse.views.plots.canvas import along, canvas, choices_along, legend, row, say, title
 from abm_recourse.views.style import FAINT, GREY, INK, colour, literal
 
 MOST_LINES = 6  # that a small plot can tell apart
@@ -75,7 +73,7 @@ def over_time(
     drawn = False
     lines = len(results.cells) + 1
     for at, cell in enumerate(results.cells):
-        name = cell_name({key: cell[key] for key in _keys(results)}) or "with recourse"
+        name = told({key: cell[key] for key in _keys(results)}, _period(results)) or "with recourse"
         index = _place(name, order, at)
         if only_an_effect(results, metric):
             rows = within(results.effects, {**cell, "metric": metric})
@@ -107,8 +105,10 @@ def promises(results: Results, ax: Axes | None = None) -> Axes:
     shares = {cause: results.summary(f"share_{cause}")["mean"].to_numpy() for cause in causes}
     if np.isnan(shares.get("reasons_followed", np.empty(0)).astype(float)).all():
         shares.pop("reasons_followed", None)
-    names, count = [_tick(cell_name(cell), 34) for cell in results.cells], len(results.cells)
-    ax, left = canvas(ax, (7.2, _promises_height(results))), np.zeros(count)
+    names = [literal(textwrap.fill(of_cell(cell), 34)) for cell in results.by_cell]
+    count = len(names)
+    each = 0.18 * (2 + max(name.count("\n") for name in names))  # inches, so that none overlap
+    ax, left = canvas(ax, (7.2, min(1 + count * each, 24))), np.zeros(count)
     title(ax, "How promises ended")
     for cause, share in shares.items():
         widths = np.nan_to_num(share.astype(float))
@@ -126,12 +126,6 @@ def promises(results: Results, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     legend(ax)
     return ax
-
-
-def _promises_height(results: Results) -> float:
-    """In inches, so that the cells' names do not overlap."""
-    lines = max(_tick(cell_name(cell), 34).count("\n") + 1 for cell in results.cells)
-    return min(1 + len(results.cells) * (0.18 + 0.18 * lines), 24)
 
 
 def advice_quality(
@@ -157,8 +151,7 @@ def only_an_effect(results: Results, metric: str) -> bool:
 
 def about(results: Results, metric: str) -> Metric:
     name = getattr(metric, "__name__", metric)  # a user's own may be given as itself
-    metric_words = words.about(name, results.own_metrics)
-    return _period(results).reworded(metric_words)
+    return _period(results).reworded(words.about(name, results.own_metrics))
 
 
 def _keys(results: Results) -> list[str]:
@@ -202,13 +195,13 @@ def _against(
 ) -> Axes:
     table = _possible(table, metric)
     across: Any = table[keys[0]] if keys else pd.Series("with recourse", table.index)
-    others = list(keys[1:])
+    key, others, period = keys[0] if keys else "", list(keys[1:]), _period(results)
     series = list(table.groupby(others, sort=False)) if others else [((), table)]
     numeric = across.dtype.kind in "if" and bool(np.isfinite(across).all()) and not bars
     places = {value: at for at, value in enumerate(across.unique())}
     failed = np.array([not cell.runs for cell in results.paired.by_cell])
     for slot, (values, rows) in enumerate(series):
-        name, x = cell_name(dict(zip(others, values, strict=True))), across[rows.index]
+        name, x = told(dict(zip(others, values, strict=True)), period), across[rows.index]
         index = _place(name, order, slot)
         # With one key, each cell has the colour that `over_time` gives it.
         shades = [colour(index)] * len(rows)
@@ -228,17 +221,14 @@ def _against(
         ax.bar(x, rows["mean"], width, color=shades, label=literal(name))
         ax.vlines(x, rows["low"], rows["high"], color=INK, lw=1.2)
     if not numeric:
-        many, shown = len(places) > 4, list(places)[spaced(len(places), 30)]
-        names = [_tick(as_text(value), 24 if many else 36 // len(places)) for value in shown]
-        slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if many else {}
-        ax.set_xticks([places[value] for value in shown], names, **slant)
-        ax.set_xlim(-0.5 - (len(places) == 1) / 2, len(places) - 0.5 + (len(places) == 1) / 2)
-    elif across.min() > 0 and across.max() >= 100 * across.min():
-        ax.set_xscale("log")
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-    elif across.dtype.kind == "i":
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
-    ax.set_xlabel(literal(axis_name(keys[0], _period(results).plural)) if keys else "")
+        choices_along(ax, key, period, list(places))
+    else:
+        if across.min() > 0 and across.max() >= 100 * across.min():
+            ax.set_xscale("log")
+            ax.xaxis.set_major_formatter(lambda value, _: f"{value:,g}")
+        elif across.dtype.kind == "i":
+            ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
+        along(ax, key, period)
     return _finish(ax, metric, bool(table["seeds"].any()))
 
 
@@ -248,10 +238,6 @@ def _mark_failed(ax: Axes, places: Any) -> None:
         ax.update_datalim([(x, 0)], updatey=False)
         look: dict[str, Any] = {"rotation": 90, "ha": "center", "va": "center", "color": GREY}
         ax.text(x, 0.5, "failed", transform=ax.get_xaxis_transform(), **look)
-
-
-def _tick(text: str, width: int) -> str:
-    return literal(textwrap.fill(text, width, break_on_hyphens=False))
 
 
 def _dots(index: int, steps: int) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """A study's page. `leads.py` has its first screen's figures, and `evidence.py` what follows."""
 
-import os
 from functools import partial
 
 from abm_recourse.studies.results import Results
 from abm_recourse.views import names, record
 from abm_recourse.views.assumptions import Assumptions
 from abm_recourse.views.names import listing
-from abm_recourse.views.page import Page, render
+from abm_recourse.views.page.render import Page
 from abm_recourse.views.period import capital
 from abm_recourse.views.report import cautions, evidence
 from abm_recourse.views.report.leads import Leads
@@ -18,16 +17,8 @@ from abm_recourse.views.words import about, count
 _MOST_SOURCES = 4
 
 
-def findings(results: Results) -> str:
-    return render.as_text(page(results))
-
-
-def write_report(results: Results, path: str | os.PathLike[str]) -> None:
-    """Draw the report from stored results alone."""
-    render.write(page(results), path)
-
-
 def page(results: Results) -> Page:
+    """From stored results alone."""
     warnings = [caution.text for caution in cautions.of(results)]
     tables = [cell["data"] for cell in results.manifest["cells"]]
     ending = [record.failures(results.manifest), record.again(results.manifest, "run", tables)]
@@ -75,7 +66,7 @@ def _on_money(outline: Outline, leads: Leads) -> tuple[str, dict[str, str]]:
         headline = f"with the best policy tried, {headline}"
         policy = f" The best policy has {told(verdict.policy)}."
     other = {key: x for key, x in verdict.rival.items() if x != verdict.policy[key]}
-    rival = f"the best policy without advice ({told(other)})" if other else "no advice"
+    rival = f"the best policy without advice ({told(other)})" if other else "giving none"
     unknown = names.title(verdict.unknown or "")
     actions = {
         "pays": "Give advice, if the assumptions below hold.",

@@ -11,7 +11,7 @@ from abm_recourse.studies import grid
 from abm_recourse.studies.results import Results
 from abm_recourse.views import assumptions
 from abm_recourse.views.generator_pairs import against_best_answering
-from abm_recourse.views.names import cell_name, listing
+from abm_recourse.views.names import listing, of_cell
 from abm_recourse.views.period import capital
 from abm_recourse.views.report.groups import FOUR_FIFTHS, ratio_text
 from abm_recourse.views.words import share
@@ -177,7 +177,7 @@ def _told(
     text = found[worst].text
     if len(found) < len(cells) or len({x.text for x in found.values()}) > 1:
         others = f" (the worst of {len(found):,} such settings)"
-        text = f"With {cell_name(worst.values)}{others * (len(found) > 1)}, {text}"
+        text = f"With {of_cell(worst)}{others * (len(found) > 1)}, {text}"
     yield Caution(capital(text), found[worst].size, cause, tuple(cell.values for cell in found))
 
 
@@ -187,7 +187,7 @@ def _failed(cells: list[Results]) -> Iterator[Caution]:
     if not failed:
         return
     text = f"{failed:,} of {total:,} runs failed, and the figures leave them out."
-    if lost := [cell_name(cell.values) for cell in cells if not cell.runs]:
+    if lost := [of_cell(cell) for cell in cells if not cell.runs]:
         them = "that setting" if len(lost) == 1 else "them"
         named = "; ".join(lost[:3]) + f" and {len(lost) - 3:,} more" * (len(lost) > 3)
         text += f" Every run failed with {named}: nothing is known about {them}."

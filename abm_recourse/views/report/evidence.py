@@ -6,34 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abm_recourse.simulation.promises.outcomes import COMPLETED, OUTCOMES, Outcome
 from abm_recourse.studies.cell_reader import joined
 from abm_recourse.studies.effects import comparable, twin_metrics
 from abm_recourse.studies.results import Results
 from abm_recourse.studies.toml_file import beside_data
 from abm_recourse.studies.verdict import is_lever
-from abm_recourse.views import assumptions, backtest, names, words
+from abm_recourse.views import assumptions, backtest, names, style, words
 from abm_recourse.views.generator_pairs import against_best_answering
-from abm_recourse.views.level_titles import feature_title
-from abm_recourse.views.names import cell_name
-from abm_recourse.views.page import (
-    MOST_ROWS,
-    Bar,
-    Bars,
-    Block,
-    Entry,
-    PageTable,
-    Section,
-    SmallPrint,
-)
+from abm_recourse.views.level_titles import feature_title, titles_of_levels
+from abm_recourse.views.page import MOST_ROWS, Bar, Bars, Entry, PageTable, Section, SmallPrint
 from abm_recourse.views.period import capital
 from abm_recourse.views.plots.curves import about
 from abm_recourse.views.report import figures, groups, people
 from abm_recourse.views.report.outline import LEVELS, Outline, reading
-from abm_recourse.views.style import OUTCOMES
 
 _RISK = ("psi", "auc", "calibration_error", "accuracy", "truth_auc", "truth_calibration_error")
-_COURSES = ("accept_rate", "domain_mmd", "disagreement", "population_mmd")
-_COURSES_OF_THE_THESIS = ("thesis_mmd", "thesis_disagreement", "model_mmd")
+_COURSES = ["accept_rate", "domain_mmd", "disagreement", "population_mmd"]
+_COURSES += ["thesis_mmd", "thesis_disagreement", "model_mmd"]
+_COURSES_OF_LOANS = ("accept_rate", "book_bad_rate", "disagreement")
 
 
 def sections(outline: Outline, assumed: Sequence[tuple[str, str]]) -> Iterator[Section]:
@@ -50,23 +41,20 @@ def sections(outline: Outline, assumed: Sequence[tuple[str, str]]) -> Iterator[S
 
 
 def _meanings(outline: Outline, metrics: Sequence[str]) -> SmallPrint:
-    described = (about(outline.results, name) for name in metrics)
-    return SmallPrint(" ".join(f"{x.title}: {x.meaning}" for x in described if x.meaning))
+    return SmallPrint(words.meanings(about(outline.results, name) for name in metrics))
 
 
 def _name(cell: Results) -> str:
-    return cell_name(cell.values) or "with advice"
+    return names.of_cell(cell) or "with advice"
 
 
 def certainty(outline: Outline) -> Iterator[str]:
     cells = outline.finished
-    runs = " to ".join(
-        map(str, dict.fromkeys(pick(len(x.runs) for x in cells) for pick in (min, max)))
-    )
+    runs = " to ".join(dict.fromkeys(str(pick(len(x.runs) for x in cells)) for pick in (min, max)))
     yield (
-        f"An effect is a run less its twin without advice, at the end. Runs with different luck "
-        f"(seeds) behind each mean: {runs}. Bands and small print are 95% intervals, and an effect "
-        "in bold is clear: its interval leaves out 0. A measure that can only rise is never bold."
+        f"An effect is a run less its twin without advice, at the end, and the mean is over {runs} "
+        "of them with different luck. Bands and small print are 95% intervals. An effect in bold "
+        "is clear: its interval leaves out 0. A measure that can only rise is never bold."
     )
     ends = sorted((cell.last_steps[0], cell.settings["steps"]) for cell in cells)
     if early := [f"{end} of {steps}" for end, steps in ends if end < steps]:
@@ -80,20 +68,19 @@ def certainty(outline: Outline) -> Iterator[str]:
 
 def _effects(outline: Outline) -> Section:
     def row(cell: Results) -> list[Any]:
-        name = Entry(
-            _name(cell), "shown in detail below" * bool(outline.there and cell is outline.focus)
-        )
+        in_detail = bool(outline.there) and cell is outline.focus
+        name = Entry(_name(cell), "shown in detail below" * in_detail)
         if not cell.runs:
             return [name, *[Entry("", flag="failed")] * len(outline.leads)]
-        worlds = ("recourse" if x in LEVELS else "effect" for x in outline.leads)
-        return [name, *map(reading, [cell] * len(outline.leads), outline.leads, worlds)]
+        worlds = {x: "recourse" if x in LEVELS else "effect" for x in outline.leads}
+        return [name, *(reading(cell, x, world, rough=True) for x, world in worlds.items())]
 
     cells = outline.results.by_cell
     heads = ["Setting", *(about(outline.results, name).title for name in outline.leads)]
     seeds = len(outline.results.manifest["seeds"])
     table = PageTable(heads, [row(cell) for cell in cells], seeds, rest="effects.csv")
-    blocks: list[Block | None] = [" ".join(certainty(outline)), table, figures.effects(outline)]
-    return Section("effects", "The effect of advice", [*blocks, _meanings(outline, outline.leads)])
+    text, note = " ".join(certainty(outline)), _meanings(outline, outline.leads)
+    return Section("effects", "The effect of advice", [text, table, figures.effects(outline), note])
 
 
 def _break_evens(outline: Outline) -> Section:
@@ -109,12 +96,12 @@ def _break_evens(outline: Outline) -> Section:
                     names.worded(key, float(f"{row[x]:.3g}"), outline.period)
                     for x in ("break_even", "low", "high")
                 )
-                others = cell_name({x: row[x] for x in study.varied if x != key})
+                others = names.told({x: row[x] for x in study.varied if x != key}, outline.period)
                 crossing = Entry(value, f"{low} to {high}" if row["seeds"] > 1 else "one run only")
-                way = "rises" if row["above"] == "positive" else "falls"
+                way = "raises it" if row["above"] == "positive" else "lowers it"
                 title = Entry(words.about(metric).title, others)
                 rows.append((title, capital(names.title(key)), crossing, way))
-    heads = ("Effect on", "Along", "Changes sign at", "Above that, it")
+    heads = ("Effect on", "Along", "Changes sign at", "Above that, advice")
     return Section("break-even", "Break-evens", [PageTable(heads, rows, rest="Results.break_even")])
 
 
@@ -140,22 +127,18 @@ def _generators(outline: Outline) -> Section:
         if matched
         else "With matched = true, they could be compared on the requests that both answered."
     )
-    return Section(
-        "generators", "Generators compared", [text, PageTable(heads, rows)] if rows else []
-    )
+    table = PageTable(heads, rows)
+    return Section("generators", "Generators compared", [text, table] if rows else [])
 
 
 def _time(outline: Outline) -> Section:
-    metrics = outline.among([*_COURSES, *_COURSES_OF_THE_THESIS], 3) or outline.leads[:2]
+    metrics = outline.among(_COURSES_OF_LOANS if outline.lends else _COURSES, 3)
+    metrics = metrics or outline.leads[:2]
     text = "Dashed lines show the same people without advice, so a gap is what advice did."
     if len(outline.focus.last_steps) > 1:
         text += f" Later {outline.period.plural} have only the runs that got that far."
-    blocks: list[Block | None] = [
-        text,
-        figures.over_time(outline, metrics),
-        _meanings(outline, metrics),
-    ]
-    return Section("time", "Over time", blocks)
+    drawn = figures.over_time(outline, metrics)
+    return Section("time", "Over time", [text, drawn, _meanings(outline, metrics)])
 
 
 def _gaming(outline: Outline) -> Section:
@@ -169,14 +152,13 @@ def _gaming(outline: Outline) -> Section:
             rows.append([feature_title(feature), *gains, words.estimate(gap, words.about(score))])
     rows.sort(key=lambda row: -row[-1].value)
     text = (
-        f"Moves on a feature raise the chance of a good outcome by so much, per person who acted"
+        f"What moves on a feature add to the chance of a good outcome, per person who acted"
         f"{outline.there}. What the score gains and the truth does not is gamed."
     )
     if cell.entry.get("fits_truth"):
         text += " A table cannot tell a cause from a proxy, so this mostly reflects the real share."
-    table = PageTable(
-        ("Feature", "In the lender's score", "In truth", "Gamed"), rows, rest="metrics.csv"
-    )
+    heads = ("Feature", "In the lender's score", "In truth", "Gamed")
+    table = PageTable(heads, rows, rest="metrics.csv")
     return Section("gaming", "Which features are gamed", [text, table] if rows else [])
 
 
@@ -195,27 +177,22 @@ def _boundary(outline: Outline) -> Section:
 
 def _promises(outline: Outline) -> Section:
     cells = outline.finished[:MOST_ROWS]
-    colours = {f"share_{outcome}": colour for outcome, colour in OUTCOMES.items()}
-    colours = {name: x for name, x in colours.items() if any(c.measured(name) for c in cells)}
+    endings = [x for x in COMPLETED if any(cell.measured(f"share_{x.name}") for cell in cells)]
     bars = []
-    for cell in cells if "share_kept" in colours else ():
-        shares = {name: float(np.nan_to_num(cell.level(name)["mean"])) for name in colours}
-        kept = (
-            f"{words.share(shares['share_kept'])} kept"
-            if any(shares.values())
-            else "no finished move"
-        )
-        bars.append(Bar(_name(cell), kept, [(shares[name], x) for name, x in colours.items()]))
+    for cell in cells if Outcome.kept in endings else ():
+        shares = np.nan_to_num([cell.level(f"share_{x.name}")["mean"] for x in endings])
+        kept = f"{words.share(shares[0])} kept" if shares.any() else "no finished move"
+        parts = [(share, style.OUTCOMES[x.name]) for share, x in zip(shares, endings, strict=True)]
+        bars.append(Bar(_name(cell), kept, parts))
     text = (
         "Advice is a promise: do this, and you will be accepted. It is tested at the next decision "
         "after the move. The lender breaks it if its model has changed or its threshold has risen. "
         "Each bar has all the finished moves of a setting."
     )
-    legend = {words.about(name).title.partition(": ")[2]: x for name, x in colours.items()}
+    legend = {OUTCOMES[x].title.lower(): style.OUTCOMES[x.name] for x in endings}
     more = SmallPrint("metrics.csv has the other settings." * (len(cells) < len(outline.finished)))
-    return Section(
-        "promises", "Were promises kept?", [text, Bars(bars, legend), more] if bars else []
-    )
+    drawn = Bars(bars, legend)
+    return Section("promises", "Were promises kept?", [text, drawn, more] if bars else [])
 
 
 def _measures(outline: Outline, metrics: Sequence[str]) -> PageTable:
@@ -231,26 +208,21 @@ def _measures(outline: Outline, metrics: Sequence[str]) -> PageTable:
 
 def _risk(outline: Outline) -> Section:
     cell = outline.focus
-    text = (
-        "The stability index sees everyone's scores. AUC and calibration are of held-out people, "
-    )
+    text = "The stability index sees every score. AUC and calibration are of held-out people, "
     if cell.settings["data"].get("holdout_acts"):
         text += "who act like everyone else and are kept out of the simulation's training."
     else:
         text += "who never act, so they can look healthy while those who do are misjudged."
     watched = figures.over_time(outline, outline.among(("psi", "auc", "accuracy"), 2))
     table = _measures(outline, outline.among(_RISK))
-    blocks: list[Block | None] = [text, watched, figures.calibration(outline), table]
-    return Section("risk", "What model-risk teams track", blocks)
+    curve = figures.calibration(outline)
+    return Section("risk", "What model-risk teams track", [text, watched, curve, table])
 
 
 def _backtest(outline: Outline) -> Section:
     """Of the cell in detail, or else of the first one with natural change."""
     cells = (outline.focus.entry, *outline.results.manifest["cells"])
-    parts = next((backtest.wording(cell["backtest"]) for cell in cells if "backtest" in cell), ())
-    blocks: list[Block] = [
-        x if isinstance(x, str) else PageTable([*map(capital, x[0])], x[1]) for x in parts
-    ]
+    blocks = next(([*backtest.wording(x["backtest"])] for x in cells if "backtest" in x), [])
     return Section("backtest", "Does natural change match what happened?", blocks)
 
 
@@ -258,11 +230,10 @@ def _rules(outline: Outline) -> Section:
     def listed(values: list[Any]) -> str:
         return ", ".join(map(str, values[:12])) + ", …" * (len(values) > 12)
 
-    data = outline.focus.data
-    rows = [
-        (feature_title(x), x["rule"], listed(x["levels"]) or words.span(x["span"]))
-        for x in data["features"]
-    ]
-    outcomes = f"The outcomes are {listed(data['classes'])}; good: {listed(data['favourable'])}."
+    data, rows = outline.focus.data, []
+    for x in data["features"]:
+        levels = listed([*titles_of_levels(x, data["source"]).values()])
+        rows.append((feature_title(x), x["rule"], levels or words.span(x["span"])))
+    outcomes = f"Outcomes: {listed(data['classes'])}. Good ones: {listed(data['favourable'])}."
     table = PageTable(("Feature", "Rule", "Range"), rows, prose=True)
     return Section("notes", f"The data in {data['source']}", [outcomes, *data["notes"], table])

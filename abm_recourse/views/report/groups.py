@@ -11,12 +11,13 @@ from abm_recourse.simulation.measures.loans import FUNNEL
 from abm_recourse.studies.results import BySeed, Results
 from abm_recourse.views.names import listing
 from abm_recourse.views.page import Block, Entry, PageTable, Section, SmallPrint
+from abm_recourse.views.period import Period
 from abm_recourse.views.report.outline import Outline, reading
-from abm_recourse.views.words import NONE, Estimate, about, estimate
+from abm_recourse.views.words import NONE, Estimate, about, estimate, meanings
 
 FOUR_FIFTHS = 0.8  # an acceptance ratio below this is flagged
 _METRICS = ("cost", "reliability", "success", "time_to_acceptance")
-_REST = "groups.csv"
+_EFFECTS = {"booked": "Extra loans", "profit": "Extra profit", "expected_loss": "Extra losses"}
 
 
 def ratio_text(ratio: float) -> str:
@@ -127,11 +128,12 @@ def _tables(ends: GroupEnds) -> Iterator[Block]:
             [Entry(name, f"{size:,} present"), *rates, *(ends.level(x, name) for x in _METRICS)]
         )
         if name != ends.names[0]:
-            rows.append(
-                [Entry("", "less the reference"), "", "", *(ends.gap(x, name) for x in _METRICS)]
-            )
-    titles = [about(metric).title for metric in _METRICS]
+            gaps = [ends.gap(metric, name) for metric in _METRICS]
+            rows.append([Entry("", "less the reference"), "", "", *gaps])
+    described = [Period.of([cell]).reworded(about(metric)) for metric in _METRICS]
+    titles = [metric.title for metric in described]
     yield PageTable(["Group", "Accepted without advice", "Accepted with it", *titles], rows, runs)
+    yield SmallPrint(meanings(described))
 
     rows = []
     for name in names[1:]:
@@ -147,22 +149,16 @@ def _tables(ends: GroupEnds) -> Iterator[Block]:
         [*heads, "Ratio without advice", "Ratio with it", "Effect on the ratio"], rows, runs
     )
 
-    columns = {x.title: (x.name, "recourse") for x in FUNNEL.values()} | {
-        "Extra loans": ("booked", "effect")
-    }
-    columns |= {
-        f"Effect on {x.replace('_', ' ')}": (x, "effect") for x in ("profit", "expected_loss")
-    }
-    columns = {
-        head: x for head, x in columns.items() if any(cell.measured(f"{x[0]}.{n}") for n in names)
-    }
+    every = [(x.title, x.name, "recourse") for x in FUNNEL.values()]
+    every += [(head, name, "effect") for name, head in _EFFECTS.items()]
+    columns = {head: x for head, *x in every if any(cell.measured(f"{x[0]}.{n}") for n in names)}
     rows = [
         [name, *(reading(cell, f"{x}.{name}", world, True) for x, world in columns.values())]
         for name in names
     ]
     yield PageTable(["Group", *columns], rows if columns else [], runs)
     if more := len(ends.names) - len(names):
-        yield SmallPrint(f"{_REST} has the other {more:,}.")
+        yield SmallPrint(f"groups.csv has the other {more:,}.")
 
 
 def section(outline: Outline) -> Section:

@@ -36,11 +36,8 @@ def sureness(found: Sequence[Estimate], signed: bool = True) -> str:
         doubt = ", which may be chance" * (signed and not only.clear)
         return f"95% interval {only.interval}{doubt}" if only.interval else "no spread between runs"
     clear = [x.value > 0 for x in found if x.clear]
-    ways = [
-        f"{way} in {many}"
-        for way, many in (("up", sum(clear)), ("down", clear.count(False)))
-        if many
-    ]
+    counts = {"up": sum(clear), "down": clear.count(False)}
+    ways = [f"{way} in {many}" for way, many in counts.items() if many]
     told = f"clearly {' and '.join(ways)}" if ways else "clear in none"
     return f"{told} of {len(found)} settings" if signed else ""
 
@@ -69,9 +66,8 @@ class Leads:
         return KeyFigure(spread(found), subject, sureness(found, signed), beside)
 
     def _effect(self, metric: str, subject: str, beside: str = "") -> KeyFigure | None:
-        return self._line(
-            metric, f"{subject}, from {self.span(metric, 'control')} without advice", beside
-        )
+        without = self.span(metric, "control")
+        return self._line(metric, f"{subject}, from {without} without advice", beside)
 
     def figures(self) -> list[KeyFigure]:
         own = list(dict.fromkeys(name for cell in self._cells for name in cell.own_metrics))
@@ -94,25 +90,20 @@ class Leads:
 
     def _approvals(self) -> KeyFigure | None:
         policy = self._outline.focus.settings["institution"]
-        beside = [
-            f"institution.{key} limits the places"
-            for key in ("accept_rate", "capacity")
-            if key in policy
-        ]
-        if not self._outline.lends and any(x.value for x in self.read("swap_out")):
+        quotas = [key for key in ("accept_rate", "capacity") if key in policy]
+        beside = [f"institution.{key} limits the places" for key in quotas]
+        if self._outline.lends:
+            return self._effect("booked", "loans", "; ".join(beside))
+        if any(x.value for x in self.read("swap_out")):
             beside.append(f"{self.span('swap_out')} are accepted only without advice")
-        text = "; ".join(beside)
-        return self._effect("booked", "loans", text) or self._effect(
-            "accept_rate", "in approvals", text
-        )
+        return self._effect("accept_rate", "in approvals", "; ".join(beside))
 
     def _bad_rate(self) -> KeyFigure | None:
         book, earned = self.span("book_bad_rate", "control"), self.span("extra_profit")
-        subject = "of the extra loans default" + f", against {book} without advice" * bool(book)
+        against = f", against {book} of all loans without advice" if book else ""
+        beside = f"they earn {earned} before the programme's costs"
         return (
-            self._line(
-                "extra_bad_rate", subject, f"they earn {earned} before the programme's costs"
-            )
+            self._line("extra_bad_rate", f"of the extra loans default{against}", beside)
             or self._effect("bad_rate", "in the bad rate")
             or self._effect("default_rate", "in the default rate")  # in older folders
         )
@@ -125,9 +116,8 @@ class Leads:
             why = "no permitted change is" if proven else "we found no change that is"
             beside = f"for most of the others, {why} enough"
         if not self._outline.lends:
-            return self._line(
-                "success_rate", "of requests can be helped at all", beside, "recourse"
-            )
+            subject = "of requests can be helped at all"
+            return self._line("success_rate", subject, beside, "recourse")
 
         def helped(cell: Results) -> object:
             return cell.by_seed("funnel_advised") / cell.by_seed("funnel_offered")
@@ -177,23 +167,22 @@ class Leads:
     def _shift_in_people(self) -> KeyFigure | None:
         if not self.moved:
             return None
-        most, cell = self.moved[0], self._outline.focus
+        most = self.moved[0]
         whose = "applicants'" if self._outline.lends else "people's"
         subject = f"shift in {whose} {most.name}, from {most.without}; no feature moves more"
         sure = sureness([most.effect])
         if self._cells[1:]:
-            sure = f"with {names.told(cell.values, self._outline.period)}"
-        tests = self.read("domain_excess")
-        clear = f"{sum(x.clear for x in tests)} of {len(tests)} settings"
-        beside = f"good cases as a whole differ clearly in {clear}" if tests[1:] else ""
-        if len(tests) == 1:
-            beside = f"those with a good outcome show {'a' if tests[0].clear else 'no'} clear shift"
+            sure = f"with {names.of_cell(self._outline.focus)}"
+        tests = [x.clear for x in self.read("domain_excess")]
+        where = f" in {sum(tests)} of {len(tests)} settings" * (any(tests) and len(tests) > 1)
+        shift = f"a clear shift{where}" if any(tests) else "no clear shift"
+        beside = f"those with a good outcome show {shift}" * bool(tests)
         return KeyFigure(most.effect.text, subject, sure, beside)
 
     def _shift_in_model(self) -> KeyFigure | None:
-        beside = [f"net change in rejections {x}" for x in [self.span("twin_tightening")] if x]
+        beside = [f"on balance {x} in rejections" for x in [self.span("twin_tightening")] if x]
         if refit := self.span("refit_disagreement", "control"):
-            beside.append(f"a refit by chance alone changes {refit}")
+            beside.append(f"refitting on a resample changes {refit}")
         subject = "of decisions change because advice has shifted the model"
         return self._line("twin_disagreement", subject, "; ".join(beside))
 

@@ -9,20 +9,21 @@ import numpy as np
 
 from abm_recourse.studies.effects import TWIN_METRICS
 from abm_recourse.studies.results import Results
-from abm_recourse.views.names import cell_name
+from abm_recourse.views.names import of_cell, told
 from abm_recourse.views.period import Period
 from abm_recourse.views.plots.curves import MOST_LINES
 from abm_recourse.views.words import Estimate, about, estimate
 
 LEVELS = ("reliability", "success_rate")  # which the control lacks, so that they have no effect
 _MOST_PANELS = 9  # for one metric
+_SHIFT = ["domain_excess", "domain_mmd"]  # lost in the luck of who applies, where there are loans
 # Of each group the first that was measured leads; the rest are for other worlds or leaner runs.
 _LEADS = (
     ["profit"],
     ["booked", "accept_rate"],
     ["extra_bad_rate", "bad_rate", "default_rate"],
     ["reliability"],
-    ["domain_excess", "domain_mmd"],
+    _SHIFT,
     ["twin_tightening", "twin_disagreement"],
 )
 
@@ -70,7 +71,7 @@ class Outline:
     @property
     def there(self) -> str:
         """Names the cell in detail, after a phrase."""
-        return f" with {cell_name(self.focus.values)}" * (len(self.results.cells) > 1)
+        return f" with {of_cell(self.focus)}" * (len(self.results.cells) > 1)
 
     @property
     def when(self) -> str:
@@ -84,13 +85,13 @@ class Outline:
 
     @cached_property
     def _last(self) -> list[str]:
-        return [cell_name(dict([*cell.items()][-1:])) for cell in self.results.cells]
+        return [told(dict([*cell.items()][-1:]), self.period) for cell in self.results.cells]
 
     def _multiples(self, fixed: list[str]) -> dict[str, Results]:
         """By name, a part of the study for each combination of the `fixed` keys."""
         free = [key for key in self.results.varied if key not in fixed]
         parts: dict[str, list[int]] = defaultdict(list)
-        names = [cell_name({key: cell[key] for key in fixed}) for cell in self.results.cells]
+        names = [told({key: x[key] for key in fixed}, self.period) for x in self.results.cells]
         for at, name in enumerate(names):
             if self._last[at] in self.lines:
                 parts[name].append(at)
@@ -120,5 +121,6 @@ class Outline:
         measured = [
             [name for name in group if any(cell.measured(name) for cell in self.finished)]
             for group in _LEADS
+            if not (self.lends and group is _SHIFT)
         ]
         return [group[0] for group in measured if group] + self.results.own_metrics[:2]

@@ -5,7 +5,6 @@ from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,8 +16,8 @@ from abm_recourse.studies.advice import changes
 from abm_recourse.studies.results import Results
 from abm_recourse.views import words
 from abm_recourse.views.advice import asked
-from abm_recourse.views.level_titles import feature_title, level_title
-from abm_recourse.views.page import Block, Entry, PageTable, Section, SmallPrint
+from abm_recourse.views.level_titles import feature_title, titles_of_levels
+from abm_recourse.views.page import Block, PageTable, Section, SmallPrint
 from abm_recourse.views.report.outline import Outline
 
 _RUNS, _REQUESTS, _STORIES = 20, 20_000, 6  # the most that are read or told
@@ -33,7 +32,10 @@ def advice(outline: Outline) -> Section:
     sample = [x[spaced(len(x) or 1, _REQUESTS // runs)].to_pandas() for x in ledgers]
     told = changes(pd.concat(sample, ignore_index=True), cell.data["features"])
     titles = {x["name"]: feature_title(x) for x in cell.data["features"]}
-    rows = [(titles.get(x.feature, x.feature), *x[1:]) for x in asked(told, cell.data["source"])]
+    levels = {x["name"]: titles_of_levels(x, cell.data["source"]) for x in cell.data["features"]}
+    pairs = zip(told["feature"], told["advised_level"], strict=True)
+    told["advised_level"] = [levels[name].get(level, level) for name, level in pairs]
+    rows = [(titles[x.feature], *x[1:]) for x in asked(told)]
     text = (
         f"From {words.count(told['request'].nunique(), 'piece')} of advice{outline.there}. "
         "Sizes are medians, and a share in brackets is of the advice that names the "
@@ -80,7 +82,8 @@ def moved(cell: Results) -> list[MovedFeature]:
             both = without, without + row["effect"]
             title, texts = f"mean {feature_title(specs[name])}", words.values(*both)
             if level:
-                title = f'{feature_title(specs[name])} "{level_title(cell.data["source"], level)}"'
+                shown = titles_of_levels(specs[name], cell.data["source"]).get(level, level)
+                title = f'{feature_title(specs[name])} "{shown}"'
                 texts = [*map(words.share, both)]
             effect = words.estimate(row, Metric("", "", "share" if level else "", ""), 2)
             found[name] = MovedFeature(title, texts[0], texts[1], effect, size)
@@ -100,18 +103,13 @@ def _last_rows(panel: pa.Table, specs: dict[str, Any]) -> pd.DataFrame:
 
 
 def features(outline: Outline) -> Section:
-    who = (
-        f"Those who apply in the last {outline.period.one}"
-        if outline.lends
-        else "People at the end"
-    )
+    who = "The last applicants" if outline.lends else "People at the end"
     text = f"{who}{outline.there}, in the data's own units. A large population is sampled."
+    text += " Advice also changes who applies, so a frozen feature's mean can move." * outline.lends
     rows = [(*x[:4], words.number(x.size, 2)) for x in moved(outline.focus)]
     heads = ("Feature", "Without advice", "With it", "Effect", "In standard deviations")
     table = PageTable(heads, rows, rest="features.csv")
-    return Section(
-        "features", "Which features moved", [text, table] if rows else ["No feature did."]
-    )
+    return Section("features", "Which features moved", [text, table] if rows else ["None did."])
 
 
 def chosen_requests(cell: Results) -> list[dict[str, Any]]:
@@ -143,8 +141,9 @@ def changed(request: dict[str, Any], data: dict[str, Any]) -> list[str]:
         cells = [request.get(f"{when}.{spec['name']}") for when in ("before", "advised", "after")]
         told, ended = (not pd.isna(x) and x != cells[0] for x in cells[1:])
         if told or ended:
-            levels = [level_title(data["source"], cell) for cell in cells]
-            had, advised, after = levels if spec["levels"] else words.values(*cells)
+            titles = titles_of_levels(spec, data["source"])
+            levels = [titles.get(str(cell), str(cell)) for cell in cells]
+            had, advised, after = levels if titles else words.values(*cells)
             parts = [f"had {had}", f"was told {advised}" * told, f"ended with {after}" * ended]
             lines.append(f"{feature_title(spec)}: {', '.join(filter(None, parts))}")
     return lines
@@ -154,27 +153,22 @@ def stories(outline: Outline) -> Section:
     cell, rows = outline.focus, []
     for request in chosen_requests(cell):
         group = f" (group {request['group']})" * (request["group"] is not None)
-        story = (
-            f"{who(request, cell)}{group} was rejected in {outline.period.one} {request['step']}. "
-        )
+        when = f"{outline.period.one} {request['step']}"
+        story = f"{who(request, cell)}{group} was rejected in {when}. "
         if request["status"] != "found":
             story += f"There was no advice: {request['reason']}."
         else:
             story += f"They {_ENDINGS[request['outcome']].story}."
         if request["outcome"] == "reasons_followed":
             story += f" They were {'accepted' if request['accepted'] else 'rejected again'}."
-        cost = request["cost"] is not None and np.isfinite(request["cost"])
-        heading = Entry(
-            request["heading"], f"cost {words.number(request['cost'], 2)}" if cost else ""
-        )
-        rows.append((heading, story, "\n".join(changed(request, cell.data))))
+        rows.append((request["heading"], story, "\n".join(changed(request, cell.data))))
     seed, ledger = next(cell.stored("ledger"))
     counts = Counter(ledger["outcome"].to_pylist())
     endings = "; ".join(
         f"{x.title.lower()} {counts[name]:,}" for name, x in _ENDINGS.items() if counts[name]
     )
     blocks: list[Block] = [
-        f"From seed {seed}{outline.there}: for each ending, the middle case by cost.",
+        f"From seed {seed}{outline.there}: for each ending, the case of median effort.",
         PageTable(("How it ended", "Story", "Features"), rows, prose=True),
         SmallPrint(f"All the requests of that run: {endings}."),
     ]
