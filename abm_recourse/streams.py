@@ -64,16 +64,26 @@ class Streams:
 
 
 class Draws(dict[str, Floats]):
-    """Uniform draws by name and then by person, each made on first use for `people` alone."""
+    """Uniform draws by name and then by person, each made on first use for those present alone."""
 
-    def __init__(self, streams: Streams, people: Ints, step: int | None = None) -> None:
+    def __init__(self, streams: Streams) -> None:
         self._streams = streams
+        self._room: dict[str, Floats] = {}
+        self.renew(np.empty(0, dtype=np.int64))
+
+    def renew(self, people: Ints, step: int | None = None) -> None:
+        if self:  # an array spans all who ever came, so those that were in use are used again
+            self._room = dict(self)
+        self.clear()
         self._people = people
         self._step = step
 
     def __missing__(self, name: str) -> Floats:
+        size = self._people.max(initial=0) + 1
+        if len(self._room.get(name, ())) < size:
+            self._room[name] = np.zeros(2 * size)
+        self[name] = self._room[name]
         # The prefix keeps whatever name a user chooses apart from the world's own draws.
         draws = self._streams.uniform(f"person: {name}", self._people, self._step)
-        self[name] = np.zeros(self._people.max(initial=0) + 1)
         self[name][self._people] = draws
         return self[name]

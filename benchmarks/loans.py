@@ -13,7 +13,7 @@ METRICS = ["accept_rate", "bad_rate", "profit", "reliability", "domain_excess", 
 
 
 def world(recipe, applications, steps, retrain_every, window=None):
-    """Seconds, the peak in GB, and how many got advice. Both worlds have the same behaviour."""
+    """Seconds by step, the peak in GB, and the requests. Both worlds have the same behaviour."""
     import pandas as pd
 
     import abm_recourse as ar
@@ -39,19 +39,22 @@ def world(recipe, applications, steps, retrain_every, window=None):
     )
     ar.RecourseModel(scenario.updated({"steps": 2, "population.entrants": 100}), 0).run_model()
     model = ar.RecourseModel(scenario, 0)
-    began = time.process_time()
-    model.run_model()
+    seconds = []
+    while model.running:
+        began = time.process_time()
+        model.step()
+        seconds.append(time.process_time() - began)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return time.process_time() - began, peak, len(model.ledger)
+    return seconds, peak, len(model.ledger)
 
 
 def beside_the_recipe():
     for every in (1, 6):
         terms = {"applications": 2_000, "steps": 24, "retrain_every": every}
-        then = under(released(), world, recipe=True, **terms)
-        now = under(ROOT, world, recipe=False, **terms)
-        print(f"retrained every {every}: {then[0] / now[0]:.1f} times as fast (3; aim 10)")
-        print(f"  {now[0]:.1f} s and {now[2]:,} requests, against {then[0]:.1f} s and {then[2]:,}")
+        then, _, asked_then = under(released(), world, recipe=True, **terms)
+        now, _, asked_now = under(ROOT, world, recipe=False, **terms)
+        print(f"retrained every {every}: {sum(then) / sum(now):.1f} times as fast (3; aim 10)")
+        print(f"  {sum(now):.1f} s, {asked_now:,} requests; then {sum(then):.1f} s, {asked_then:,}")
 
 
 def many_steps():
@@ -60,14 +63,16 @@ def many_steps():
     for title, (every, window) in cases.items():
         terms = {"recipe": False, "applications": 2_000, "retrain_every": every, "window": window}
         short, long = (under(ROOT, world, steps=steps, **terms)[0] for steps in (36, 360))
-        print(f"360 steps, {title}: {long / short:.1f} times as long as 36 (12), {long:.1f} s")
+        print(f"360 steps, {title}: {sum(long) / sum(short):.1f} times as long as 36 (12)")
+        late = sum(long[-36:]) / sum(long[36:72])
+        print(f"  {sum(long):.1f} s; the last 36 take {late:.2f} times as long as steps 37 to 72")
 
 
 def large():
     seconds, peak, _ = under(
         ROOT, world, recipe=False, applications=100_000, steps=36, retrain_every=6
     )
-    print(f"100,000 applications a month for 36 months: {peak:.2f} GB (2), {seconds:.0f} s")
+    print(f"100,000 applications a month for 36 months: {peak:.2f} GB (2), {sum(seconds):.0f} s")
 
 
 if __name__ == "__main__":

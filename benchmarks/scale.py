@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 import abm_recourse as ar
-from abm_recourse.simulation.per_person import SharedRows
+from abm_recourse.simulation.per_person import RepeatedRows, SharedRows
 
 EVERYTHING = {
     "behaviour": {
@@ -52,7 +52,11 @@ def held(model):
     """Megabytes in the arrays that may grow during a run."""
 
     def size(values):
-        parts = (y for x in values for y in (vars(x).values() if type(x) is SharedRows else [x]))
+        parts = (
+            y
+            for x in values
+            for y in (vars(x).values() if isinstance(x, SharedRows | RepeatedRows) else [x])
+        )
         return sum(x.nbytes for x in parts if isinstance(x, np.ndarray)) / 1e6
 
     records = model.institution._records

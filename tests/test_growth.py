@@ -166,7 +166,7 @@ def test_redundancy_samples_the_advice_when_it_would_score_too_much(monkeypatch)
     monkeypatch.setattr(quality.quality, "redundancy", counting)
     config = ar.Scenario(data=table(), classifier="logistic", metrics=["redundancy"], steps=1)
     ledger = run(config).ledger
-    cells = 4 * np.count_nonzero(abs(ledger["advised"] - ledger["before"]) > 0)
+    cells = 4 * np.count_nonzero(abs(ledger["advised"][:] - ledger["before"]) > 0)
     monkeypatch.setattr(quality, "_UNDONE_CELLS", cells / 2)
     run(config)
     assert judged[1] == judged[0] // 2 > 0

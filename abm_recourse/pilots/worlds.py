@@ -75,7 +75,7 @@ class PilotWorld:
     def terms(self, who: Ints) -> tuple[Floats, Floats]:
         model, people = self.model, self.model.people
         assert model.config.loans
-        return model.config.loans.terms(model.dataset, people.rows[who], people.origins(who))
+        return model.config.loans.terms(model.dataset, people.rows_of(who), people.origins(who))
 
     def _timing(self, who: Ints) -> Floats:
         """For each borrower and age of their loan: had it been bad, whether that shows by then."""

@@ -91,6 +91,7 @@ class RecourseModel(mesa.Model):
         config = self.config
         self.people = People(config, self.dataset, self.start.held_out, self.streams)
         self.individuals: dict[int, Individual] = {}  # those present, by number
+        self.draws, self.traits = Draws(self.streams), Draws(self.streams)
         self.behaviours = Behaviours(config.behaviour, self.dataset, self.streams)
         self.moves = Moves(self.encoding, self.behaviours, self.streams)
         self.ledger = Ledger(self.dataset, self.people)
@@ -187,7 +188,7 @@ class RecourseModel(mesa.Model):
     def frame(self) -> pd.DataFrame:
         """The features of those present, in the user's terms, indexed by their numbers."""
         present = pd.Index(self.people.here, name="person")
-        return self.dataset.schema.frame(self.people.rows[present]).set_axis(present)
+        return self.dataset.schema.frame(self.people.rows_of(self.people.here)).set_axis(present)
 
     def outcomes(self) -> pd.DataFrame:
         """Labels, latest decisions and true chances, for the same people as `frame`."""
@@ -240,10 +241,7 @@ class RecourseModel(mesa.Model):
         self.steps = self.now  # Mesa's own counter, under which agents' records are filed
         if changes := self.config.changes_at(self.now):
             self.change(changes)
-        self._renew_draws()
-
-    def _renew_draws(self) -> None:
-        self.draws = Draws(self.streams, self.people.here, self.now)
+        self.draws.renew(self.people.here, self.now)
 
     def _admit_entrants(self) -> Ints:
         if not (count := self.config_now.population.entrants):
@@ -257,8 +255,8 @@ class RecourseModel(mesa.Model):
         self.moves.welcome(len(newcomers))
         self.promises.welcome(len(newcomers))
         self.behaviours.welcome(self.people.groups[newcomers])
-        self._renew_draws()
-        self.traits = Draws(self.streams, self.people.here)
+        self.draws.renew(self.people.here, self.now)
+        self.traits.renew(self.people.here)
         if self._responses:
             self._responses.note_newcomers(newcomers)
         if not self.config.loans:
@@ -305,7 +303,7 @@ class RecourseModel(mesa.Model):
 
     def _grant_guarantees(self) -> Mask:
         """To those who have done what was asked. Gives which of the moves under way have."""
-        fulfilled = self.promises.fulfilled(self.moves.underway, self.people.rows, self.now)
+        fulfilled = self.promises.fulfilled(self.moves.underway, self.people.rows_of, self.now)
         for people, until in self.promises.guarantees(self.moves.underway, fulfilled):
             self.institution.decisions.guarantee(people, until)
         return fulfilled
@@ -404,7 +402,7 @@ class RecourseModel(mesa.Model):
                 labels = promise.classifier.likeliest_favourable(strides.after[these][arrived])
                 acted = strides.acted[these][arrived]
                 self.people.relabel(strides.people[these][arrived], labels, acted)
-        return strides._replace(after=self.people.rows[strides.people])  # labels have children
+        return strides._replace(after=self.people.rows_of(strides.people))  # labels have children
 
     def _collect(self, events: Events) -> None:
         self.running = not events.last

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.data.features.schema import changed
 
 NEVER = np.int16(-1)  # in place of a step
 
@@ -14,7 +15,7 @@ def extended(array: Any, values: Any) -> Any:
     used, size = len(array), len(array) + len(values)
     room = array.base
     if not (isinstance(room, np.ndarray) and room.ndim == array.ndim and len(room) >= size):
-        room = np.empty((size + used // 2, *array.shape[1:]), array.dtype)
+        room = np.empty((size + used, *array.shape[1:]), array.dtype)
         room[:used] = array
     room[used:size] = values
     return room[:size]
@@ -40,6 +41,9 @@ class SharedRows:
         rows[own] = self._own.take(places[own] - len(self._data), axis=0)
         return rows
 
+    def __setitem__(self, which: Ints, rows: Floats) -> None:
+        self.put(which, rows)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.asarray(self[:], dtype)
 
@@ -62,6 +66,33 @@ class SharedRows:
         places[new] = len(self._data) + len(self._own) + np.arange(np.count_nonzero(new))
         self._own = extended(self._own, rows[new])
         self._places[which] = places
+
+
+class RepeatedRows:
+    """A growing list of rows, in which one that repeats another of its batch is stored once."""
+
+    def __init__(self, width: int) -> None:
+        self._distinct = np.empty((0, width))
+        self._places: Ints = np.empty(0, dtype=np.int32)
+
+    def __getitem__(self, which: Ints | Mask | slice | int) -> Floats:
+        return np.asarray(self._distinct.take(self._places[which], axis=0))
+
+    def append(self, rows: Floats, kinds: Ints) -> None:
+        """Each row is compared with the first of its kind."""
+        _, firsts, of_kind = np.unique(kinds, return_index=True, return_inverse=True)
+        source = np.arange(len(rows))
+        if len(firsts) < len(rows):
+            first = firsts[of_kind]
+            source = np.where(changed(rows[first], rows).any(axis=1), source, first)
+        stored = source == np.arange(len(rows))
+        places = len(self._distinct) + np.cumsum(stored) - 1
+        self._places = extended(self._places, places[source])
+        self._distinct = extended(self._distinct, rows if stored.all() else rows[stored])
+
+    def replace(self, which: Ints, rows: Floats) -> None:
+        self._places[which] = len(self._distinct) + np.arange(len(rows))
+        self._distinct = extended(self._distinct, rows)
 
 
 class PerPerson:

@@ -230,7 +230,7 @@ def test_every_generator_obeys_rates_history_and_disclosure(cards, kind, horizon
         assert (model.people.rows[:, 1:3] == before[:, :2]).all()
 
     found = model.ledger["reason"] == 0
-    asked = np.abs(model.ledger["advised"] - model.ledger["before"])[found]
+    asked = np.abs(model.ledger["advised"][:] - model.ledger["before"])[found]
     assert (asked <= horizon * np.array([1, 0, 0, 90, 0, 1, 80, 0.5]) + 1e-9).all()
     ledger = model.ledger.frame()[found]
     assert "late" in disclosed or not asked[:, 0].any()

@@ -26,6 +26,6 @@ class BreakEven:
         copy_of = people.unchanged_from(who)
         own = self._first.take(copy_of, mode="clip")
         if len(changed := who[copy_of < 0]):
-            where = people.rows[changed], people.origins(changed)
+            where = people.rows_of(changed), people.origins(changed)
             own[copy_of < 0] = self._config.break_even(self._dataset, *where)
         return own - self.typical

@@ -63,7 +63,7 @@ class Institution(mesa.Agent):
         known = np.flatnonzero(~(model.people.held_out | model.people.no_outcome))
         known = known[model.streams.sample("reference", known, _REFERENCE_ROWS)]
         favourable = model.dataset.favourable[model.people.labels[known]]
-        self._reference = Reference(model.people.rows[known], favourable)
+        self._reference = Reference(model.people.rows_of(known), favourable)
         self._outlooks: dict[tuple[int, tuple[str, ...] | None], Outlook] = {}
         self.decisions.welcome(len(model.people))
         self.decide()
@@ -113,7 +113,9 @@ class Institution(mesa.Agent):
     def _frame(self, people: Ints, rows: Floats | None = None) -> pd.DataFrame:
         """People as a subclass is given them."""
         model = self.model
-        frame = raw_frame(model.dataset.schema, model.people.rows[people] if rows is None else rows)
+        frame = raw_frame(
+            model.dataset.schema, model.people.rows_of(people) if rows is None else rows
+        )
         if model.dataset.group_names and "group" not in frame:
             frame["group"] = np.array(model.dataset.group_names)[model.people.groups[people]]
         return frame.set_axis(pd.Index(people, name="person"))
@@ -204,7 +206,7 @@ class Institution(mesa.Agent):
         if not altered.all():
             scores = self.scores_of_first_rows().take(copy_of, mode="clip")
         if altered.any():
-            scores[altered] = self.classifier.score(people.rows.take(who[altered], axis=0))
+            scores[altered] = self.classifier.score(people.rows_of(who[altered]))
         return scores
 
     def scores_as_observed(self, who: Ints) -> Floats:
@@ -252,7 +254,7 @@ class Institution(mesa.Agent):
         applicants = model.people.applying
         scores = self.scores_of(applicants)
         if np.isnan(scores).any():
-            raise nan_error(self.classifier, model.people.rows[applicants], scores)
+            raise nan_error(self.classifier, model.people.rows_of(applicants), scores)
         self.decisions.scores[applicants] = scores  # now, since a subclass's `accept` may read them
         if self.policy.by_rank:  # a lottery orders those with equal scores
             order = model.streams.uniform("lottery", applicants, model.now).argsort()
@@ -297,14 +299,14 @@ class Institution(mesa.Agent):
         movers = model.people.here[model.moves.acted[model.people.here]]
         movers = movers[model.streams.sample("movers", movers, _MOVERS_SHOWN)]
         return Problem(
-            model.people.rows.take(askers, axis=0),
+            model.people.rows_of(askers),
             askers,
             self.classifier,
             float(self._with_margin(np.array(self.decisions.threshold))),
             self._reference,
             model.streams,
             model.now,
-            model.people.rows[movers] if len(movers) else None,
+            model.people.rows_of(movers) if len(movers) else None,
         )
 
     def by_bar(self, problem: Problem) -> list[tuple[Ints, Problem]]:
@@ -332,7 +334,7 @@ class Institution(mesa.Agent):
         rank = 0
         if self.policy.by_rank:
             judged = self.model.people.applying
-            rivals = self.model.people.rows.take(judged, axis=0)
+            rivals = self.model.people.rows_of(judged)
             rank = max(int(np.count_nonzero(decisions.scores[judged] >= decisions.threshold)), 1)
         by_cut_off = self.policy.threshold == "model"
         guarantee = self.policy.guarantee

@@ -18,7 +18,7 @@ _NO_LABEL = -1
 class _Folder(NamedTuple):
     step: int  # when waiting records become usable, or when replaced ones were last in force
     people: Ints
-    rows: Floats
+    rows: Floats | SharedRows
     labels: Ints
     chances: Floats
     copy_of: Ints | int = -1  # the row of the data that each equals
@@ -44,7 +44,7 @@ class Records:
         self._streams = streams
         self._kept_for = max(map(_memory, policies))
         self._rows = SharedRows(people.first_rows)
-        self._rows.append(people.rows, people.unchanged_from(people.here))
+        self._rows.append(people.rows_of(people.here), people.unchanged_from(people.here))
         hidden = people.held_out | people.no_outcome
         self._labels = np.where(hidden, _NO_LABEL, people.labels).astype(np.int16)
         self._chances: Floats = np.ones(len(people), dtype=np.float32)
@@ -73,7 +73,8 @@ class Records:
         usable_from = step + policy.label_delay
         by_luck = decisions.explored[new] & (policy.labels_for == "accepted")
         chances = np.where(by_luck, policy.explore, 1)
-        rows, copy_of = people.rows[new], people.unchanged_from(new)
+        rows, copy_of = SharedRows(people.first_rows), people.unchanged_from(new)
+        rows.append(people.rows_of(new), copy_of)
         self._waiting.append(_Folder(usable_from, new, rows, people.labels[new], chances, copy_of))
         for waiting in self._waiting:  # an outdated record stands in only if it has not lapsed
             hidden[waiting.people] |= self._confirmed[waiting.people] < step - 1
@@ -91,7 +92,7 @@ class Records:
         self._news |= len(folder.people) > 0
         if self._kept_for:
             self._set_aside(folder, step)
-        self._rows.put(folder.people, folder.rows, folder.copy_of)
+        self._rows.put(folder.people, folder.rows[:], folder.copy_of)
         self._labels[folder.people] = folder.labels
         self._chances[folder.people] = folder.chances
         self._confirmed[folder.people] = step
@@ -100,7 +101,7 @@ class Records:
         """Keep the records that `folder` is about to replace."""
         rows = self._rows[folder.people]
         labels = self._labels[folder.people]
-        differs = (np.abs(rows - folder.rows) > 0).any(axis=1) | (labels != folder.labels)
+        differs = (np.abs(rows - folder.rows[:]) > 0).any(axis=1) | (labels != folder.labels)
         differs &= labels != _NO_LABEL
         until = np.minimum(self._confirmed[folder.people], step - 1)
         for last in np.unique(until[differs]).tolist():

@@ -98,7 +98,7 @@ def _stakes(world: World, who: Ints, good: Floats) -> tuple[Floats, Floats, Floa
     loans, money = world.config.loans, world.config.money
     if not (table := loans or money):
         return np.empty(0), np.empty(0), np.empty(0)
-    where = world.people.rows.take(who, axis=0), world.people.origins(who)
+    where = world.people.rows_of(who), world.people.origins(who)
     # Drift and natural change could take a column below 0.
     amounts = np.fmax(column(world.dataset, table.amount, *where, "amount"), 0)
     if loans:

@@ -159,7 +159,7 @@ class Individual(mesa.Agent):
     def features(self) -> dict[str, Any]:
         """Their features as they now are, in the user's units."""
         schema = self.model.dataset.schema
-        row = self.model.people.rows[self.person]
+        row = self.model.people.rows_of(self.person)
         return {name: schema.value(f, row[f]) for f, name in enumerate(schema.names)}
 
     @property

@@ -120,7 +120,7 @@ class Moves(PerPerson):
         with np.errstate(divide="ignore"):
             progress = moves.progress + pace / encoding.cost(moves.origin, moves.goal)
         progress[progress > 1 - 1e-9] = 1
-        before = people.rows[moves.people]
+        before = people.rows_of(moves.people)
         after = reached = self._reached(moves, progress, step)
         if people.change_unasked or schema.has_side_effects:
             # The same stride from wherever they now stand, but not past the goal.

@@ -78,7 +78,7 @@ class Peers:
         """For each listener, the change that a random peer last took up, and its ledger entry."""
         people, entries = self._tips(listeners, followed, step)
         encoding = classifier.encoding
-        rows = self._people.rows[people]
+        rows = self._people.rows_of(people)
         before = ledger["before"][entries]
         advised = ledger["advised"][entries]
         # Numbers change by as much as the peer's did; categories take the peer's new level.

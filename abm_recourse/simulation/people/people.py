@@ -19,7 +19,7 @@ _BLOCK = 2**18  # people who pass into the next period at once, which bounds the
 
 
 class People(PerPerson):
-    rows: Floats
+    _rows: Floats | SharedRows
     labels: Ints
     groups: Ints
     hidden: Floats
@@ -67,9 +67,11 @@ class People(PerPerson):
         self.version = 0  # rises whenever anyone's row, label or presence changes
         self.first_rows = dataset.people.rows
         self.unadvised = SharedRows(self.first_rows)
-        # With room for all who will come, as a copy of this one array would raise the peak memory.
         count, width = self.first_rows.shape
-        self.rows = np.empty((count + config.entrants_in_all(), width))[:0]
+        if self._lends:  # most applicants are copies of a row, and leave before they change
+            self._rows = SharedRows(self.first_rows)
+        else:  # with room for all who will come, as a copy of it would raise the peak memory
+            self._rows = np.empty((count + config.entrants_in_all(), width))[:0]
         self._first_chances = self._plain_chances(dataset.people)
         self._add(dataset.people, held_out, self._first_chances)
         self.revision[:] = 0
@@ -80,7 +82,19 @@ class People(PerPerson):
         self.apply(self.here)
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._rows)
+
+    @property
+    def rows(self) -> Floats:
+        """Those of everyone who ever came. With loans it is a copy, so `rows_of` is quicker."""
+        rows = np.asarray(self._rows)
+        rows.flags.writeable = not self._lends
+        return rows
+
+    def rows_of(self, who: Ints | int) -> Floats:
+        if isinstance(self._rows, SharedRows):
+            return self._rows[who]
+        return np.asarray(self._rows.take(who, axis=0))
 
     @property
     def may_act(self) -> Mask:
@@ -101,14 +115,16 @@ class People(PerPerson):
 
     def as_observed(self, who: Ints) -> tuple[Floats, Ints]:
         """The rows and labels of some of those. An applicant's are as on their application."""
-        rows, labels = self._applications if self._lends else (self.rows, self.labels)
-        at = np.searchsorted(self.applying, who) if self._lends else who
+        if not self._lends:
+            return self.rows_of(who), self.labels[who]
+        rows, labels = self._applications
+        at = np.searchsorted(self.applying, who)
         return rows.take(at, axis=0), labels[at]
 
     def apply(self, applicants: Ints) -> None:
         self.applying = applicants
         if self._lends:
-            self._applications = self.rows.take(applicants, axis=0), self.labels[applicants]
+            self._applications = self.rows_of(applicants), self.labels[applicants]
             self.version += 1
 
     def _plain_chances(self, sample: Sample) -> Floats:
@@ -119,14 +135,20 @@ class People(PerPerson):
         newcomers = len(self) + np.arange(len(sample.rows))
         self.welcome(len(newcomers))
         self._here = None
-        for name, values in (sample._asdict() | {"held_out": held_out}).items():
-            self._append(name, values)
+        origins = self.origins(newcomers)
+        copy_of = np.where(origins < len(self.first_rows), origins, -1)
+        if isinstance(self._rows, SharedRows):
+            self._rows.append(sample.rows, copy_of)
+        else:
+            self._append("_rows", sample.rows)
+        self._append("labels", sample.labels.astype(np.int32))
+        self._append("groups", sample.groups.astype(np.int32))
+        self._append("hidden", sample.hidden)
+        self._append("luck", sample.luck)
+        self._append("held_out", held_out)
         self._append("chances", self._marked_down(newcomers, chances))
         if self.keeps_unadvised:
-            origins = self.origins(newcomers)
-            self.unadvised.append(
-                sample.rows, np.where(origins < len(self.first_rows), origins, -1)
-            )
+            self.unadvised.append(sample.rows, copy_of)
             self._append("_unadvised_chances", chances)
         if self._natural:
             self._append("_previous", self._natural.previous(sample.rows))
@@ -200,7 +222,7 @@ class People(PerPerson):
 
     def respond(self, wanted: Floats) -> None:
         """Put those present where they want to be. Only whole numbers and bounds hold them back."""
-        schema, before = self._dataset.schema, self.rows[self.here]
+        schema, before = self._dataset.schema, self.rows_of(self.here)
         for at, feature in enumerate(schema.features):
             low, high = feature.bounds or (-np.inf, np.inf)
             values = np.rint(wanted[:, at]) if feature.kind == "integer" else wanted[:, at]
@@ -222,11 +244,11 @@ class People(PerPerson):
         if not schema.histories and not self._natural:
             return
         self.change_unasked = True
-        held = np.zeros((len(self.here), self.rows.shape[1]), dtype=bool)
+        held = np.zeros((len(self.here), self.first_rows.shape[1]), dtype=bool)
         held[np.searchsorted(self.here, exempt[0])] = exempt[1]
         for start in range(0, len(self.here), _BLOCK):
             people = self.here[start : start + _BLOCK]
-            rows = rolled(schema, self.rows.take(people, axis=0))
+            rows = rolled(schema, self.rows_of(people))
             unadvised = rows
             if self.keeps_unadvised:
                 unadvised = rolled(schema, self.unadvised[people])
@@ -270,7 +292,7 @@ class People(PerPerson):
             return
         if self.keeps_unadvised:
             self._place_unadvised(people, self._after_drift(people, self.unadvised[people], since))
-        self.place(people, self._after_drift(people, self.rows.take(people, axis=0), since))
+        self.place(people, self._after_drift(people, self.rows_of(people), since))
 
     def _after_drift(self, people: Ints, before: Floats, since: Floats) -> Floats:
         """Only declared bounds hold it back."""
@@ -297,9 +319,9 @@ class People(PerPerson):
     def place(self, people: Ints, rows: Floats, acted: Mask | None = None) -> None:
         """Give people new rows, and the true outcomes that go with them."""
         if self._fresh:
-            moved = people[changed(self.rows[people], rows).any(axis=1)]
+            moved = people[changed(self.rows_of(people), rows).any(axis=1)]
             self.luck[moved] = self._streams.uniform("fresh luck", moved, self.step)
-        self.rows[people] = rows
+        self._rows[people] = rows
         self.revision[people] += 1
         self.version += 1
         if self._dataset.truth:
@@ -309,7 +331,7 @@ class People(PerPerson):
 
     def _place_unadvised(self, people: Ints, rows: Floats) -> None:
         assert self._dataset.truth is not None
-        self.unadvised.put(people, rows)
+        self.unadvised[people] = rows
         self._unadvised_chances[people] = self._dataset.truth(rows, self.hidden[people])
 
     def true_chances(self, people: Ints, rows: Floats) -> Floats:
@@ -326,12 +348,12 @@ class People(PerPerson):
         """The target's children respond, but for those that people have just `acted` on."""
         schema = self._dataset.schema
         if schema.causes and schema.causes.descendants_of_target.any():
-            rows = self.rows[people]
-            self.rows[people] = schema.carry_out(rows, rows, acted, (self.labels[people], labels))
+            rows = self.rows_of(people)
+            self._rows[people] = schema.carry_out(rows, rows, acted, (self.labels[people], labels))
             self.revision[people] += 1
             if self.keeps_unadvised and self._natural:
                 # Or the two rows of someone who never acted would find different neighbours.
                 alike = people[~changed(rows, self.unadvised[people]).any(axis=1)]
-                self._place_unadvised(alike, self.rows[alike])
+                self._place_unadvised(alike, self.rows_of(alike))
         self.labels[people] = labels
         self.version += 1

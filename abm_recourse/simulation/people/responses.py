@@ -23,7 +23,9 @@ class Responses:
 
     def __init__(self, respond: Callable[..., Any], people: People, streams: Streams) -> None:
         self._respond, self._people, self._streams = respond, people, streams
-        self._first_rows = pd.DataFrame(np.empty((0, people.rows.shape[1])))  # of those present
+        self._first_rows = pd.DataFrame(
+            np.empty((0, people.first_rows.shape[1]))
+        )  # of those present
         self._repaid: Ints = np.empty(0, dtype=np.int64)
 
     def note_decisions(self, accepted: Mask, favourable: Mask) -> None:
@@ -33,12 +35,14 @@ class Responses:
 
     def note_newcomers(self, newcomers: Ints) -> None:
         kept = self._first_rows[self._people.present[self._first_rows.index]]
-        self._first_rows = pd.concat([kept, pd.DataFrame(self._people.rows[newcomers], newcomers)])
+        self._first_rows = pd.concat(
+            [kept, pd.DataFrame(self._people.rows_of(newcomers), newcomers)]
+        )
 
     def rows(self, classifier: Fitted, accepted: Mask, step: int) -> Floats:
         """Where those present want to stand."""
         schema, who = classifier.encoding.schema, self._people.here
-        before, index = self._people.rows[who], pd.Index(who, name="person")
+        before, index = self._people.rows_of(who), pd.Index(who, name="person")
 
         def rows_of(frame: object, what: str, own: Floats | None = None) -> Floats:
             if not isinstance(frame, pd.DataFrame):

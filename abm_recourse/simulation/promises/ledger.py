@@ -10,7 +10,7 @@ from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.schema import changed
 from abm_recourse.generators.base import FOUND, REASONS
-from abm_recourse.simulation.per_person import SharedRows, extended
+from abm_recourse.simulation.per_person import RepeatedRows, SharedRows, extended
 from abm_recourse.simulation.promises.advice import Batch, Choices
 from abm_recourse.simulation.promises.outcomes import Outcome
 
@@ -35,9 +35,10 @@ _NUMBERS: dict[str, type] = {
 class Requesters(Protocol):
     """What the ledger reads of people, by their numbers."""
 
-    rows: Floats
     groups: Ints
     present: Mask
+
+    def rows_of(self, who: Ints) -> Floats: ...
 
     def unchanged_from(self, who: Ints) -> Ints: ...
 
@@ -49,10 +50,11 @@ class Ledger:
         self._dataset = dataset
         self._people = people
         self._columns: dict[str, Any] = {name: np.empty(0, kind) for name, kind in _NUMBERS.items()}
-        rows = ("advised", "done") if dataset.schema.has_side_effects else ("advised",)
-        self._columns |= {name: np.empty((0, len(dataset.schema.features))) for name in rows}
-
         self._columns |= {name: SharedRows(dataset.people.rows) for name in ("before", "after")}
+        width = len(dataset.schema.features)
+        self._columns["advised"] = RepeatedRows(width)  # copies of a row often get the same advice
+        if dataset.schema.has_side_effects:
+            self._columns["done"] = np.empty((0, width))
 
     def __len__(self) -> int:
         return len(self._columns["person"])
@@ -64,7 +66,9 @@ class Ledger:
     def enter(self, batch: Batch, step: int, threshold: Floats | float) -> Ints:
         """Open an entry for each person, with their cheapest option. Gives the entries."""
         first, count = len(self), len(batch.people)
-        self["before"].append(batch.before, self._people.unchanged_from(batch.people))
+        copy_of = self._people.unchanged_from(batch.people)
+        self["before"].append(batch.before, copy_of)
+        self["advised"].append(batch.options.rows[:, 0], copy_of)
         self["after"].grow(count)
         values: dict[str, Any] = {
             "person": batch.people,
@@ -78,7 +82,6 @@ class Ledger:
             "outcome": Outcome.open,
             "settled": -1,
             "accepted": False,
-            "advised": batch.options.rows[:, 0],
         }
         if "done" in self._columns:
             values["done"] = batch.before
@@ -89,9 +92,10 @@ class Ledger:
 
     def note_choices(self, entries: Ints, batch: Batch, choices: Choices, step: int) -> None:
         """Note which options were taken up. The batch's other requests end here, as rejections."""
-        taken = entries[choices.positions]
-        chosen = choices.positions, choices.options
-        self["advised"][taken] = batch.options.rows[chosen]
+        other = choices.options > 0  # the entry has the first already
+        taken = entries[choices.positions[other]]
+        chosen = choices.positions[other], choices.options[other]
+        self["advised"].replace(taken, batch.options.rows[chosen])
         self["cost"][taken] = batch.options.costs[chosen]
         self["score"][taken] = batch.options.scores[chosen]
 
@@ -120,7 +124,7 @@ class Ledger:
         self["settled"][entries] = step
         self["accepted"][entries] = accepted
         who = self["person"][entries]
-        rows = self._people.rows.take(who, axis=0)
+        rows = self._people.rows_of(who)
         self["after"].put(entries, rows, self._people.unchanged_from(who))
 
     def frame(self, features: bool = True) -> pd.DataFrame:
@@ -154,9 +158,9 @@ class Ledger:
             return table
         rows: dict[str, Floats] = {
             "before": self["before"][:],
-            "advised": np.where(found[:, None], self["advised"], np.nan),
+            "advised": np.where(found[:, None], self["advised"][:], np.nan),
             "after": np.where(
-                unsettled[:, None], self._people.rows[self["person"]], self["after"][:]
+                unsettled[:, None], self._people.rows_of(self["person"]), self["after"][:]
             ),
         }
         if "done" in self._columns:

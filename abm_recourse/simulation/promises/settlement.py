@@ -1,6 +1,6 @@
 """What advice promised, and whether that came true."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -72,11 +72,11 @@ class Promises(PerPerson):
         """The score that each was asked to beat, where people have bars of their own."""
         return np.where(entries == NO_ENTRY, promise.threshold, self._ledger["threshold"][entries])
 
-    def fulfilled(self, moves: Claims, rows: Floats, step: int) -> Mask:
+    def fulfilled(self, moves: Claims, rows_of: Callable[[Ints], Floats], step: int) -> Mask:
         """The finished moves that end where the advising classifier would accept them."""
         fulfilled = np.zeros(len(moves.people), dtype=bool)
         for promise, these in self.each(moves.given, moves.finished(step)):
-            scores = promise.classifier.score(rows[moves.people[these]])
+            scores = promise.classifier.score(rows_of(moves.people[these]))
             fulfilled[these] = scores > self.bars(promise, moves.entries[these])
         return fulfilled
 

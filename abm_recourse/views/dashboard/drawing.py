@@ -51,7 +51,7 @@ def people(run: Run, projection: Projection, person: int | None) -> str:
     world, shown, in_view = run.world, run.shown(), run.in_view()
     if person is not None and _state(run, person) != "left":
         shown = np.union1d(shown, [person])
-    places = projection.place(world.people.rows[shown], shown).clip(0, 1)
+    places = projection.place(world.people.rows_of(shown), shown).clip(0, 1)
     states = world.states(shown)
     states[states == STATES.index("left")] = STATES.index("rejected")  # in the lender's history
     decisions = world.institution.decisions
@@ -71,7 +71,7 @@ def people(run: Run, projection: Projection, person: int | None) -> str:
         kinds = {"past": ~recent, "recent": recent, "followed": who == person}
         paths = {kind: path(ends[these & known]) for kind, these in kinds.items()}
 
-    crowd = world.people.rows[in_view[world.streams.sample("shown", in_view, CROWD)]]
+    crowd = world.people.rows_of(in_view[world.streams.sample("shown", in_view, CROWD)])
     first = projection.boundary(world.start.classifier, run.first_bar, crowd)
     current = projection.boundary(run.decider, decisions.threshold, crowd)
     return fill(

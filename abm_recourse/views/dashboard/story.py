@@ -48,7 +48,7 @@ def _episode(model: RecourseModel, entry: int) -> Episode:
     outcome, before = Outcome(ledger["outcome"][entry]), ledger["before"][entry]
     advised = before if ledger["reason"][entry] else ledger["advised"][entry]
     unsettled = outcome == Outcome.open
-    after = model.people.rows[ledger["person"][entry]] if unsettled else ledger["after"][entry]
+    after = model.people.rows_of(ledger["person"][entry]) if unsettled else ledger["after"][entry]
     changes = [
         _change(model, f, np.array([before[f], advised[f], after[f]]))
         for f in np.flatnonzero(changed(before, advised)).tolist()
@@ -87,7 +87,7 @@ def turn(model: RecourseModel, person: int) -> Turn | None:
         return None
     if not accepted and ledger["settled"][entry] <= decisions.guaranteed_until[person] < model.now:
         return Turn(since, "guarantee")
-    has_changed = changed(ledger["after"][entry], model.people.rows[person]).any()
+    has_changed = changed(ledger["after"][entry], model.people.rows_of(person)).any()
     return Turn(since, "person" if has_changed else "lender")
 
 
