@@ -62,7 +62,7 @@ def _first_fault(error: ValidationError) -> InputError:
     faults = error.errors()
     # A union reports a fault for each member; one about the value says more than one about type.
     same_key = [fault for fault in faults if fault["loc"][:1] == faults[0]["loc"][:1]]
-    fault = min(same_key, key=lambda f: f["type"].endswith(("_type", "_of")))
+    fault = min(same_key, key=lambda f: (f["type"].endswith(("_type", "_of")), -len(f["loc"])))
     union_member = re.compile(r"constrained-|.*\[|(int|float|str|bool|callable)$")
     path = [part for part in fault["loc"] if not union_member.match(str(part))]
     cause = fault.get("ctx", {}).get("error")

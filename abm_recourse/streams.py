@@ -1,6 +1,9 @@
 """Keyed random numbers: a draw depends on what it is for, never on earlier draws."""
 
 import hashlib
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,3 +90,16 @@ class Draws(dict[str, Floats]):
         draws = self._streams.uniform(f"person: {name}", self._people, self._step)
         self[name][self._people] = draws
         return self[name]
+
+
+@contextmanager
+def global_draws_from(key: int) -> Iterator[None]:
+    """Around a user's code, so that it repeats even if it draws from `np.random` or `random`."""
+    before = np.random.get_state(), random.getstate()  # noqa: NPY002
+    np.random.seed(key % 2**32)  # noqa: NPY002
+    random.seed(key)
+    try:
+        yield
+    finally:
+        np.random.set_state(before[0])  # noqa: NPY002
+        random.setstate(before[1])

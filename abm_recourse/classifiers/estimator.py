@@ -26,6 +26,7 @@ from abm_recourse.classifiers.libraries.refitting import (
     grouped_splitters,
     has_lost_settings,
     refitted,
+    takes_weights,
 )
 from abm_recourse.classifiers.libraries.saved import Saved
 from abm_recourse.classifiers.model_inputs import ModelInputs, matched_columns
@@ -168,7 +169,7 @@ class Estimator(Classifier):
 
     @property
     def takes_weights(self) -> bool:  # type: ignore[override]
-        return self.train is None
+        return self.train is None and takes_weights(self.model.value)
 
     def pretrained(self, retrained: bool = False) -> bool:
         model = self.model.value

@@ -98,7 +98,7 @@ def doubts(
     yield from _traits_read(fitted, rows[spaced(len(rows), _SHUFFLED)])
     known = dataset.has_outcome[some]
     favourable = dataset.favourable[dataset.people.labels[some]]
-    backwards = [*_backwards(scores[known], favourable[known], dataset)]
+    backwards = [*worse_than_chance(scores[known], favourable[known], dataset)]
     if (
         isinstance(fitted, FittedTable)
         or not isinstance(classifier, Estimator)
@@ -155,7 +155,7 @@ def _traits_read(fitted: Fitted, rows: Floats) -> Iterator[Doubt]:
         )
 
 
-def _backwards(scores: Floats, good: Mask, dataset: Dataset) -> Iterator[Doubt]:
+def worse_than_chance(scores: Floats, good: Mask, dataset: Dataset) -> Iterator[Doubt]:
     from scipy.stats import mannwhitneyu  # slow to import
 
     if good.all() or not good.any():

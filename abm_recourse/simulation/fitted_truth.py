@@ -10,7 +10,7 @@ from scipy.special import expit
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted, Training
 from abm_recourse.classifiers.outcome_model import ShallowTrees
-from abm_recourse.classifiers.vetting import check_scores_each_alone
+from abm_recourse.classifiers.vetting import check_scores_each_alone, worse_than_chance
 from abm_recourse.data.causes.carrying import Causes, TargetModel
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.features.encoding import Encoding
@@ -126,6 +126,10 @@ def with_truth(config: Scenario, dataset: Dataset, seed: int) -> Dataset:
         elif recipe.pretrained() or not recipe.retrainable:
             model = fit(everyone)
             check_scores_each_alone(model, rows)
+            known = everyone[dataset.has_outcome]
+            good = dataset.favourable[labels[known]]
+            for doubt in worse_than_chance(model.score(rows[known]), good, dataset):
+                raise InputError(doubt)
             truth = FittedTruth((model,), blind_to=causes if recipe.retrainable else None)
         else:
             folds = _folds(streams, dataset.originals, _FOLDS)  # or a copy would give a row away

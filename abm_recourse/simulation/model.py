@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Ints, Mask
 from abm_recourse.settings import InputError
-from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.config.scenario import Scenario, overrides
 from abm_recourse.simulation.lender.institution import Institution
 from abm_recourse.simulation.measures.observer import Observer
 from abm_recourse.simulation.measures.snapshot import Advising, Events, World
@@ -31,7 +31,7 @@ from abm_recourse.simulation.promises.outcomes import Outcome
 from abm_recourse.simulation.promises.settlement import Promises
 from abm_recourse.simulation.start import Start, check, limited_threads
 from abm_recourse.simulation.trial import Trial, needs_trial
-from abm_recourse.streams import Draws, Streams
+from abm_recourse.streams import Draws, Streams, global_draws_from
 
 
 class RecourseModel(mesa.Model):
@@ -98,7 +98,7 @@ class RecourseModel(mesa.Model):
         self.promises = Promises(self.ledger, config.has_circumstances(self.dataset))
         self.peers = Peers(config.population, self.people, self.streams)
         respond = config.population.respond
-        self._responses = respond and Responses(respond, self.people, self.streams)
+        self._responses = respond and Responses(respond, self.people, self.dataset, self.streams)
         self.institution: Institution = (config.institution.agent or Institution)(self)
         self._welcome(self.people.here)
         self._note_outcomes()
@@ -269,23 +269,25 @@ class RecourseModel(mesa.Model):
 
     def _note_outcomes(self) -> None:
         if self._responses:
-            accepted = self.institution.decisions.accepted
-            self._responses.note_decisions(accepted, self.dataset.favourable)
+            self._responses.note_decisions(self.institution.decisions.accepted)
 
     def _respond(self) -> None:
         if self._responses and len(self.people.here):
             lender = self.institution
-            self.people.respond(
-                self._responses.rows(lender.classifier, lender.decisions.accepted, self.now)
-            )
+            with global_draws_from(self.streams.key("respond", self.now)):
+                rows = self._responses.rows(lender.classifier, lender.decisions.accepted, self.now)
+            self.people.respond(rows)
 
     def _step_agents(self) -> None:
         """Call the `step` of a subclass that has one."""
-        self.institution.step()
-        if self.config.individual and self.config.individual.step is not Individual.step:  # type: ignore[attr-defined]
-            for person in list(self.individuals):
-                if person in self.individuals:  # another may have removed them
-                    self.individuals[person].step()
+        if overrides(self.config.institution.agent, "step"):
+            with global_draws_from(self.streams.key("lender's step", self.now)):
+                self.institution.step()
+        if overrides(self.config.individual, "step"):
+            with global_draws_from(self.streams.key("people's step", self.now)):
+                for person in list(self.individuals):
+                    if person in self.individuals:  # another may have removed them
+                        self.individuals[person].step()
 
     def _applicants(self, entrants: Ints) -> Ints:
         """With loans: the new, those whose move is made, and some others. Or else everyone."""

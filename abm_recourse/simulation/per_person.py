@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
-from abm_recourse.data.features.schema import changed
 
 NEVER = np.int16(-1)  # in place of a step
 
@@ -84,7 +83,8 @@ class RepeatedRows:
         source = np.arange(len(rows))
         if len(firsts) < len(rows):
             first = firsts[of_kind]
-            source = np.where(changed(rows[first], rows).any(axis=1), source, first)
+            same = (rows[first] == rows) | (np.isnan(rows[first]) & np.isnan(rows))
+            source = np.where(same.all(axis=1), first, source)
         stored = source == np.arange(len(rows))
         places = len(self._distinct) + np.cumsum(stored) - 1
         self._places = extended(self._places, places[source])

@@ -46,6 +46,9 @@ class Start:
         training = first_training(config, dataset, encoding, held_out, streams)
         with limited_threads(config.threads):
             classifier = config.classifier.fit(training)
+        if not isinstance(classifier, Fitted):
+            problem = f"fit should give a subclass of Fitted, not a {type(classifier).__name__}"
+            raise InputError(f"{problem}. A library's model needs no class of yours", "classifier")
         return cls(dataset, encoding, held_out, classifier, seed, _origin(config, dataset))
 
     @cached_property

@@ -22,8 +22,9 @@ from abm_recourse.streams import Streams
 
 
 def needs_trial(classifier: Classifier) -> bool:
-    """Whether it wraps a model or function of the user's."""
-    return isinstance(classifier, Estimator | ScoringFunction | TorchModule)
+    """Whether it is a class of the user's, or wraps their model or function."""
+    is_ours = type(classifier).__module__.startswith("abm_recourse.")
+    return not is_ours or isinstance(classifier, Estimator | ScoringFunction | TorchModule)
 
 
 class Trial:

@@ -243,3 +243,31 @@ def test_every_generator_obeys_rates_history_and_disclosure(cards, kind, horizon
     assert (kept.settled == horizon + 1).all()
     # Improvement aims so far past the bar that, given time, everyone is accepted on the way.
     assert len(kept) or (kind, horizon) == ("improvement", 4)
+
+
+@pytest.mark.parametrize("loans", [None, {"amount": 1, "term": 12, "rate": 0.2}])
+def test_people_age_with_or_without_advice(loans):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"x": random.normal(size=400), "months": random.integers(99, size=400) + 0.5}
+    )
+    frame["years"] = random.integers(40, size=400)
+    frame["y"] = frame.x + random.normal(size=400) > 0
+    ages = {"months": 1, "years": 1 / 12}
+    config = ar.Scenario(
+        data=ar.data.from_frame(frame, target="y", favourable=True, ages=ages),
+        classifier="logistic",
+        loans=loans,
+        behaviour={"uptake": 0.3},
+        metrics=["accept_rate"],
+        steps=7,
+    )
+    for control in (False, True):
+        model = ar.RecourseModel(config, 0, control)
+        model.step()
+        first = model.frame()
+        model.run_model()
+        gained = (model.frame() - first).dropna()
+        assert len(gained) > 20 and np.allclose(gained.months, 6)
+        assert set(gained.years) == {0, 1}
+        assert abs(gained.years.mean() - 0.5) < 4 * 0.5 / np.sqrt(len(gained))

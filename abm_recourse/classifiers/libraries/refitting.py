@@ -1,6 +1,7 @@
 """Fitting a user's estimator again, as nearly as we can tell how it was first fitted."""
 
 import copy
+import inspect
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any
@@ -42,6 +43,13 @@ def refitted(
     if alike and library(old) == "catboost" and old.is_fitted() and len(old.classes_) == 2:
         _learner(fresh).set_probability_threshold(old.get_probability_threshold())
     return fresh
+
+
+def takes_weights(model: Any) -> bool:
+    if isinstance(model, Adapter) or not hasattr(learner := _learner(model), "fit"):
+        return True
+    parameters = inspect.signature(learner.fit).parameters.values()
+    return any(x.name == "sample_weight" or x.kind is x.VAR_KEYWORD for x in parameters)
 
 
 def has_lost_settings(model: Any) -> bool:

@@ -10,6 +10,10 @@ from abm_recourse.data.features.links import Array, Link, dependency_order
 from abm_recourse.data.features.schema import Schema
 
 
+def changes_with_time(schema: Schema) -> bool:
+    return bool(schema.histories) or any(feature.ages for feature in schema.features)
+
+
 def rolled(schema: Schema, rows: Floats, steps: int = 1) -> Floats:
     """Rows after so many steps in which each history's newest value stayed as it is."""
     if not schema.histories:

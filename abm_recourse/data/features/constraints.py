@@ -126,7 +126,7 @@ class Constraints(Settings):
             `{ late = ["late_now", "late_before"] }`. They roll back at each step.
         better: Which way a feature is better, if it has no direction: `{ score = "higher" }`, or
             `"lower"`. Monotone trees and letters heed it.
-        ages: What time alone adds in a step: `{ months_on_file = 1 }`. Such a feature is frozen,
+        ages: What time alone adds in a step: `{ months_on_file = 1 }`. Advice leaves it alone,
             and a letter says when waiting is enough.
         titles: What letters and pages call a feature, or one of its levels:
             `{ dti = "debt-to-income ratio", "home.R" = "rented" }`.

@@ -14,7 +14,7 @@ from abm_recourse.data.reading.periods import lasts
 from abm_recourse.data.timelines import NEIGHBOURS, Timelines, from_history
 from abm_recourse.settings import InputError, Settings, Share
 
-_EXTRAS = ("first", "accepted", "repaid", "seed")
+_EXTRAS = ("first", "accepted", "repaid", "group", "seed")
 
 
 def _natural(value: Any) -> Any:
@@ -37,7 +37,9 @@ def extras_of(respond: Callable[..., Any]) -> list[str]:
 
 def _responding(respond: Callable[..., Any]) -> Callable[..., Any]:
     try:
-        inspect.signature(respond).bind(0, 0, **dict.fromkeys(extras_of(respond)))
+        bound = inspect.signature(respond).bind(0, 0, **dict.fromkeys(extras_of(respond)))
+        if early := [name for name in list(bound.arguments)[:2] if name in _EXTRAS]:
+            raise TypeError(f"{early[0]} comes too early")
     except TypeError as error:
         wanted = f"(people, predict), and then any of {', '.join(_EXTRAS)}"
         raise InputError(f"should take {wanted}: {error}") from None
@@ -58,7 +60,7 @@ class Population(Settings):
             `{"path": ..., "person": ..., "time": ...}`, with `frame` in place of `path`.
             `False` turns it off where it is the default.
         respond: A function `(people, predict)` that gives everyone's new features before each
-            step's decisions. It may also ask for `first`, `accepted`, `repaid` and `seed`.
+            step's decisions. It may also ask for `first`, `accepted`, `repaid`, `group` and `seed`.
         network: Who knows whom: `"small_world"`, `"scale_free"`, `"random"`, or a networkx graph on
             people's numbers.
         degree: Its mean degree, and the ties that an entrant makes.

@@ -13,6 +13,7 @@ from abm_recourse.arrays import Floats, Ints
 from abm_recourse.classifiers import MLP, Classifier, Estimator
 from abm_recourse.data import Data, limits
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.features.calendar import changes_with_time
 from abm_recourse.generators import Generator
 from abm_recourse.settings import InputError, Settings
 from abm_recourse.simulation.config.behaviour import Behaviour, PersonType
@@ -76,6 +77,14 @@ def _check_agent(agent: type | None, base: str, key: str = "") -> None:
     """By the mark that each of our two agent classes carries, so that settings import neither."""
     if agent is not None and getattr(agent, "_agent_base", None) != base:
         raise InputError(f"should be a subclass of {base}", key)
+
+
+def overrides(agent: type | None, *methods: str) -> bool:
+    """Whether a subclass of one of our agents has its own version of any of these."""
+    if agent is None:
+        return False
+    ours = next(parent for parent in agent.__mro__ if "_agent_base" in vars(parent))
+    return any(getattr(agent, name) is not getattr(ours, name) for name in methods)
 
 
 class Scenario(Settings):
@@ -247,13 +256,17 @@ class Scenario(Settings):
         """This scenario without what only matters when advice is given.
 
         Scenarios with the same result share a control world. People keep their types, which a
-        user's metric may read, and their ties wherever there is any code of the user's.
+        user's metric may read, and their ties wherever there is any code of the user's. An agent
+        whose own code runs in the control keeps all its settings.
         """
         types = {name: PersonType(share=kind.share) for name, kind in self.behaviour.types.items()}
-        policy = {k: v for k, v in self.institution._given().items() if k not in _ADVICE_POLICY}
-        unused = tuple(f"institution.{key}" for key in _ADVICE_POLICY)
+        own_rules = overrides(self.institution.agent, "step", "accept", "should_retrain")
+        for_advice = () if own_rules else _ADVICE_POLICY
+        policy = {k: v for k, v in self.institution._given().items() if k not in for_advice}
+        unused = tuple(f"institution.{key}" for key in for_advice)
         behaviour = self.behaviour
-        if not any(self._reapplying_varies(stage.behaviour) for stage in self.stages()):
+        varies = any(self._reapplying_varies(stage.behaviour) for stage in self.stages())
+        if not (varies or overrides(self.individual, "step")):
             behaviour = Behaviour(types=types, reapply=behaviour.reapply)
             unused += ("behaviour.",)
         changes = [{k: v for k, v in c.items() if not k.startswith(unused)} for c in self.changes]
@@ -334,7 +347,7 @@ class Scenario(Settings):
         """Whether a person's own life can spoil a promise on which they did all that was asked."""
         schema = dataset.schema
         unasked = self.population.natural or self.population.respond
-        return bool(schema.has_side_effects or schema.histories or unasked)
+        return bool(schema.has_side_effects or changes_with_time(schema) or unasked)
 
     def cautions(self, dataset: Dataset) -> list[str]:
         found = [x for stage in self.stages() for x in stage.institution.cautions(dataset.schema)]

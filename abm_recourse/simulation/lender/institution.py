@@ -4,7 +4,7 @@ import inspect
 import time
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import mesa
 import numpy as np
@@ -36,6 +36,12 @@ _REFERENCE_ROWS = 10_000
 _MOVERS_SHOWN = 2_000
 # Each bar takes a call to the generator. Where there are more, they are rounded up, in log-odds.
 _MOST_BARS, _BAR_GRID = 50, 0.02
+
+
+def _in_order_of(people: Ints, values: Any) -> Any:
+    """What a subclass gave, as an array. A Series by person may have been sorted or grouped."""
+    by_person = isinstance(values, pd.Series) and values.index.name == "person"
+    return np.asarray(values.loc[people] if by_person and len(values) == len(people) else values)
 
 
 class Institution(mesa.Agent):
@@ -172,7 +178,7 @@ class Institution(mesa.Agent):
         scores = self.decisions.scores[declined]
         if type(self).whom_to_advise is Institution.whom_to_advise:  # which needs no DataFrame
             return declined[self._offered_by_policy(declined, scores)]
-        offered = np.asarray(self.whom_to_advise(self._frame(declined), scores))
+        offered = _in_order_of(declined, self.whom_to_advise(self._frame(declined), scores))
         if offered.shape != declined.shape or (offered.dtype != bool and len(declined)):
             raise InputError("whom_to_advise should give True or False for each person")
         return declined.compress(offered)
@@ -237,15 +243,18 @@ class Institution(mesa.Agent):
         self, scores: Floats, places: int, people: Ints, rows: Floats | None = None
     ) -> tuple[Mask, Floats | float]:
         """An `accept` that does not see the people gets their scores against their own bars."""
+        offsets = 0.0 if self._accept_takes_people else self._by_policy(people)
         if self._accept_takes_people:
-            accepted, bars = self.accept(scores, places, people=self._frame(people, rows))
+            given = self.accept(scores, places, people=self._frame(people, rows))
         else:
-            offsets = self._by_policy(people)
-            accepted, bars = self.accept(scores - offsets, places)
-            bars = bars + offsets
-        if np.shape(accepted) != scores.shape or np.shape(bars) not in ((), scores.shape):
-            shapes = f"{np.shape(accepted)} and {np.shape(bars)} for {len(scores):,} people"
+            given = self.accept(scores - offsets, places)
+        if not (isinstance(given, tuple | list) and len(given) == 2):
+            raise InputError("accept should give two things: the decisions, and the bar")
+        accepted, bars = (_in_order_of(people, values) for values in given)
+        if accepted.shape != scores.shape or bars.shape not in ((), scores.shape):
+            shapes = f"{accepted.shape} and {bars.shape} for {len(scores):,} people"
             raise InputError(f"accept should give a decision each, and a bar or one each: {shapes}")
+        bars = bars + offsets
         return np.asarray(accepted, dtype=bool), np.asarray(bars) if np.ndim(bars) else float(bars)
 
     def decide(self) -> None:

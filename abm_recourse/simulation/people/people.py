@@ -6,7 +6,7 @@ import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset, Sample
-from abm_recourse.data.features.calendar import rolled
+from abm_recourse.data.features.calendar import aged, changes_with_time, rolled
 from abm_recourse.data.features.schema import changed
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.people.level import shared_level
@@ -15,6 +15,7 @@ from abm_recourse.simulation.people.true_chances import discounted
 from abm_recourse.simulation.per_person import PerPerson, SharedRows
 from abm_recourse.streams import Streams
 
+_BIRTHDAYS = 1_200  # steps over which people's next whole units of age are spread
 _BLOCK = 2**18  # people who pass into the next period at once, which bounds the memory for it
 
 
@@ -241,7 +242,7 @@ class People(PerPerson):
         `exempt` has the people on a move, and the features that each of them is working on.
         """
         schema = self._dataset.schema
-        if not schema.histories and not self._natural:
+        if not changes_with_time(schema) and not self._natural:
             return
         self.change_unasked = True
         held = np.zeros((len(self.here), self.first_rows.shape[1]), dtype=bool)
@@ -259,8 +260,16 @@ class People(PerPerson):
                 # A symptom's observed change already has its response to the outcome in it.
                 observed = exempted | self._natural.observed
             if self.keeps_unadvised:
-                self._place_unadvised(people, unadvised)
-            self.place(people, rows, observed)
+                self._place_unadvised(people, self._older(people, unadvised, step))
+            self.place(people, self._older(people, rows, step), observed)
+
+    def _older(self, people: Ints, rows: Floats, step: int) -> Floats:
+        """With a step's ageing, in the features whose change is not learned from observation."""
+        schema = self._dataset.schema
+        if not any(feature.ages for feature in schema.features):
+            return rows
+        now = step + _BIRTHDAYS * self._streams.uniform("ageing", people)[:, None]
+        return aged(schema, rows, now, now + (~self._natural.observed if self._natural else 1))
 
     def _changed(
         self, people: Ints, rows: Floats, unadvised: Floats, exempt: Mask, step: int

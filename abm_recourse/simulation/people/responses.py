@@ -10,6 +10,7 @@ from scipy.special import expit
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted
 from abm_recourse.classifiers.frames import frame_rows, raw_frame
+from abm_recourse.data.dataset import Dataset
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.population import extras_of
 from abm_recourse.simulation.people.people import People
@@ -21,17 +22,18 @@ _KEY = "population.respond"
 class Responses:
     """Made at step 0."""
 
-    def __init__(self, respond: Callable[..., Any], people: People, streams: Streams) -> None:
+    def __init__(
+        self, respond: Callable[..., Any], people: People, dataset: Dataset, streams: Streams
+    ) -> None:
         self._respond, self._people, self._streams = respond, people, streams
-        self._first_rows = pd.DataFrame(
-            np.empty((0, people.first_rows.shape[1]))
-        )  # of those present
+        self._dataset = dataset
+        self._first_rows = pd.DataFrame(people.first_rows[:0])  # of those present
         self._repaid: Ints = np.empty(0, dtype=np.int64)
 
-    def note_decisions(self, accepted: Mask, favourable: Mask) -> None:
+    def note_decisions(self, accepted: Mask) -> None:
         """A loan ends as its borrower's label is now, whatever changes before they respond."""
         who = self._people.applying
-        self._repaid = who[accepted[who] & favourable[self._people.labels[who]]]
+        self._repaid = who[accepted[who] & self._dataset.favourable[self._people.labels[who]]]
 
     def note_newcomers(self, newcomers: Ints) -> None:
         kept = self._first_rows[self._people.present[self._first_rows.index]]
@@ -64,13 +66,17 @@ class Responses:
             ),
             "accepted": lambda: pd.Series(accepted[who], index),
             "repaid": lambda: pd.Series(np.isin(who, self._repaid), index),
+            "group": lambda: pd.Series(
+                np.array(self._dataset.group_names or [None])[self._people.groups[who]], index
+            ),
             "seed": lambda: self._streams.key("respond", step) % 2**31,
         }
         given = {name: extras[name]() for name in extras_of(self._respond)}
         frame = self._respond(raw_frame(schema, before).set_axis(index), predict, **given)
         places = index.get_indexer(frame.index if isinstance(frame, pd.DataFrame) else index)
         wanted = rows_of(frame, "returned", before[places])
-        if (places < 0).any() or len(np.unique(places)) < len(places):
+        renumbered = len(frame) and frame.index.name != index.name  # as by `reset_index`
+        if renumbered or (places < 0).any() or len(np.unique(places)) < len(places):
             raise InputError("should keep the index of people, with a row at most for each", _KEY)
         if np.isinf(wanted).any():
             raise InputError("returned an infinite value", _KEY)
