@@ -95,7 +95,7 @@ def compare(runs: StoredRuns, question: Row) -> Row:
     """Every design, and which to run, as the manifest has them."""
     unknowns = question["unknowns"]
     points = spread_out(LOGS, len(unknowns), question["seed"], "designs")
-    gains = runs.gains(points)
+    gains, chances = runs.gains(points), runs.chances(points)
     widths = np.array([x["high"] - x["low"] for x in unknowns.values()])
     rows: list[Row] = []
     tangled = []
@@ -113,7 +113,8 @@ def compare(runs: StoredRuns, question: Row) -> Row:
             {"people": people, "steps": steps, "intake": math.ceil(people / runs.terms.flow)}
             | power(runs, expected, points, counts)
             | {f"within.{key}": x for key, x in zip(unknowns, within * widths, strict=True)}
-            | {"right": float(np.mean((believed[:, 0] > 0) == (gains > 0))), "worth": value}
+            | {"right": float(np.where(believed[:, 0] > 0, chances, 1 - chances).mean())}
+            | {"worth": value}
             | costs
             | {"net": value - costs["cost"]}
         )

@@ -70,11 +70,13 @@ class Smoother:
 
 
 class StoredRuns:
-    """What `worlds.record` kept for each point."""
+    """What `worlds.record` kept for each point, and for the first few on `resamples` too."""
 
-    def __init__(self, folder: Folder, keys: Sequence[str], points: Floats) -> None:
-        def read(name: str) -> Floats:
-            return np.array([folder.read(key, 0, name)["values"].to_numpy() for key in keys])
+    def __init__(
+        self, folder: Folder, keys: Sequence[str], points: Floats, resamples: Sequence[str] = ()
+    ) -> None:
+        def read(name: str, runs: Sequence[str] = keys) -> Floats:
+            return np.array([folder.read(key, 0, name)["values"].to_numpy() for key in runs])
 
         self.points = points
         self.curves = read("curves").reshape(len(keys), 2, 2, -1, 8)
@@ -82,17 +84,29 @@ class StoredRuns:
         self.timing = read("timing").mean(axis=0).reshape(len(BAD_RATES), -1)[:, : self.ages]
         self.terms = Conditions(*read("terms").mean(axis=0).tolist())
         self._gains = Smoother(points, read("gain"))
+        self._table_variance = 0.0
+        if count := len(resamples):
+            misses = read("gain", resamples) - self._gains(points[:count])[0]
+            variance = intervals.table_variance(self._gains.noise[:count], misses)
+            self._table_variance = variance.item()
 
     def gains(self, points: Floats) -> Floats:
         """Of a full launch."""
         return self._gains(points)[0][:, 0]
 
+    def _errors(self, points: Floats) -> Floats:
+        """Of those gains: the smoother's, and that of having only this table."""
+        variance = self._gains(points)[1] * np.mean(self._gains.noise**2) + self._table_variance
+        return np.asarray(np.sqrt(variance))
+
+    def chances(self, points: Floats) -> Floats:
+        """That a launch pays."""
+        return np.asarray(ndtr(self.gains(points) / (self._errors(points) + 1e-12)))
+
     def about_gain(self, points: Floats) -> dict[str, float]:
-        """The interval and the chance of a gain are over some points and the smoother's error."""
-        values, share = self._gains(points)
-        gains, error = values[:, 0], np.sqrt(share * np.mean(self._gains.noise**2))
-        drawn = gains + error * Streams(0).generator("gain").normal(size=len(gains))
-        chance = float(ndtr(gains / (error + 1e-12)).mean())
+        """The interval and the chance of a gain are over some points and the gains' errors."""
+        gains, chance = self.gains(points), float(self.chances(points).mean())
+        drawn = gains + self._errors(points) * Streams(0).generator("gain").normal(size=len(gains))
         return intervals.of_sample(drawn) | {"mean": float(gains.mean()), "chance": chance}
 
 

@@ -75,6 +75,7 @@ class _PilotManifest(Manifest):
 
 class PlanManifest(_PilotManifest):
     runs: Annotated[dict[Key, list[float]], Field(min_length=1)]  # the point of each
+    resamples: list[Key] = Field(default_factory=list)  # of the table, at the first points
     terms: Figures
     gain: _StoredGain
     worth_of_knowing: float

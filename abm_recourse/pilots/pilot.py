@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_UNKNOWNS, _MOST_RUNS = 6, 5_000
+_RESAMPLES = 20  # of a table, from which its sampling error is found
 _SHARE = "institution.offer_share"
 
 
@@ -144,17 +145,24 @@ class Pilot:
         warn_of_notes(notes)
         units = [runner.keys.unit((scenario, False)) for scenario in scenarios]
         keys = [runner.keys.key(unit, seed) for unit in units]
+        again = []  # on resamples, each by a seed of its own
+        if self.scenario.data.seeds_share_rows(settings.runs):
+            for at, scenario in enumerate(scenarios[:_RESAMPLES], start=1):
+                again.append((runner.keys.unit((scenario, False), resampled=True), seed + at))
+        resamples = [runner.keys.key(*run) for run in again]
         question = dict(settings) | {"share": self.share}
         with runner.open(out, workers, scheduler, units[:1]) as folder:
-            failures = runner.run([(x, seed) for x in units], progress or (lambda *_: None))
+            runs = [*((unit, seed) for unit in units), *again]
+            failures = runner.run(runs, progress or (lambda *_: None))
             if failures:  # the smoother would guess at just the values that fail
                 first = next(iter(failures.values()))
                 error = InputError(f"{len(failures)} runs failed. First: {first.cause}", "scenario")
                 error.add_note(first.traceback)
                 raise error
             with limited_threads(1):
-                found = designs.compare(StoredRuns(folder, keys, points), question)
+                found = designs.compare(StoredRuns(folder, keys, points, resamples), question)
             found["runs"] = dict(zip(keys, points.tolist(), strict=True))
+            found["resamples"] = resamples
             found |= {"question": question, "scenario": self._about(runner, notes), "failures": []}
             found = for_json(runner.stamp(self.to_toml) | found)
 

@@ -61,8 +61,8 @@ class Plan:
 
     @cached_property
     def _runs(self) -> StoredRuns:
-        points = self.manifest["runs"]
-        return StoredRuns(self._folder, list(points), np.array([*points.values()]))
+        points, resamples = self.manifest["runs"], self.manifest.get("resamples", ())
+        return StoredRuns(self._folder, list(points), np.array([*points.values()]), resamples)
 
     def power(self, values: Mapping[str, float], people: int, steps: int) -> dict[str, float]:
         """Of one design, where the unknowns have these values. `designs` averages over them."""

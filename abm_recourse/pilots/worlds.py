@@ -125,10 +125,16 @@ class Conditions(NamedTuple):
 
 
 def record(worlds: Sequence[World], seed: int, start: Start) -> bytes:
-    """Every run has the same lender, from `start`, and applicants of its own."""
+    """Every run has the same lender, from `start`, and applicants of its own.
+
+    A run on a resample of the table has another lender, and gives only the gain.
+    """
     ((scenario, _),) = worlds
     assert scenario.loans
     seed = Streams(seed).key(repr([plain(getattr(scenario, name)) for name in TABLES]))
+    gain = _profit(scenario, False, seed, start) - _profit(scenario.control(), True, seed, start)
+    if start.dataset.resampled:
+        return _packed({"gain": gain})
     ages = scenario.steps
     intake = min(ages, 1 + _MOST_APPLICANTS // max(scenario.population.entrants, 1))
     world = PilotWorld(scenario, start, seed, 0.5, intake + ages - 1)
@@ -156,13 +162,10 @@ def record(worlds: Sequence[World], seed: int, start: Start) -> bytes:
         counts @ scenario.loans.defaulted_by(np.full(len(kinds), bad), kinds, ages) / counts.sum()
         for bad in BAD_RATES
     ]
-    gain = _profit(scenario, False, seed, start) - _profit(scenario.control(), True, seed, start)
-    tables: dict[str, Any] = {
-        "curves": world.curves(ages),
-        "timing": timing,
-        "terms": terms,
-        "gain": gain,
-    }
+    return _packed({"curves": world.curves(ages), "timing": timing, "terms": terms, "gain": gain})
+
+
+def _packed(tables: dict[str, Any]) -> bytes:
     return pack([{name: pa.table({"values": np.ravel(x)}) for name, x in tables.items()}])
 
 

@@ -44,12 +44,12 @@ def interval(
         mean = np.where(known, values, 0.0).sum(axis=0) / count
         variance = _variance(values, known) / count
         if resampled is not None:
-            variance = variance + _table_variance(values, np.asarray(resampled, dtype=float))
+            variance = variance + table_variance(values, np.asarray(resampled, dtype=float))
         half = stdtrit(count - 1, 0.975) * np.sqrt(variance)
     return {centre: mean, "low": mean - half, "high": mean + half, "seeds": count}
 
 
-def _table_variance(values: Floats, resampled: Floats) -> Floats:
+def table_variance(values: Floats, resampled: Floats) -> Floats:
     """How much a figure would vary from one table to another, which no number of seeds removes.
 
     Runs on resamples vary by that and by luck, so it is their variance less that of `values`. A
@@ -214,7 +214,7 @@ def of_score(
         below, above = max(below - lean, least), max(above + lean, least)
     of_table = 0.0
     if resampled is not None:
-        variance = _table_variance(values if less is None else values - less, resampled)
+        variance = table_variance(values if less is None else values - less, resampled)
         of_table = float(stdtrit(len(parts) - 1, 0.975) * np.sqrt(variance))
     return centre, centre - math.hypot(below, of_table), centre + math.hypot(above, of_table)
 

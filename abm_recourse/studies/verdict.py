@@ -94,6 +94,8 @@ def fixed_by_assumption(entry: Mapping[str, Any], varied: Collection[str]) -> Va
         fixed["truth.unknown_odds"] = truth["unknown_odds"]
     if not any(map(settings["population"].get, ("natural", "respond"))):
         fixed["population.natural"] = False
+    if settings["institution"].get("retrain_every") == 0:  # then no retraining can break a promise
+        fixed["institution.retrain_every"] = 0
     swept = [*varied, *(["truth.real"] if "labels" in varied else [])]
     return {
         key: x for key, x in fixed.items() if not any(f"{key}.".startswith(f"{k}.") for k in swept)

@@ -14,6 +14,10 @@ _LIMITS = {
     "only_no_advice": "Only giving no advice meets the limits",
     "only_advice": "Only a policy with advice meets the limits",
 }
+_ABSENT = {
+    "population.natural": "nobody recovers unaided",
+    "institution.retrain_every": "the model is never retrained, so it cannot shift",
+}
 
 
 class VerdictWords:
@@ -111,7 +115,7 @@ class VerdictWords:
         return [self._told(dict([x])) for x in tried if x not in paying][:3]
 
     def _fixed(self, key: str, x: object) -> str:
-        return "nobody recovers unaided" if key == "population.natural" else self._told({key: x})
+        return _ABSENT.get(key) or self._told({key: x})
 
     def table(self) -> PageTable:
         """The gain in each setting of the unknowns. It is bold where it is sure."""

@@ -19,12 +19,14 @@ QUESTION = {"share": 0.5, "cost": 0.0, "budget": None, "seed": 0, "steps": [AGES
 UNIT = {"low": 0, "high": 1}
 
 
-def stored(enrolled, gain, unknowns=1, bad=lambda *point: 0, ages=AGES):
+def stored(enrolled, gain, unknowns=1, bad=lambda *point: 0, ages=AGES, resampled=None):
     """A tenth get a loan anyway. Whoever enrols gets one too, and may default at step 3."""
     points = spread_out(40, unknowns, 0, "runs")
     timing = ar.Loans(amount=1, term=2, rate=1).defaulted_by(BAD_RATES, np.full(21, 2), ages)
 
     def read(key, position, name):
+        if key >= len(points):
+            return pa.table({"values": [resampled(*points[key - len(points)])]})
         point = points[key]
         curves = np.zeros((2, 2, ages, 8))
         curves[..., 2] = 0.1
@@ -35,7 +37,8 @@ def stored(enrolled, gain, unknowns=1, bad=lambda *point: 0, ages=AGES):
         tables = {"curves": curves, "timing": timing, "terms": terms, "gain": gain(*point)}
         return pa.table({"values": np.ravel(tables[name])})
 
-    return StoredRuns(SimpleNamespace(read=read), range(len(points)), points)
+    again = range(40, 60) if resampled else ()
+    return StoredRuns(SimpleNamespace(read=read), range(40), points, again)
 
 
 def compared(runs, **changes):
@@ -140,6 +143,21 @@ def test_the_gains_interval_has_the_error_of_the_runs_even_where_the_unknowns_ar
         gain = noisy.about_gain(np.full((500, 1), 0.3))
         covered.append(gain["low"] < 30 < gain["high"])
     assert 88 <= sum(covered) < 100
+
+
+def test_and_that_of_the_table_which_no_number_of_runs_removes():
+    random, covered, widths = np.random.default_rng(0), [], []
+    for _ in range(100):
+        ours = random.normal(0, 50)  # how far this table is from the population
+        runs = stored(
+            lambda a: 0.2 * a,
+            lambda a, ours=ours: 100 * a + ours + random.normal(0, 30),
+            resampled=lambda a, ours=ours: 100 * a + ours + random.normal(0, np.hypot(50, 30)),
+        )
+        gain = runs.about_gain(np.full((500, 1), 0.3))
+        covered.append(gain["low"] < 30 < gain["high"])
+        widths.append(gain["high"] - gain["low"])
+    assert sum(covered) >= 90 and np.mean(widths) < 1.5 * 2 * 1.96 * 50
 
 
 def test_loans_are_as_old_as_each_value_of_the_unknowns_makes_them():

@@ -141,3 +141,11 @@ def test_a_pilot_of_format_1_opens_whole(tmp_path):
     pd.testing.assert_frame_equal(again, learned.unknowns, atol=0.01)
     for found in (plan, learned):
         assert "<svg" in found.report(tmp_path / "report.html").read_text("utf-8")
+
+
+def test_on_a_table_the_gain_is_also_found_on_resamples_and_a_loaded_plan_knows_it(tmp_path):
+    data = ar.data.from_frame(scenario().data.rows(), target="repaid", favourable=1)
+    unknowns = {UPTAKE: {"low": 0.1, "high": 0.6}}
+    plan = ar.Pilot(scenario(data=data), unknowns, runs=9, steps=4, people=100).run(tmp_path)
+    assert len(plan.manifest["resamples"]) == 9
+    assert ar.load(tmp_path)._runs._table_variance == plan._runs._table_variance > 0

@@ -44,7 +44,7 @@ def study(vary=None, seeds=5, **changes):
 def test_a_planted_answer_gets_its_verdict(kind, changes, vary, seeds):
     results = study(vary, seeds, **changes)
     assert results.verdict.kind == kind and results.findings().isascii()
-    fixed = {REAL, UPTAKE, "population.natural"} - set(vary or ())
+    fixed = {REAL, UPTAKE, "population.natural", "institution.retrain_every"} - set(vary or ())
     assert results.verdict.assumed.keys() == fixed
 
 

@@ -90,15 +90,14 @@ def test_nobody_acted_but_uptake_0_in_a_sweep_is_no_slip():
     assert cautions({UPTAKE: [0, 1]}, **{"data.holdout": 0}) == {}
 
 
-class Backwards(ar.classifiers.Logistic):
-    def fit(self, training, previous=None):
-        return super().fit(replace(training, labels=1 - training.labels), previous)
-
-
 @pytest.mark.parametrize("metrics", [["people"], ["auc"]])
-def test_a_backwards_classifier_is_worse_than_chance(metrics):
-    frame = table()
-    found = cautions(classifier=Backwards(), data=data(frame), generator="wachter", metrics=metrics)
+def test_a_backwards_classifier_is_worse_than_chance(metrics, monkeypatch):
+    def backwards(self, training, previous=None):
+        return fit(self, replace(training, labels=1 - training.labels), previous)
+
+    frame, fit = table(), ar.classifiers.Logistic.fit
+    monkeypatch.setattr(ar.classifiers.Logistic, "fit", backwards)  # as ours, it gets no trial
+    found = cautions(classifier="logistic", data=data(frame), generator="wachter", metrics=metrics)
     whole_file = roc_auc_score(frame.y, -frame.x)
     error = 0.005 if metrics == ["people"] else 0.2
     assert -found["worse_than_chance"].size == pytest.approx(whole_file, abs=error)

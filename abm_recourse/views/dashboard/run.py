@@ -19,7 +19,10 @@ from abm_recourse.studies.recording import only
 from abm_recourse.views.dashboard.shift import MeansByStep
 
 # The page and its download have no others, which would take most of a step.
-METRICS = ("accept_rate", "bad_rate", "reliability", "advised", "applied", "retrained")
+METRICS = (
+    *("accept_rate", "bad_rate", "reliability", "domain_excess", "domain_mmd", "disagreement"),
+    *("advised", "applied", "retrained"),
+)
 _OF_LOANS = ("booked", "book_bad_rate", *(metric.name for metric in FUNNEL.values()))
 _ASKING = {"behaviour.request", "behaviour.requests_per_step"}  # each displaces the other
 SHOWN, _STEPS_OF_PATHS = 600, 50

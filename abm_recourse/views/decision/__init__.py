@@ -89,14 +89,17 @@ def _action(choice: Choice, said: DecisionWording) -> str:
     if no_advice_wins(said.manifest):
         levers = verdict.rival and f", with {names.told(verdict.rival, said.period)}"
         text = f"Give no advice{levers or ''}."
+    for_now = f"If you must choose now: {text[0].lower()}{text[1:]}"
     if _until(choice):
-        return (
-            f"Read the pilot's log again then. If you must choose now: {text[0].lower()}{text[1:]}"
-        )
+        return f"Read the pilot's log again then. {for_now}"
     if verdict.kind == "depends" and not said.manifest.get("pilot"):
         unknown = names.title(str(verdict.unknown))
         return f"{text} Think again once you know {unknown}, which a pilot can measure."
-    return text + " More runs would say where advice pays." * (verdict.kind == "too_few_runs")
+    if verdict.kind != "too_few_runs":
+        return text
+    if verdict.gain and verdict.gain.sign:
+        return f"{text} More runs would say where advice pays."
+    return f"Do not sign this yet: it needs more draws, or more data. {for_now}"
 
 
 def _cautions(choice: Choice, said: DecisionWording) -> Iterator[str]:
