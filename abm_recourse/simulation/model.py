@@ -118,7 +118,7 @@ class RecourseModel(mesa.Model):
         )
         if config.loans:  # the data is the lender's history, so nobody in it is waiting
             self.dismiss(self.people.here)
-        if not self.control and self.behaviours.anyone_copies():
+        if self.behaviours.anyone_copies():  # in a control too, where `step` may read it
             _ = self.network  # now, so that entrants' ties do not depend on when it is first used
         self.datacollector = self.observer.collector(config.individual or Individual)
 
@@ -237,7 +237,6 @@ class RecourseModel(mesa.Model):
 
     def _advance_clock(self) -> None:
         self.now += 1
-        self.people.step = self.now
         self.steps = self.now  # Mesa's own counter, under which agents' records are filed
         if changes := self.config.changes_at(self.now):
             self.change(changes)

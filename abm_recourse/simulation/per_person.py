@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints, Mask
+from abm_recourse.data.features.schema import rows_differ
 
 NEVER = np.int16(-1)  # in place of a step
 
@@ -83,8 +84,7 @@ class RepeatedRows:
         source = np.arange(len(rows))
         if len(firsts) < len(rows):
             first = firsts[of_kind]
-            same = (rows[first] == rows) | (np.isnan(rows[first]) & np.isnan(rows))
-            source = np.where(same.all(axis=1), first, source)
+            source = np.where(rows_differ(rows[first], rows), source, first)
         stored = source == np.arange(len(rows))
         places = len(self._distinct) + np.cumsum(stored) - 1
         self._places = extended(self._places, places[source])

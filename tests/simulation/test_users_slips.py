@@ -1,5 +1,6 @@
 """Mistakes in a user's hooks are refused, or do no harm."""
 
+import copy
 import random
 
 import numpy as np
@@ -71,6 +72,18 @@ def test_code_that_runs_in_the_control_finds_the_same_settings_there():
     config = scenario({"request": 0, "uptake": 0.9}, policy, individual=Keen)
     for model in (run(config), run(config.control(), control=True)):
         assert model.frame().x.tolist() == X[6:]
+
+
+def test_a_write_that_would_not_reach_the_world_is_refused():
+    model = ar.RecourseModel(scenario(), 0)
+    features = model.individuals[1].features
+    assert refused(lambda: features.__setitem__("x", 1)) == "individual.features"
+    assert refused(lambda: features.update(x=1)) == "individual.features"
+    for own in (features.copy(), copy.deepcopy(features)):
+        own["x"] += 1
+        assert own == {"x": 11}
+    with pytest.raises(ValueError):
+        model.people.rows[1, 0] = 99
 
 
 def test_a_lenders_series_belongs_to_the_people_in_its_index():

@@ -30,7 +30,9 @@ def aged(schema: Schema, rows: Floats, start: Floats | float, end: Floats | floa
     ages = np.array([feature.ages for feature in schema.features])
     whole = np.array([feature.kind != "numeric" for feature in schema.features])
     gained = np.where(whole, np.trunc(ages * end) - np.trunc(ages * start), ages * (end - start))
-    return schema.follow(rows, schema.spare_codes(rows, rows + gained))
+    low, high = np.array([feature.bounds or (-np.inf, np.inf) for feature in schema.features]).T
+    older = (rows + gained).clip(np.fmin(low, rows), np.fmax(high, rows))
+    return schema.follow(rows, schema.spare_codes(rows, older))
 
 
 def most_change(schema: Schema, steps: Ints) -> Floats:

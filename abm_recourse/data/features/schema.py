@@ -52,8 +52,13 @@ class Feature:
 
 
 def changed(before: Floats, after: Floats) -> Mask:
-    """Which values differ. A value that stays missing has not changed."""
+    """Which values rose or fell. One that is missing on either side did neither."""
     return np.asarray((before < after) | (before > after))
+
+
+def rows_differ(before: Floats, after: Floats) -> Mask:
+    """In any way: a value that was filled in, or went missing, counts too."""
+    return np.asarray(((before != after) & ~(np.isnan(before) & np.isnan(after))).any(axis=1))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_recourse.arrays import Floats, Ints
+from abm_recourse.data.features.schema import rows_differ
 from abm_recourse.simulation.config.policy import Policy
 from abm_recourse.simulation.lender.decisions import Decisions
 from abm_recourse.simulation.people.people import People
@@ -101,7 +102,7 @@ class Records:
         """Keep the records that `folder` is about to replace."""
         rows = self._rows[folder.people]
         labels = self._labels[folder.people]
-        differs = (np.abs(rows - folder.rows[:]) > 0).any(axis=1) | (labels != folder.labels)
+        differs = rows_differ(rows, folder.rows[:]) | (labels != folder.labels)
         differs &= labels != _NO_LABEL
         until = np.minimum(self._confirmed[folder.people], step - 1)
         for last in np.unique(until[differs]).tolist():

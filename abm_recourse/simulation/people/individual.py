@@ -1,7 +1,7 @@
 """A person. Subclass it to change how people decide."""
 
 import math
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import mesa
 import numpy as np
@@ -17,6 +17,22 @@ if TYPE_CHECKING:
 
 STATES = ("accepted", "rejected", "moving", "broken", "left")
 _LONGEST_DELAY = 2**31  # as good as never, and a step can still be added to it
+
+
+class _Features(dict[str, Any]):
+    """Refuses a write, which would reach nobody's row. A copy of it is a plain dict."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError(
+            "can only be read. People change by `follow(advice)` or by "
+            "`Population(respond=...)`; for a dict of your own, use `features.copy()`",
+            "individual.features",
+        )
+
+    __setitem__ = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)
 
 
 class Individual(mesa.Agent):
@@ -157,10 +173,10 @@ class Individual(mesa.Agent):
 
     @property
     def features(self) -> dict[str, Any]:
-        """Their features as they now are, in the user's units."""
+        """Their features as they now are, in the user's units. They can only be read."""
         schema = self.model.dataset.schema
         row = self.model.people.rows_of(self.person)
-        return {name: schema.value(f, row[f]) for f, name in enumerate(schema.names)}
+        return _Features({name: schema.value(f, row[f]) for f, name in enumerate(schema.names)})
 
     @property
     def group(self) -> str | None:

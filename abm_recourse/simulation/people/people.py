@@ -7,7 +7,7 @@ import numpy as np
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.features.calendar import aged, changes_with_time, rolled
-from abm_recourse.data.features.schema import changed
+from abm_recourse.data.features.schema import changed, rows_differ
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.people.level import shared_level
 from abm_recourse.simulation.people.natural import DRAWS, learned
@@ -55,7 +55,7 @@ class People(PerPerson):
         truth = config.truth_for(dataset)
         self._real = truth.real_shares(dataset) if truth else np.ones(1)
         self._fresh = truth.luck == "fresh" if truth and truth.luck else self._lends
-        self.step = 0
+        self._rounds = 0  # of applications so far. Luck that one has seen is not drawn again
         self._unknown_odds = truth.unknown_odds if truth else 1.0
         self.keeps_unadvised = bool((self._real < 1).any())
         timelines = config.population.timelines(dataset, config.period)
@@ -88,8 +88,8 @@ class People(PerPerson):
     @property
     def rows(self) -> Floats:
         """Those of everyone who ever came. With loans it is a copy, so `rows_of` is quicker."""
-        rows = np.asarray(self._rows)
-        rows.flags.writeable = not self._lends
+        rows = np.asarray(self._rows).view()
+        rows.flags.writeable = False  # scores and records would not hear of a change
         return rows
 
     def rows_of(self, who: Ints | int) -> Floats:
@@ -124,6 +124,7 @@ class People(PerPerson):
 
     def apply(self, applicants: Ints) -> None:
         self.applying = applicants
+        self._rounds += 1
         if self._lends:
             self._applications = self.rows_of(applicants), self.labels[applicants]
             self.version += 1
@@ -192,7 +193,7 @@ class People(PerPerson):
 
     def _fresh_labels(self, who: Ints) -> Ints:
         """With new luck, that owes nothing to how the row's first owner turned out."""
-        self.luck[who] = self._streams.uniform("fresh luck", who, self.step)
+        self.luck[who] = self._streams.uniform("fresh luck", who, self._rounds)
         return self._true_labels(who)
 
     def _true_labels(self, who: Ints) -> Ints:
@@ -228,7 +229,7 @@ class People(PerPerson):
             low, high = feature.bounds or (-np.inf, np.inf)
             values = np.rint(wanted[:, at]) if feature.kind == "integer" else wanted[:, at]
             wanted[:, at] = values.clip(np.fmin(low, before[:, at]), np.fmax(high, before[:, at]))
-        moved = changed(before, wanted).any(axis=1)
+        moved = rows_differ(before, wanted)
         people, before, wanted = self.here[moved], before[moved], wanted[moved]
         self.change_unasked = True
         if len(people):
@@ -328,8 +329,8 @@ class People(PerPerson):
     def place(self, people: Ints, rows: Floats, acted: Mask | None = None) -> None:
         """Give people new rows, and the true outcomes that go with them."""
         if self._fresh:
-            moved = people[changed(self.rows_of(people), rows).any(axis=1)]
-            self.luck[moved] = self._streams.uniform("fresh luck", moved, self.step)
+            moved = people[rows_differ(self.rows_of(people), rows)]
+            self.luck[moved] = self._streams.uniform("fresh luck", moved, self._rounds)
         self._rows[people] = rows
         self.revision[people] += 1
         self.version += 1
@@ -362,7 +363,7 @@ class People(PerPerson):
             self.revision[people] += 1
             if self.keeps_unadvised and self._natural:
                 # Or the two rows of someone who never acted would find different neighbours.
-                alike = people[~changed(rows, self.unadvised[people]).any(axis=1)]
+                alike = people[~rows_differ(rows, self.unadvised[people])]
                 self._place_unadvised(alike, self.rows_of(alike))
         self.labels[people] = labels
         self.version += 1

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from abm_recourse.arrays import Floats
-from abm_recourse.data.features.schema import changed
+from abm_recourse.data.features.schema import rows_differ
 
 
 def discounted(
@@ -24,7 +24,7 @@ def discounted(
     """
     unadvised = without_advice[0]
     chances = without_advice[1].copy()
-    moved = np.flatnonzero(changed(unadvised, rows).any(axis=1))
+    moved = np.flatnonzero(rows_differ(unadvised, rows))
     shares = np.unique(real[real > 0])
     if not len(moved) or not len(shares):
         return chances
@@ -33,7 +33,7 @@ def discounted(
     log_odds = base.copy()
     for share, thickness in zip(shares, np.diff(shares, prepend=0), strict=True):
         layer = np.where(real >= share, rows[moved], start)
-        differ = changed(start, layer).any(axis=1)
+        differ = rows_differ(start, layer)
         if not differ.any():
             continue
         gains = _log_odds(truth(layer[differ], hidden[moved[differ]])) - base[differ]
