@@ -14,7 +14,8 @@ from scipy.special import expit
 
 from abm_recourse.arrays import Ints, Mask
 from abm_recourse.settings import InputError
-from abm_recourse.simulation.config.scenario import Scenario, overrides
+from abm_recourse.simulation.config.agents import overrides
+from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.lender.institution import Institution
 from abm_recourse.simulation.measures.observer import Observer
 from abm_recourse.simulation.measures.snapshot import Advising, Events, World
@@ -274,8 +275,7 @@ class RecourseModel(mesa.Model):
         if self._responses and len(self.people.here):
             lender = self.institution
             with global_draws_from(self.streams.key("respond", self.now)):
-                rows = self._responses.rows(lender.classifier, lender.decisions.accepted, self.now)
-            self.people.respond(rows)
+                self._responses.carry_out(lender.classifier, lender.decisions.accepted, self.now)
 
     def _step_agents(self) -> None:
         """Call the `step` of a subclass that has one."""

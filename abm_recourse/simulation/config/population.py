@@ -14,6 +14,7 @@ from abm_recourse.data.reading.periods import lasts
 from abm_recourse.data.timelines import NEIGHBOURS, Timelines, from_history
 from abm_recourse.settings import InputError, Settings, Share
 
+NETWORK = ("network", "degree", "rewiring")  # the keys that say who knows whom
 _EXTRAS = ("first", "accepted", "repaid", "group", "seed")
 
 

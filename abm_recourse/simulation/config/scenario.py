@@ -16,14 +16,16 @@ from abm_recourse.data.dataset import Dataset
 from abm_recourse.data.features.calendar import changes_with_time
 from abm_recourse.generators import Generator
 from abm_recourse.settings import InputError, Settings
-from abm_recourse.simulation.config.behaviour import Behaviour, PersonType
+from abm_recourse.simulation.config.agents import check_agent
+from abm_recourse.simulation.config.behaviour import Behaviour
 from abm_recourse.simulation.config.columns import check_column
+from abm_recourse.simulation.config.control import for_control
 from abm_recourse.simulation.config.labels import LabelRule
 from abm_recourse.simulation.config.loans import Loans, steps_a_year
 from abm_recourse.simulation.config.metrics import Metrics
 from abm_recourse.simulation.config.money import Money
 from abm_recourse.simulation.config.policy import Policy
-from abm_recourse.simulation.config.population import Population
+from abm_recourse.simulation.config.population import NETWORK, Population
 from abm_recourse.simulation.config.profiles import Profiles
 from abm_recourse.simulation.config.truth import Truth, can_be_fitted
 from abm_recourse.simulation.config.worlds import (
@@ -36,9 +38,7 @@ from abm_recourse.simulation.config.worlds import (
 
 MAX_STEPS = 10_000
 _CHANGEABLE = ("behaviour", "institution", "population")
-_NETWORK = ("network", "degree", "rewiring")
-_FIXED = ("institution.agent", *(f"population.{key}" for key in ("natural", "respond", *_NETWORK)))
-_ADVICE_POLICY = ("margin", "guarantee", "horizon", "disclose", "offer_within", "offer_share")
+_FIXED = ("institution.agent", *(f"population.{key}" for key in ("natural", "respond", *NETWORK)))
 
 
 def _data(value: Any) -> Any:
@@ -71,20 +71,6 @@ def _change(value: Any) -> Any:
     if type(flat.get("step")) is not int or flat["step"] < 1:
         raise InputError("is required, as a whole number from 1", "step")
     return flat
-
-
-def _check_agent(agent: type | None, base: str, key: str = "") -> None:
-    """By the mark that each of our two agent classes carries, so that settings import neither."""
-    if agent is not None and getattr(agent, "_agent_base", None) != base:
-        raise InputError(f"should be a subclass of {base}", key)
-
-
-def overrides(agent: type | None, *methods: str) -> bool:
-    """Whether a subclass of one of our agents has its own version of any of these."""
-    if agent is None:
-        return False
-    ours = next(parent for parent in agent.__mro__ if "_agent_base" in vars(parent))
-    return any(getattr(agent, name) is not getattr(ours, name) for name in methods)
 
 
 class Scenario(Settings):
@@ -149,7 +135,7 @@ class Scenario(Settings):
     @field_validator("individual")
     @classmethod
     def _check_individual(cls, agent: type | None) -> type | None:
-        _check_agent(agent, "Individual")
+        check_agent(agent, "Individual")
         return agent
 
     @field_validator("institution", mode="before")
@@ -161,7 +147,7 @@ class Scenario(Settings):
     @classmethod
     def _fill_defaults(cls, table: Table, info: ValidationInfo) -> Table:
         if isinstance(table, Policy):
-            _check_agent(table.agent, "Institution", "agent")
+            check_agent(table.agent, "Institution", "agent")
         return with_defaults(table, info.data)
 
     @field_validator("period")
@@ -259,40 +245,7 @@ class Scenario(Settings):
         user's metric may read, and their ties wherever there is any code of the user's. An agent
         whose own code runs in the control keeps all its settings.
         """
-        types = {name: PersonType(share=kind.share) for name, kind in self.behaviour.types.items()}
-        own_rules = overrides(self.institution.agent, "step", "accept", "should_retrain")
-        for_advice = () if own_rules else _ADVICE_POLICY
-        policy = {k: v for k, v in self.institution._given().items() if k not in for_advice}
-        unused = tuple(f"institution.{key}" for key in for_advice)
-        behaviour = self.behaviour
-        varies = any(self._reapplying_varies(stage.behaviour) for stage in self.stages())
-        if not (varies or overrides(self.individual, "step")):
-            behaviour = Behaviour(types=types, reapply=behaviour.reapply)
-            unused += ("behaviour.",)
-        changes = [{k: v for k, v in c.items() if not k.startswith(unused)} for c in self.changes]
-        population = self.population._given()
-        if not (self.metrics.custom or self.individual or self.institution.agent):
-            population = {k: v for k, v in population.items() if k not in _NETWORK}
-        truth = self.truth
-        if truth and not self.population.respond:  # only advice and responses are partly real
-            truth = Truth(**{key: x for key, x in truth._given().items() if key != "real"})
-        return self.updated(
-            {
-                "generator": generators.GrowingSpheres(),  # it fits any classifier
-                "labels": "unchanged" if self.labels == "assumed" else self.labels,
-                "population": Population(**population),
-                "truth": truth,
-                "money": self.money and self.money.updated({"advice_cost": 0, "fixed_cost": 0}),
-                "behaviour": behaviour,
-                "institution": Policy(**policy),
-                "changes": [change for change in changes if len(change) > 1],
-            }
-        )
-
-    def _reapplying_varies(self, later: Behaviour) -> bool:
-        """Whether it does by type or over time. It is the one behaviour that needs no advice."""
-        by_type = any("reapply" in kind.model_fields_set for kind in later.types.values())
-        return by_type or later.reapply != self.behaviour.reapply
+        return self.updated(for_control(self))
 
     @property
     def has_money(self) -> bool:

@@ -1,5 +1,6 @@
 """Who is present and who applies, with their rows and labels."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.data.dataset import Dataset, Sample
 from abm_recourse.data.features.calendar import aged, changes_with_time, rolled
-from abm_recourse.data.features.schema import changed, rows_differ
+from abm_recourse.data.features.schema import rows_differ
 from abm_recourse.simulation.config.scenario import Scenario
+from abm_recourse.simulation.people.drift import drifted
 from abm_recourse.simulation.people.level import shared_level
 from abm_recourse.simulation.people.natural import DRAWS, learned
 from abm_recourse.simulation.people.true_chances import discounted
@@ -222,21 +224,6 @@ class People(PerPerson):
             self._drifted[self._dataset.schema.index(name)] += amount
         self._shift(self.here, since=before)
 
-    def respond(self, wanted: Floats) -> None:
-        """Put those present where they want to be. Only whole numbers and bounds hold them back."""
-        schema, before = self._dataset.schema, self.rows_of(self.here)
-        for at, feature in enumerate(schema.features):
-            low, high = feature.bounds or (-np.inf, np.inf)
-            values = np.rint(wanted[:, at]) if feature.kind == "integer" else wanted[:, at]
-            wanted[:, at] = values.clip(np.fmin(low, before[:, at]), np.fmax(high, before[:, at]))
-        moved = rows_differ(before, wanted)
-        people, before, wanted = self.here[moved], before[moved], wanted[moved]
-        self.change_unasked = True
-        if len(people):
-            acted, labels = changed(before, wanted), self.labels[people]
-            after = schema.carry_out(before, schema.follow(before, wanted), acted, (labels, labels))
-            self.place(people, after, acted)
-
     def pass_time(self, exempt: tuple[Ints, Mask], step: int) -> None:
         """Move everyone present on to the next period.
 
@@ -300,31 +287,11 @@ class People(PerPerson):
         """Apply the drift beyond `since`. It is wholly real, so both of a person's rows get it."""
         if (self._drifted == since).all():
             return
+        schema, labels, totals = self._dataset.schema, self.labels[people], (since, self._drifted)
+        after = partial(drifted, schema, self._streams, totals, people, labels)
         if self.keeps_unadvised:
-            self._place_unadvised(people, self._after_drift(people, self.unadvised[people], since))
-        self.place(people, self._after_drift(people, self.rows_of(people), since))
-
-    def _after_drift(self, people: Ints, before: Floats, since: Floats) -> Floats:
-        """Only declared bounds hold it back."""
-        schema = self._dataset.schema
-        after = before.copy()
-        for f in np.flatnonzero(self._drifted != since):
-            feature = schema.features[f]
-            values = before[:, f]
-            change: Floats | float = self._drifted[f] - since[f]
-            if feature.kind == "integer":
-                # Each person's whole units arrive at their own phase, so the mean drifts smoothly.
-                phase = self._streams.uniform(f"drift {feature.name}", people)
-                change = np.floor(self._drifted[f] + phase) - np.floor(since[f] + phase)
-            low, high = feature.bounds or (-np.inf, np.inf)
-            after[:, f] = (values + change).clip(np.minimum(low, values), np.maximum(high, values))
-        after = schema.follow(before, schema.spare_codes(before, after))
-        if not schema.has_side_effects:
-            return after
-        dither = self._streams.uniform(f"after drift {self._drifted.tolist()}", people) - 0.5
-        drifting = np.broadcast_to(self._drifted != since, before.shape)
-        labels = self.labels[people]
-        return schema.carry_out(before, after, drifting, (labels, labels), dither)
+            self._place_unadvised(people, after(self.unadvised[people]))
+        self.place(people, after(self.rows_of(people)))
 
     def place(self, people: Ints, rows: Floats, acted: Mask | None = None) -> None:
         """Give people new rows, and the true outcomes that go with them."""

@@ -11,6 +11,7 @@ from abm_recourse.arrays import Floats, Ints, Mask
 from abm_recourse.classifiers import Fitted
 from abm_recourse.classifiers.frames import frame_rows, raw_frame
 from abm_recourse.data.dataset import Dataset
+from abm_recourse.data.features.schema import changed, rows_differ
 from abm_recourse.settings import InputError
 from abm_recourse.simulation.config.population import extras_of
 from abm_recourse.simulation.people.people import People
@@ -41,7 +42,23 @@ class Responses:
             [kept, pd.DataFrame(self._people.rows_of(newcomers), newcomers)]
         )
 
-    def rows(self, classifier: Fitted, accepted: Mask, step: int) -> Floats:
+    def carry_out(self, classifier: Fitted, accepted: Mask, step: int) -> None:
+        """Put those present where they want to be. Only whole numbers and bounds hold them back."""
+        schema, people = self._dataset.schema, self._people
+        before, wanted = people.rows_of(people.here), self._wanted(classifier, accepted, step)
+        for at, feature in enumerate(schema.features):
+            low, high = feature.bounds or (-np.inf, np.inf)
+            values = np.rint(wanted[:, at]) if feature.kind == "integer" else wanted[:, at]
+            wanted[:, at] = values.clip(np.fmin(low, before[:, at]), np.fmax(high, before[:, at]))
+        moved = rows_differ(before, wanted)
+        who, before, wanted = people.here[moved], before[moved], wanted[moved]
+        people.change_unasked = True
+        if len(who):
+            acted, labels = changed(before, wanted), people.labels[who]
+            after = schema.carry_out(before, schema.follow(before, wanted), acted, (labels, labels))
+            people.place(who, after, acted)
+
+    def _wanted(self, classifier: Fitted, accepted: Mask, step: int) -> Floats:
         """Where those present want to stand."""
         schema, who = classifier.encoding.schema, self._people.here
         before, index = self._people.rows_of(who), pd.Index(who, name="person")
