@@ -105,7 +105,10 @@ def _posterior(forecast: Forecast, counts: Ints, unknowns: int, seed: int) -> tu
 def _best_end(
     runs: StoredRuns, question: Row, planned: Row, log: Log, sample: Floats, so_far: Forecast
 ) -> int | None:
-    """The step at which to read the log again, if what it would add is worth its cost."""
+    """The step at which to read the log again, if what it would add is worth its cost.
+
+    Each end is valued by its own counts alone, so the draws for two ends need not agree.
+    """
     gains, expected = runs.gains(sample), so_far.expected(sample)
     enrolling = log.declined.max() > log.steps - 1
     to_come = max(planned["people"] - len(log.offered), 0) if enrolling else 0
@@ -115,9 +118,22 @@ def _best_end(
     for end in sorted(x for x in ends if log.steps < x <= runs.ages):
         more = end - log.steps
         new = designs.by_age(to_come, runs.terms.flow, more, question["share"], runs.ages)
-        later = Forecast(runs, log.by_age(log.declined - more, runs.ages) + new)
-        events = random.poisson((later.expected(sample) - expected).clip(min=0))
+        later = Forecast(runs, log.by_age(log.declined - more, runs.ages)).expected(sample)
+        events = _further_events(log.counts(), expected, later, random)
+        if new.any(axis=1).all():  # drawn person by person, so that nobody is evidence twice
+            events += Forecast(runs, new).draw(sample, random)[0]
         value = designs.worth(gains, designs.inferred(events * 1.0, gains[:, None])[:, 0])
         at_stake = value + max(gains.mean(), 0)
         nets[end] = value - designs.cost(runs.terms, question, new.sum(), more, at_stake)["cost"]
     return max(nets, key=nets.__getitem__)
+
+
+def _further_events(counts: Ints, now: Floats, later: Floats, random: np.random.Generator) -> Ints:
+    """Of those in the log, as their expected counts rise. Only a running loan can default."""
+    booked, defaulted = effects.BOOKED, effects.DEFAULTED
+    rise = (later - now).clip(min=0)
+    events = random.poisson(rise)
+    running = counts[:, booked] - counts[:, defaulted] + events[..., booked]
+    chance = rise[..., defaulted] / (later[..., booked] - now[..., defaulted]).clip(min=1e-9)
+    events[..., defaulted] = random.binomial(running, chance.clip(max=1))
+    return events

@@ -174,6 +174,24 @@ def test_it_carries_on_until_defaults_show_unless_the_answer_is_known():
     assert verdicts == ["stop", "launch"]
 
 
+@pytest.mark.parametrize("awaited", ["defaults", "more people"])
+def test_carrying_on_is_worth_what_its_binomial_count_is(awaited, monkeypatch):
+    seen, worth = [], designs.worth
+    monkeypatch.setattr(designs, "worth", lambda *x: seen.append((x[0], worth(*x))) or worth(*x))
+    if awaited == "defaults":  # of 100 loans
+        runs = stored(lambda a, b: a / 5, lambda a, b: 0.5 - b, 2, lambda a, b: 0.2 + b / 10)
+        learn(runs, log(2_000, 100, steps=2))
+        gains, found = seen[-1]
+        trials, chances = 100, 0.2 + (0.5 - gains) / 10
+    else:  # 250 more offers. Whoever enrols also reapplies and gets a loan, which says no more
+        question = QUESTION | {"unknowns": {"a": UNIT}}
+        beliefs.learn(PLAIN, question, {"people": 2_500, "steps": AGES}, log(2_000, 120, steps=1))
+        gains, found = seen[-1]
+        trials, chances = 250, 0.2 * (gains / 1_000 + 0.6)
+    by_count = binom.pmf(np.arange(trials + 1)[:, None], trials, chances) @ gains / len(gains)
+    assert found == pytest.approx(by_count.clip(min=0).sum() - max(gains.mean(), 0), rel=0.15)
+
+
 def test_arms_are_checked_against_the_planned_share():
     found = [learn(PLAIN, log(2_000, 100), share=x)["arms_as_planned"] for x in (0.5, 0.45)]
     assert found == [True, False]
