@@ -1,6 +1,7 @@
 """The cells of a text file that may be packed, read only once its size is known to be fine."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -27,6 +28,7 @@ LONGEST_LINE = 1_000_000  # characters
 _BLOCK = LONGEST_LINE
 _SAMPLE = 32  # blocks that are enough to judge a file's length by
 _SEPARATORS = "\t;|,"  # in a tie, a comma is the likeliest to be part of a value
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 Member = TypeVar("Member")
 
@@ -68,8 +70,11 @@ UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
 
 def _decoded(file: IO[bytes], path: Path, encoding: str | None) -> IO[str]:
     unpack = next((x for end, x in UNPACKERS.items() if path.name.lower().endswith(end)), None)
-    is_utf8 = (encoding or "utf-8").lower() in ("utf-8", "utf8")
-    return io.TextIOWrapper(unpack(file) if unpack else file, "utf-8-sig" if is_utf8 else encoding)
+    stream = io.BufferedReader(unpack(file) if unpack else file)  # type: ignore[type-var]
+    if (encoding or "utf-8").lower() in ("utf-8", "utf8"):
+        # Excel's "Unicode text" and PowerShell's files say by their first bytes what they are.
+        encoding = "utf-16" if stream.peek().startswith(_UTF16_MARKS) else "utf-8-sig"
+    return io.TextIOWrapper(stream, encoding)
 
 
 @contextmanager
