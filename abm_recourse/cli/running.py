@@ -78,20 +78,16 @@ def demo(
     """Ask what advice is worth to a built-in lender, as uptake and its real share vary."""
     with plain_errors(_RESUMABLE):
         from joblib import cpu_count
-        from matplotlib.figure import Figure
 
         from abm_recourse.views.demo import scenario
+        from abm_recourse.views.report.summary_picture import summary_picture
 
         vary = {"behaviour.uptake": [0.05, 0.15, 0.3], "truth.real": [0.0, 1.0]}
         lighter = {"metrics.permutations": 0, "metrics.panel": 500}
         study = ar.Study(scenario().updated(lighter), vary, seeds or 6)
         available = 1 if scheduler else min(cpu_count(), _DEMO_WORKERS)
         results = _run(study, out, workers or available, scheduler)
-        figure = Figure(figsize=(10, 7), layout="constrained")
-        leads = ("booked", "profit", "domain_excess", "twin_tightening")
-        for ax, metric in zip(figure.subplots(2, 2).flat, leads, strict=True):
-            ar.plots.effect_curve(results, metric, ax=ax)
-        figure.savefig(results.path / "uptake.png", dpi=130)
+        summary_picture(results).savefig(results.path / "uptake.png", dpi=130)
         typer.echo(f"Plot: {out / 'uptake.png'}")
         _finish(results, out)
 

@@ -89,7 +89,10 @@ def about_cell(
     usual_share = 1.0
     if truth := scenario.truth_for(dataset):
         usual_share = truth.usual_share(dataset)
-        settings["truth"] = {"real": usual_share} | truth.to_dict()
+        causes = dataset.schema.causes
+        # No one number stands for the default if only the target's causes count.
+        default = {} if causes and causes.target_parents is not None else {"real": usual_share}
+        settings["truth"] = default | truth.to_dict()
     return {
         "values": plain(cell.labels, convert=_setting),
         "settings": plain(settings, convert=_setting),

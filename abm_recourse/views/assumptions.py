@@ -19,7 +19,8 @@ _MOST_FEATURES = 14  # in one list
 _MOST_VALUES = 5  # of one setting
 _LONGEST_VALUE = 600  # letters
 _WAYS = {"up": " (up only)", "down": " (down only)"}
-_OF_THE_LENDER = ("threshold", "accept_rate", "capacity", "margin", "retrain_every")
+_OF_THE_LENDER = ("threshold", "accept_rate", "capacity", "margin")
+_RETRAINING = ("retrain_every", "retrain_on_drift", "retrain_on_accuracy_loss")
 
 
 def _any_of(texts: Iterable[str]) -> str:
@@ -27,6 +28,12 @@ def _any_of(texts: Iterable[str]) -> str:
     if len(distinct) > _MOST_VALUES:
         distinct[_MOST_VALUES - 2 : -1] = ["..."]
     return listing(distinct, "or")
+
+
+def _only_causes_count(cell: CellEntry) -> bool:
+    """With the target in the graph of causes, unless one share is given for every feature."""
+    data, real = cell["settings"]["data"], (cell["settings"].get("truth") or {}).get("real")
+    return data.get("target") in (data.get("causes") or ()) and not isinstance(real, float)
 
 
 class Assumptions:
@@ -82,10 +89,15 @@ class Assumptions:
             share = self._said("truth.real")
             share = f"{share}, and otherwise {usual}" if share and by_feature else share or usual
             text = f"Of a change, {share} acts on the true outcome. Any rest only lifts the score."
+            if any(map(_only_causes_count, self._cells)):
+                text += " For a feature that is no cause of it in data.causes, the share is 0."
             yield "Real share", text
 
     def _uptake(self) -> str:
-        text = f"Of those advised, {self._said('behaviour.uptake')} act on it."
+        uptake = self._said("behaviour.uptake")
+        text = f"Of those advised, {uptake} act on it."
+        if any(isinstance(x, str) for x in self._values("behaviour.uptake")):
+            text = f"Your own function says who acts on advice: {uptake}."
         if (asking := self._said("behaviour.request")) not in ("", "100%"):
             text += f" Each {self._period.one}, {asking} of the rejected ask."
         if any(self._values("behaviour.reapply")):
@@ -136,7 +148,8 @@ class Assumptions:
         return ""
 
     def _lender(self) -> str:
-        keys = ["classifier.kind", *(f"institution.{x}" for x in _OF_THE_LENDER), "generator.kind"]
+        policy = (f"institution.{x}" for x in (*_OF_THE_LENDER, *_RETRAINING))
+        keys = ["classifier.kind", *policy, "generator.kind"]
         open_keys = [key for key in keys if not self._spans.keys() & {key, key.partition(".")[0]}]
         said = {names.title(key).removeprefix("the "): self._said(key) for key in open_keys}
         told = "; ".join(f"{name} {text}" for name, text in said.items() if text)

@@ -83,15 +83,11 @@ def feature_title(feature: Feature | Mapping[str, Any]) -> str:
     return str(about.get("title") or about["name"])
 
 
-def level_title(source: str | None, level: object) -> str:
-    """A level of the data set `source`, as a reader is shown it. Tables and rules keep the code."""
-    return _GERMAN.get(str(level), str(level)) if source == "german" else str(level)
-
-
 def titles_of_levels(feature: Feature | Mapping[str, Any], source: str | None) -> dict[str, str]:
-    """By each level as text: its entry in `data.titles`, or else `level_title`."""
+    """By each level as text: its entry in `data.titles`, or else the named set's word for it."""
     about = feature if isinstance(feature, Mapping) else vars(feature)
-    titles = (level_title(source, x) for x in about.get("level_titles") or about["levels"])
+    known = _GERMAN if source == "german" else {}
+    titles = (known.get(x, x) for x in map(str, about.get("level_titles") or about["levels"]))
     return dict(zip(map(str, about["levels"]), titles, strict=True))
 
 

@@ -12,8 +12,6 @@ from browser import open_page
 from playwright.sync_api import expect
 from served import at_step, choose, notices, play, press, reading, second_tab, served, step_to
 
-from abm_recourse.views.level_titles import level_title
-
 LONG = "average_monthly_income_from_all_sources_over_the_last_twelve_months"
 JOBS = [f"Permanent employment in the {x} sector" for x in ("public", "private", "voluntary")]
 REGIONS = [f"Region number {number:02}" for number in range(30)]
@@ -195,9 +193,7 @@ def test_german_shows_words_for_its_codes(page, public_data):
     press(page, "Reset")
     expect(page.get_by_role("alert")).to_have_count(0)
     choose(page, "Up", "account_status")
-    codes = ("A11", "A12", "A13", "A14")
-    titles = [level_title("german", code) for code in codes]
-    assert (titles[0], titles[-1]) == ("overdrawn", "no account")
+    titles = ["overdrawn", "under 200 DM", "200 DM or more", "no account"]
     expect(page.locator(".map .y-ticks span")).to_have_text(titles)
     step_to(page, 1)
     assert page.locator(".episodes td.level").count()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browser import open_page
+from matplotlib.figure import Figure
 
 import abm_recourse as ar
 from abm_recourse.replications import thesis
@@ -16,7 +17,9 @@ from abm_recourse.simulation.measures.catalogue import columns, describe
 from abm_recourse.views import report
 from abm_recourse.views.page import drawing
 from abm_recourse.views.report import people
+from abm_recourse.views.report.leads import Leads
 from abm_recourse.views.report.outline import Outline
+from abm_recourse.views.report.summary_picture import _shift_in_people
 
 ODD = ["<script>", "$x$", "=1+1"]
 TINY = ar.Scenario(
@@ -146,6 +149,31 @@ def test_a_level_has_the_users_title_in_advice_and_stories():
     outline = Outline(ar.Study(TINY.updated({"data": data, "steps": 1}), seeds=1).run())
     assert people.advice(outline).blocks[-1].rows[0][-1] == "Owner"
     assert "Owner" in people.stories(outline).blocks[1].rows[0][-1]
+
+
+def test_the_funnel_counts_those_who_followed_reasons():
+    results = ar.Study(TINY.updated({"generator": "reasons"}), seeds=1).run()
+    followed = results.ledger.query("outcome == 'reasons_followed'")
+    drawn = Leads(Outline(results)).funnel().blocks[0]
+    assert [float(bar.text) for bar in drawn.rows[2:]] == [len(followed), followed.accepted.sum()]
+
+
+def test_the_demos_picture_has_the_shift_in_a_features_own_units():
+    scenario = TINY.updated({"data.immutable": ["feature1"]})
+    results = ar.Study(scenario, {"behaviour.uptake": [0.5, 1]}, seeds=1).run()
+
+    def mean(cell, world):
+        return results.panel(cell, world=world).query("step == 2")["x.feature2"].mean()
+
+    drawn = _shift_in_people(results, Figure().subplots()).lines[-1].get_ydata()
+    shifts = [mean(cell, "recourse") - mean(cell, "control") for cell in results.cells]
+    assert all(shifts) and drawn == pytest.approx(shifts)
+
+
+def test_a_manifest_gives_no_one_real_share_where_only_causes_count():
+    data = ar.data.load("lending", size=60, causes={"repaid": ["income"]})
+    (cell,) = ar.Study(TINY.updated({"data": data, "steps": 0}), seeds=1).run().manifest["cells"]
+    assert cell["label_rule"] == "truth" and "real" not in cell["settings"]["truth"]
 
 
 def test_a_story_of_falling_short_shows_the_slip():

@@ -14,7 +14,7 @@ from abm_recourse.generators.reasons import Explanation
 from abm_recourse.simulation.config.scenario import Scenario
 from abm_recourse.simulation.trial import needs_trial
 from abm_recourse.views import words
-from abm_recourse.views.level_titles import level_title
+from abm_recourse.views.level_titles import titles_of_levels
 from abm_recourse.views.period import Period
 from abm_recourse.views.terminal import printable
 
@@ -222,14 +222,13 @@ class Writer:
     def _text(self, f: int, stored: float) -> str:
         if np.isnan(stored):
             return "missing"
-        feature, level = self._schema.features[f], self._schema.value(f, stored)
-        if feature.level_titles:
-            return feature.level_titles[int(stored)]
-        if feature.dummies:  # home_own is "own"
-            return str(level).removeprefix(feature.name).lstrip("_=.: ") or str(level)
-        if len(feature.levels) == 2 and all(str(x) in _FLAGS for x in feature.levels):
-            return _FLAGS[str(level)]
-        return level_title(self._scenario.data.name, level)
+        feature, level = self._schema.features[f], str(self._schema.value(f, stored))
+        if not feature.level_titles:
+            if feature.dummies:  # home_own is "own"
+                return level.removeprefix(feature.name).lstrip("_=.: ") or level
+            if len(feature.levels) == 2 and all(str(x) in _FLAGS for x in feature.levels):
+                return _FLAGS[level]
+        return titles_of_levels(feature, self._scenario.data.name).get(level, level)
 
     def _time(self, steps: int) -> str:
         return Period(self._scenario.period).span(steps)

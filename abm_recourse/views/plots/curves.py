@@ -39,14 +39,23 @@ def effect_curve(
     Each combination of the other keys has its own line, or bar if the first is not a number.
     `order` lists the names of lines, so that each keeps its colour from one plot to the next.
     """
-    table = results.curve(metric)
+    return draw_effects(results, results.curve(metric), about(results, metric), ax, order)
+
+
+def draw_effects(
+    results: Results,
+    table: pd.DataFrame,
+    metric: Metric,
+    ax: Axes | None = None,
+    order: Sequence[str] = (),
+) -> Axes:
+    """`effect_curve`, of any table that is laid out like `Results.curve`."""
     ax = canvas(ax)
     if table["seeds"].any():
         ax.axhline(0, color=GREY, lw=0.8, zorder=1)
-        ax.set_ylabel("" if only_an_effect(results, metric) else "with recourse less without")
-    described = about(results, metric)
-    _against(ax, results, table, _keys(results), described, order)
-    if described.unit == "share" and described.signed and table["seeds"].any():
+        ax.set_ylabel("" if only_an_effect(results, metric.name) else "with recourse less without")
+    _against(ax, results, table, _keys(results), metric, order)
+    if metric.unit == "share" and metric.signed and table["seeds"].any():
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.number(100 * value, 4)))
         ax.set_ylabel("change, in percentage points")
     return ax

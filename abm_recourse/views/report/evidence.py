@@ -182,6 +182,8 @@ def _promises(outline: Outline) -> Section:
     for cell in cells if Outcome.kept in endings else ():
         shares = np.nan_to_num([cell.level(f"share_{x.name}")["mean"] for x in endings])
         kept = f"{words.share(shares[0])} kept" if shares.any() else "no finished move"
+        if cell.requests.on_reasons and not cell.requests.promises:
+            kept = "no promise made"
         parts = [(share, style.OUTCOMES[x.name]) for share, x in zip(shares, endings, strict=True)]
         bars.append(Bar(_name(cell), kept, parts))
     text = (

@@ -25,6 +25,10 @@ from abm_recourse.views.words import (
 )
 
 _MOST_OWN = 2  # of a user's own metrics
+# The closed world's funnel, by the field of `Requests` that counts each stage.
+_ASKED = {"made": "Asked for advice", "answered": "Given advice"}
+_PROMISED = {"promises": "Did all of it", "kept": "Promise kept"}
+_ON_REASONS = {"on_reasons": "Followed reasons", "accepted_on_reasons": "Then accepted"}
 
 
 def sureness(found: Sequence[Estimate], signed: bool = True) -> str:
@@ -206,12 +210,11 @@ class Leads:
             note = "People in a run. The extra loans are all those with advice less those without."
         else:
             heading, note = "From a rejection to a promise kept", "Requests in a run."
-            titles = {"made": "Asked for advice", "answered": "Given advice"}
-            titles |= {"promises": "Did all of it", "kept": "Promise kept"}
-            means = {
-                title: [getattr(cell.requests, name) / len(cell.runs) for cell in self._cells]
-                for name, title in titles.items()
-            }
+            means = {title: [] for title in (_ASKED | _PROMISED | _ON_REASONS).values()}
+            for cell in self._cells:
+                later = _ON_REASONS if cell.requests.on_reasons else _PROMISED
+                for name, title in (_ASKED | later).items():
+                    means[title].append(getattr(cell.requests, name) / len(cell.runs))
         if not (most := max(max(values, default=0) for values in means.values())):
             return None
         bars = []

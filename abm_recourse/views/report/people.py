@@ -55,6 +55,8 @@ class MovedFeature(NamedTuple):
     with_advice: str
     effect: words.Estimate
     size: float  # in standard deviations
+    row: dict[str, float]  # the effect's numbers, as in `Results.curve`
+    metric: Metric
 
 
 def moved(cell: Results) -> list[MovedFeature]:
@@ -85,8 +87,9 @@ def moved(cell: Results) -> list[MovedFeature]:
                 shown = titles_of_levels(specs[name], cell.data["source"]).get(level, level)
                 title = f'{feature_title(specs[name])} "{shown}"'
                 texts = [*map(words.share, both)]
-            effect = words.estimate(row, Metric("", "", "share" if level else "", ""), 2)
-            found[name] = MovedFeature(title, texts[0], texts[1], effect, size)
+            metric = Metric("", f"Shift in {title}", "share" if level else "", "")
+            effect = words.estimate(row, metric, 2)
+            found[name] = MovedFeature(title, texts[0], texts[1], effect, size, row, metric)
     return sorted(found.values(), key=lambda feature: -feature.size)
 
 
