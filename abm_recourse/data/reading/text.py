@@ -64,16 +64,16 @@ UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": partial(pa.input_stream, compression="zstd"),
+    ".zst": lambda file: io.BufferedReader(pa.input_stream(file, compression="zstd")),
 }
 
 
 def _decoded(file: IO[bytes], path: Path, encoding: str | None) -> IO[str]:
     unpack = next((x for end, x in UNPACKERS.items() if path.name.lower().endswith(end)), None)
-    stream = io.BufferedReader(unpack(file) if unpack else file)  # type: ignore[type-var]
+    stream: Any = unpack(file) if unpack else file
     if (encoding or "utf-8").lower() in ("utf-8", "utf8"):
         # Excel's "Unicode text" and PowerShell's files say by their first bytes what they are.
-        encoding = "utf-16" if stream.peek().startswith(_UTF16_MARKS) else "utf-8-sig"
+        encoding = "utf-16" if stream.peek(2).startswith(_UTF16_MARKS) else "utf-8-sig"
     return io.TextIOWrapper(stream, encoding)
 
 
