@@ -110,6 +110,14 @@ def test_ageing_stops_at_declared_bounds():
     assert people.since.tolist() == [min(x + 3, 9) for x in range(10)]
 
 
+def test_ageing_moves_what_it_causes():
+    columns = {"months": range(10), "saved": np.arange(10) + 0.5}
+    rules = {"ages": {"months": 1}, "causes": {"saved": {"months": 2.5}}}
+    rules["bounds"] = {"saved": (0, 99)}
+    people = world(NOBODY_ASKS, columns=columns, rules=rules, steps=3).frame()
+    assert people.saved.to_numpy() == pytest.approx(columns["saved"] + 3 * 2.5)
+
+
 def test_filling_in_a_missing_value_is_a_change():
     config = scenario(
         NOBODY_ASKS,

@@ -254,10 +254,17 @@ class People(PerPerson):
     def _older(self, people: Ints, rows: Floats, step: int) -> Floats:
         """With a step's ageing, in the features whose change is not learned from observation."""
         schema = self._dataset.schema
-        if not any(feature.ages for feature in schema.features):
+        ages = np.array([bool(feature.ages) for feature in schema.features])
+        if not ages.any():
             return rows
+        observed = self._natural.observed if self._natural else np.zeros_like(ages)
         now = step + _BIRTHDAYS * self._streams.uniform("ageing", people)[:, None]
-        return aged(schema, rows, now, now + (~self._natural.observed if self._natural else 1))
+        older = aged(schema, rows, now, now + ~observed)
+        if not schema.has_side_effects:
+            return older
+        settled = np.broadcast_to(ages | observed, rows.shape)
+        dither = self._streams.uniform("after ageing", people, step) - 0.5
+        return schema.carry_out(rows, older, settled, (self.labels[people],) * 2, dither)
 
     def _changed(
         self, people: Ints, rows: Floats, unadvised: Floats, exempt: Mask, step: int
