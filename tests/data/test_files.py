@@ -112,14 +112,9 @@ def test_a_byte_order_mark_is_no_part_of_a_quoted_name(settings, saved):
     assert_clean(build(saved(CLEAN.replace("income", '\ufeff"income"')), **settings))
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_a_byte_order_mark_says_that_a_file_is_utf_16(encoding, saved):
-    assert_clean(build(saved("\ufeff" + CLEAN, encoding)))
-
-
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [(CLEAN, "cp1252"), (CLEAN.replace("ü", "u"), "utf-16-le")],
+    [(CLEAN, "cp1252"), (CLEAN, "utf-16"), (CLEAN.replace("ü", "u"), "utf-16-le")],
 )
 def test_another_encoding_needs_its_setting(text, encoding, saved):
     with refused("encoding", "cp1252", "utf-16"):

@@ -40,7 +40,7 @@ class FileOptions(Settings):
             fits the first rows.
         decimal: The decimal mark, `"."` or `","`. By default, the one that the file's numbers fit.
             If `1.234` is all there is to go by, a comma-separated file has a point.
-        encoding: Of a file that is not UTF-8 and has no byte-order mark, such as `"cp1252"`.
+        encoding: Of a file that is not UTF-8. Excel may save `"cp1252"` or `"utf-16"`.
         header_row: The row of column names, from 1. By default, the first well-filled row of the
             top 100 that names the target. With `0`, the columns are `column_1` and so on.
         columns: Names for a file that has none. With `header_row`, they replace that row's.
@@ -124,8 +124,7 @@ def _read(path: Path, options: FileOptions, target: str) -> pd.DataFrame:
 def _not_text(path: Path, options: FileOptions) -> InputError:
     problem = (
         f"{path.name} is not {options.encoding or 'UTF-8'} text. Set encoding: Excel on Windows "
-        'saves "cp1252", and some programs "utf-16-le". If it is no text at all, save it as '
-        f"{_FORMATS}"
+        f'saves "cp1252" or "utf-16". If it is no text at all, save it as {_FORMATS}'
     )
     return InputError(problem, "encoding")
 

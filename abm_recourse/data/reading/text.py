@@ -1,7 +1,6 @@
 """The cells of a text file that may be packed, read only once its size is known to be fine."""
 
 import bz2
-import codecs
 import csv
 import gzip
 import io
@@ -28,7 +27,6 @@ LONGEST_LINE = 1_000_000  # characters
 _BLOCK = LONGEST_LINE
 _SAMPLE = 32  # blocks that are enough to judge a file's length by
 _SEPARATORS = "\t;|,"  # in a tie, a comma is the likeliest to be part of a value
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 Member = TypeVar("Member")
 
@@ -64,17 +62,14 @@ UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": lambda file: io.BufferedReader(pa.input_stream(file, compression="zstd")),
+    ".zst": partial(pa.input_stream, compression="zstd"),
 }
 
 
 def _decoded(file: IO[bytes], path: Path, encoding: str | None) -> IO[str]:
     unpack = next((x for end, x in UNPACKERS.items() if path.name.lower().endswith(end)), None)
-    stream: Any = unpack(file) if unpack else file
-    if (encoding or "utf-8").lower() in ("utf-8", "utf8"):
-        # Excel's "Unicode text" and PowerShell's files say by their first bytes what they are.
-        encoding = "utf-16" if stream.peek(2).startswith(_UTF16_MARKS) else "utf-8-sig"
-    return io.TextIOWrapper(stream, encoding)
+    is_utf8 = (encoding or "utf-8").lower() in ("utf-8", "utf8")
+    return io.TextIOWrapper(unpack(file) if unpack else file, "utf-8-sig" if is_utf8 else encoding)
 
 
 @contextmanager
