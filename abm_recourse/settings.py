@@ -42,7 +42,7 @@ class WriteError(InputError, OSError):
 def unknown(what: str, name: object, known: Iterable[object], key: str = "") -> InputError:
     """The error for a name that does not exist, pointing to the nearest one that does."""
     names = [str(item) for item in known]
-    nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0.6)
+    nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0.65)
     nearest += [longer for longer in names if str(name) and longer.startswith(str(name))]
     choices = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {choices or 'none'}."
