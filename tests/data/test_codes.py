@@ -110,7 +110,8 @@ def test_no_result_depends_on_which_number_the_code_is(busy):
     for name in ("metrics", "features", "calibration"):
         pd.testing.assert_frame_equal(*(getattr(results, name) for results in busy.values()))
     ours, theirs = (people.moved(results) for results in busy.values())
-    assert ours == theirs and len(ours) == 2
+    assert len(ours) == 2
+    np.testing.assert_equal(ours, theirs)  # one seed's interval is NaN
     recordings = (Recording.from_panel(busy[code].panel(), {"late": [code]}) for code in busy)
     np.testing.assert_array_equal(*(x.atlas.plain[x.frames[3]] for x in recordings))
 
