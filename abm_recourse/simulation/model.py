@@ -397,13 +397,18 @@ class RecourseModel(mesa.Model):
         self.people.place(strides.people, strides.after, strides.acted)
         self.ledger.note_strides(strides.entries, strides.before, strides.action, strides.costs)
         if self.people.label_rule == "assumed":
-            for promise, these in self.promises.each(strides.given):
-                bars = self.promises.bars(promise, strides.entries[these])
-                arrived = promise.classifier.score(strides.after[these]) > bars
-                labels = promise.classifier.likeliest_favourable(strides.after[these][arrived])
-                acted = strides.acted[these][arrived]
-                self.people.relabel(strides.people[these][arrived], labels, acted)
+            self._relabel_arrivals(strides)
         return strides._replace(after=self.people.rows_of(strides.people))  # labels have children
+
+    def _relabel_arrivals(self, strides: Strides) -> None:
+        for promise, these in self.promises.each(strides.given):
+            people, entries = strides.people[these], strides.entries[these]
+            bars = self.promises.bars(promise, entries)
+            if self.institution.decisions.offsets is not None:  # a peer passes on no bar
+                bars = np.where(entries == NO_ENTRY, self.institution.bars(people), bars)
+            arrived = promise.classifier.score(strides.after[these]) > bars
+            labels = promise.classifier.likeliest_favourable(strides.after[these][arrived])
+            self.people.relabel(people[arrived], labels, strides.acted[these][arrived])
 
     def _collect(self, events: Events) -> None:
         self.running = not events.last

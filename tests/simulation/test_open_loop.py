@@ -102,6 +102,26 @@ def test_each_group_has_its_bar_and_advice_aims_at_it():
     assert refusal.value.key == "institution.threshold"
 
 
+def test_under_assumed_labels_whoever_copies_a_peer_must_reach_their_own_bar():
+    config = lending(
+        600,
+        4,
+        ["accept_rate"],
+        labels="assumed",
+        behaviour={"request": 0.1, "uptake": 1, "copy_peers": 1},
+        institution={"threshold": {"A": 0.3, "B": 0.8}, "retrain_every": 0},
+    )
+    model = ar.RecourseModel(config, 0)
+    were_bad = ~model.outcomes().favourable
+    model.run_model()
+    people = model.outcomes()
+    bars = logit(np.where(model.frame().group == "A", 0.3, 0.8))
+    past = model.institution.classifier.score(model.people.rows) > bars
+    copiers = were_bad & people.acted & ~people.index.isin(model.ledger.frame().person)
+    assert 5 < past[copiers].sum() < copiers.sum()
+    np.testing.assert_array_equal(people.favourable[copiers], past[copiers])
+
+
 def test_with_fresh_luck_a_mover_repays_as_often_as_their_new_chance_says():
     def repaying(luck):
         config = lending(3000, 1, ["people"], behaviour={"request": 1, "uptake": 1})
