@@ -20,6 +20,7 @@ class Preflight:
         self._seed = seed
         self._sampled: tuple[str, Dataset] | None = None
         self._trials: dict[str, Trial] = {}  # on that sample
+        self._tried_truths: set[str] = set()  # likewise
         self._long_tables: dict[str, LongTable] = {}
 
     def sample(self, data: Data) -> Dataset:
@@ -34,6 +35,7 @@ class Preflight:
     def forget_sample(self) -> None:
         self._sampled = None
         self._trials = {}
+        self._tried_truths = set()
 
     def checked(self, scenario: Scenario) -> Scenario:
         """The scenario as workers get it, if it fits its data."""
@@ -42,6 +44,8 @@ class Preflight:
             start.check(scenario, dataset)
         except InputError as error:
             raise _with_full_key(error) from None
+        with _trying():
+            self._try_truth(scenario, dataset)
         with _trying():
             if "generator" not in scenario.model_fields_set and (trial := self._trial(scenario)):
                 scenario = trial.with_generator(scenario)
@@ -59,6 +63,14 @@ class Preflight:
         dataset = self.sample(scenario.data)
         slips = map(str, doubts(scenario.data, dataset))
         return [*slips, *scenario.cautions(dataset), *self._try_model(scenario)]
+
+    def _try_truth(self, scenario: Scenario, dataset: Dataset) -> None:
+        chance = scenario.truth and scenario.truth.chance
+        if not (chance and needs_trial(chance)):
+            return
+        if (key := self._keys.part(chance)) not in self._tried_truths:
+            self._tried_truths.add(key)
+            start.prepared(scenario, self._seed, dataset)
 
     def _try_model(self, scenario: Scenario) -> list[str]:
         with _trying():

@@ -144,3 +144,4 @@ def test_a_true_chance_that_runs_backwards_is_refused():
     data = ar.data.from_frame(pd.DataFrame({"x": x, "y": x > 0}), target="y", favourable=True)
     config = ar.Scenario(data=data, truth={"chance": lambda people: expit(-people.x)}, steps=0)
     assert refused(lambda: ar.RecourseModel(config, 0)) == "truth.chance"
+    assert refused(lambda: ar.Study(config, seeds=2).run()) == "truth.chance"
