@@ -85,7 +85,7 @@ def test_the_tree_search_leaves_out_an_option_that_numba_has_lost(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_scorecard_that_hides_how_it_was_fitted_is_not_retrained_by_guess():
+def test_an_optbinning_card_that_hides_how_it_was_fitted_is_not_retrained_by_guess():
     from optbinning import BinningProcess, Scorecard
 
     frame, labels = loans()
