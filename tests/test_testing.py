@@ -11,6 +11,8 @@ from abm_recourse.classifiers import Classifier, Differentiable, Logistic
 from abm_recourse.generators import Generator
 from abm_recourse.testing import check_classifier, check_generator
 
+pytestmark = pytest.mark.slow
+
 
 def built_in(family):
     kinds = family.kinds().items()

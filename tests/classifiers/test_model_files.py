@@ -21,6 +21,8 @@ from abm_recourse.classifiers import ModelFile
 from abm_recourse.fingerprint import Fingerprints
 from abm_recourse.studies.toml_file import beside_data
 
+pytestmark = pytest.mark.slow
+
 HOMES = ["rent", "own, outright", "parents' home"]
 
 

@@ -18,6 +18,8 @@ from abm_recourse import cli
 from abm_recourse.simulation.start import Start
 from abm_recourse.studies.runner import FailedRunsWarning
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parents[1] / "decision_format_1"
 
 
@@ -189,7 +191,6 @@ def test_a_folder_that_cannot_be_read_says_why(chosen, text, cause, tmp_path):
         ar.load(folder)
 
 
-@pytest.mark.slow
 def test_two_processes_or_a_cluster_give_the_same_answer(chosen):
     planted.assert_same(planted.lending().run(workers=2), chosen)
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
@@ -197,7 +198,6 @@ def test_two_processes_or_a_cluster_give_the_same_answer(chosen):
         planted.assert_same(planted.lending().run(scheduler=cluster.scheduler_address), chosen)
 
 
-@pytest.mark.slow
 def test_a_kill_at_any_moment_loses_no_finished_run(chosen, tmp_path):
     (file := tmp_path / "loans.toml").write_text(planted.lending().to_toml())
     for folder, finished in kills.killed("decisions.planted:lending", tmp_path).items():
@@ -210,14 +210,12 @@ def test_a_kill_at_any_moment_loses_no_finished_run(chosen, tmp_path):
     assert stored_runs(folder) == before and (folder / "report.html").exists()
 
 
-@pytest.mark.slow
 def test_the_shipped_file_decides():
     path = Path(__file__).parents[2] / "scenarios" / "choose_policy.toml"
     chosen = ar.Decision.from_file(path, runs=160).run()
     assert chosen.failures.empty and row(chosen, "chosen").value > 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("width", [390, 1280])
 def test_the_report_fits_the_screen_and_asks_for_nothing(width, tmp_path):
     from browser import open_page

@@ -29,6 +29,8 @@ from abm_recourse.generators.path import _AIM
 from abm_recourse.generators.problem import SAFE
 from abm_recourse.settings import InputError
 
+pytestmark = pytest.mark.slow
+
 
 def card(*numbers, model=None):
     columns = make_column_transformer(
@@ -79,8 +81,8 @@ FROZEN_AGE = {"immutable": ["age"]}
         ("evidence", {"rises_with": {"age": "owed"}, "max_features": 2}),
         ("a number as levels", FROZEN_AGE),
         ("bins and slopes", {"rises_with": {"age": "years"}}),
-        pytest.param("optbinning", FROZEN_AGE, marks=pytest.mark.slow),
-        pytest.param("optbinning", {"rises_with": {"age": "years"}}, marks=pytest.mark.slow),
+        ("optbinning", FROZEN_AGE),
+        ("optbinning", {"rises_with": {"age": "years"}}),
     ],
 )
 def test_exact_gives_the_optimum_or_proves_that_there_is_none(name, more):

@@ -14,6 +14,8 @@ from abm_recourse.pilots.forecast import StoredRuns, spread_out
 from abm_recourse.pilots.log import Log
 from abm_recourse.pilots.worlds import BAD_RATES, Conditions
 
+pytestmark = pytest.mark.slow
+
 AGES = 4
 QUESTION = {"share": 0.5, "cost": 0.0, "budget": None, "seed": 0, "steps": [AGES]}
 UNIT = {"low": 0, "high": 1}

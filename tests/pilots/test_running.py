@@ -14,6 +14,8 @@ from abm_recourse.cli import app
 from abm_recourse.decisions import draws, factors
 from abm_recourse.pilots.log import COLUMNS
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parents[1] / "pilot_format_1"
 
 

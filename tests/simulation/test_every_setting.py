@@ -6,6 +6,8 @@ from paper import lending, metrics, run
 
 import abm_recourse as ar
 
+pytestmark = pytest.mark.slow
+
 
 def ledger(config):
     return run(config).ledger.frame()

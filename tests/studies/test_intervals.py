@@ -11,6 +11,8 @@ from abm_recourse.simulation.start import Start, prepared
 from abm_recourse.studies.intervals import interval
 from abm_recourse.views.report.outline import reading
 
+pytestmark = pytest.mark.slow
+
 ROWS = 400
 
 
@@ -115,7 +117,6 @@ def test_a_break_even_has_it_too():
     assert row.low + 0.02 < row.break_even < row.high - 0.02
 
 
-@pytest.mark.slow
 def test_a_decision_has_it_too():
     levers = {"behaviour.uptake": [0, 1]}
     chosen = ar.Decision(luckless(), levers=levers, maximise="accept_rate", runs=110, draws=1).run()

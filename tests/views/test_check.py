@@ -12,6 +12,8 @@ from abm_recourse.views.advice import asked
 from abm_recourse.views.report import people
 from abm_recourse.views.report.outline import Outline
 
+pytestmark = pytest.mark.slow
+
 SIZE = 1_500
 
 
@@ -188,7 +190,6 @@ def test_pasting_the_printed_rules_removes_the_flags(tmp_path):
     assert after.flags.empty and after.advised == before.advised_under_rules
 
 
-@pytest.mark.slow
 def test_on_the_taiwan_file_it_freezes_the_earlier_months(tmp_path, public_data):
     head = f"[data]\npath = '{public_data}/UCI_Credit_Card.csv'\nfavourable = 0\n"
     before, after = pasted(tmp_path, head + 'target = "default.payment.next.month"\n')

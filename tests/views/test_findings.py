@@ -20,6 +20,8 @@ from abm_recourse.views.report import cautions as warned
 from abm_recourse.views.report.leads import Leads
 from abm_recourse.views.report.outline import Outline, reading
 
+pytestmark = pytest.mark.slow
+
 LEAN = {"generator": "exact", "steps": 1, "metrics": ["people"]}
 
 
@@ -206,7 +208,6 @@ def test_a_planted_shift_is_found():
     assert planted.clear
 
 
-@pytest.mark.slow
 def test_advice_that_cannot_shift_anything_is_seldom_said_to():
     """benchmarks/false_shifts.py has the full count. The plain distance was always called clear."""
     studies = [fresh_draws(DRAWN, 0, range(3 * n, 3 * n + 3)) for n in range(20)]

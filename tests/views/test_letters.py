@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 import abm_recourse as ar
 from abm_recourse.cli import app
 
+pytestmark = pytest.mark.slow
+
 PAY = "[b]pay[/b] <i>"
 NEW = {PAY: 31_234.56, "owed": 7_654.3, "age": 30, "home": "rent"}
 

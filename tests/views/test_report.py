@@ -21,6 +21,8 @@ from abm_recourse.views.report.leads import Leads
 from abm_recourse.views.report.outline import Outline
 from abm_recourse.views.report.summary_picture import _shift_in_people
 
+pytestmark = pytest.mark.slow
+
 ODD = ["<script>", "$x$", "=1+1"]
 TINY = ar.Scenario(
     data=ar.data.load("overlapping", size=60),
@@ -284,7 +286,6 @@ CASES = {
 
 @pytest.mark.filterwarnings("ignore:runs failed")
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.slow
 def test_an_awkward_study(page, tmp_path, case):
     changes, vary, expected = CASES[case]
     show(page, ar.Study(TINY.updated(changes), vary, seeds=1).run(), tmp_path)
