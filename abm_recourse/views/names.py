@@ -161,7 +161,9 @@ def told(values: Mapping[str, Any], period: Period) -> str:
     said = []
     for (before, after), (key, value) in zip(phrases, values.items(), strict=True):
         short = before.removeprefix("the ").removesuffix(" of a change")
-        said.append(f"{short} {worded(key, value, period)}{after}")
+        text = worded(key, value, period)
+        is_renamed = unit(key) and text == value and text[:1].isalpha()  # a user's name for it
+        said.append(f"{short}{after}: {text}" if is_renamed else f"{short} {text}{after}")
     return listing(said)
 
 
